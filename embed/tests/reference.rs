@@ -1,0 +1,74 @@
+//! The real all-mpnet-base-v2, against vectors from sentence-transformers
+//! (`scripts/embedding_reference.py`).
+
+use std::sync::LazyLock;
+
+use divlab_embed::{DEFAULT_MODEL, Embedder, Error, LoadError};
+use ndarray::ArrayView1;
+
+static EMBEDDER: LazyLock<Embedder> = LazyLock::new(|| Embedder::load(DEFAULT_MODEL).expect("the default embedder"));
+
+#[derive(serde::Deserialize)]
+struct Case {
+    text: String,
+    tokens: usize,
+    vector: Vec<f32>,
+}
+
+impl Case {
+    fn all() -> Vec<Self> {
+        let mut reference: serde_json::Value = serde_json::from_str(include_str!("data/reference.json")).expect("JSON");
+        serde_json::from_value(reference["cases"].take()).expect("a list of cases")
+    }
+
+    #[track_caller]
+    fn assert_matches(&self, vector: ArrayView1<f32>) {
+        assert_eq!(vector.len(), self.vector.len());
+        let worst = vector.iter().zip(&self.vector).map(|(a, b)| (a - b).abs()).fold(0.0, f32::max);
+        assert!(worst < 1e-5, "off by {worst} on {:?}", self.text);
+    }
+}
+
+#[test]
+fn each_text_alone_equals_sentence_transformers() {
+    for case in Case::all() {
+        let embeddings = EMBEDDER.embed(&[&case.text]).unwrap();
+        case.assert_matches(embeddings.vectors.row(0));
+        assert_eq!(embeddings.truncated.len(), usize::from(case.tokens > 384));
+    }
+}
+
+#[test]
+fn texts_in_a_batch_equal_sentence_transformers() {
+    let cases = Case::all();
+    let embeddings = EMBEDDER.embed(&cases.iter().map(|case| &case.text).collect::<Vec<_>>()).unwrap();
+    for (case, vector) in cases.iter().zip(embeddings.vectors.outer_iter()) {
+        case.assert_matches(vector);
+    }
+    assert_eq!(embeddings.truncated, [cases.len() - 1]);
+}
+
+#[test]
+fn a_repeated_text_counts_once_at_every_order() {
+    let cases = Case::all();
+    let mut vectors = EMBEDDER.embed(&[&cases[1].text]).unwrap().vectors;
+    let beside_others = EMBEDDER.embed(&[&cases[8].text, &cases[1].text, &cases[1].text]).unwrap().vectors;
+    vectors.append(ndarray::Axis(0), beside_others.slice(ndarray::s![1.., ..])).unwrap();
+    let spectrum = vendi::Sample::from_vectors(&vectors).unwrap().spectrum().unwrap();
+    assert_eq!(spectrum.eigenvalues(), [1.0]);
+}
+
+#[test]
+fn no_texts_give_no_vectors_and_an_empty_text_is_named() {
+    assert_eq!(EMBEDDER.embed(&[""; 0]).unwrap().vectors.dim(), (0, 768));
+    assert!(matches!(EMBEDDER.embed(&["cat", " \n"]), Err(Error::EmptyText { index: 1 })));
+}
+
+#[test]
+fn a_folder_that_holds_another_kind_of_model_is_refused() {
+    let folder = tempfile::tempdir().unwrap();
+    let load = || Embedder::load(folder.path().to_str().unwrap()).err().unwrap();
+    assert!(matches!(load(), LoadError::MissingFile { file, .. } if file == "config.json"));
+    std::fs::write(folder.path().join("config.json"), r#"{"model_type": "llama"}"#).unwrap();
+    assert!(load().to_string().contains("it is a `llama` model"));
+}

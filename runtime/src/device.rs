@@ -1,0 +1,61 @@
+//! Where a model runs.
+
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Error;
+
+/// Where to run a model. `Cuda` and `Metal` need the cargo features of those names.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Device {
+    /// A GPU, if the build supports one and the machine has it; otherwise the CPU.
+    #[default]
+    Auto,
+    /// Every core.
+    Cpu,
+    /// The first NVIDIA GPU.
+    Cuda,
+    /// The Apple GPU.
+    Metal,
+}
+
+impl Device {
+    /// Fails if this build cannot run on the device, without touching it.
+    pub fn check_build(self) -> Result<(), Error> {
+        match self {
+            Self::Cuda if !cfg!(feature = "cuda") => Err(Error::MissingFeature { feature: "cuda" }),
+            Self::Metal if !cfg!(feature = "metal") => Err(Error::MissingFeature { feature: "metal" }),
+            _ => Ok(()),
+        }
+    }
+
+    #[doc(hidden)]
+    pub fn open(self) -> Result<candle_core::Device, Error> {
+        self.check_build()?;
+        let unavailable =
+            |device| move |error: candle_core::Error| Error::DeviceUnavailable { device, reason: error.to_string() };
+        match self {
+            Self::Auto => Self::Cuda.open().or_else(|_| Self::Metal.open()).or_else(|_| Self::Cpu.open()),
+            Self::Cpu => Ok(candle_core::Device::Cpu),
+            Self::Cuda => candle_core::Device::new_cuda(0).map_err(unavailable("cuda")),
+            Self::Metal => candle_core::Device::new_metal(0).map_err(unavailable("metal")),
+        }
+    }
+}
+
+impl FromStr for Device {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self, Error> {
+        match name {
+            "auto" => Ok(Self::Auto),
+            "cpu" => Ok(Self::Cpu),
+            "cuda" => Ok(Self::Cuda),
+            "metal" => Ok(Self::Metal),
+            _ => Err(Error::UnknownDevice { name: name.to_owned() }),
+        }
+    }
+}

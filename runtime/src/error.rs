@@ -1,0 +1,46 @@
+use std::path::PathBuf;
+
+/// Why a model or a device could not be opened.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each message says what its fields are")]
+pub enum Error {
+    #[error("unknown device `{name}`; use auto, cpu, cuda or metal")]
+    UnknownDevice { name: String },
+
+    #[error("this build has no {feature} support; build it with `--features {feature}`, or use the device `cpu`")]
+    MissingFeature { feature: &'static str },
+
+    #[error("cannot open the {device} device: {reason}")]
+    DeviceUnavailable { device: &'static str, reason: String },
+
+    #[error(
+        "unknown model `{model}`: it is no folder here, and the Hugging Face hub offers none by that name. \
+         Check the spelling (owner/name); a private or gated model needs HF_TOKEN"
+    )]
+    UnknownModel { model: String },
+
+    #[error("the model `{model}` has no {file}")]
+    MissingFile { model: String, file: String },
+
+    #[error("{file} of `{model}` is not in the cache, and HF_HUB_OFFLINE forbids downloading it")]
+    NotCached { model: String, file: String },
+
+    #[error(
+        "cannot download {file} of `{model}`: {reason}. Check the connection, or name a folder that holds the model"
+    )]
+    Download { model: String, file: String, reason: String },
+
+    #[error("cannot read {}: {reason}", path.display())]
+    Unreadable { path: PathBuf, reason: String },
+
+    #[error("cannot run the model `{model}`: {reason}")]
+    Unsupported { model: String, reason: String },
+}
+
+impl Error {
+    /// Whether the remedy is to ask for another model or device, and not to try again.
+    pub fn is_bad_choice(&self) -> bool {
+        !matches!(self, Self::Download { .. } | Self::NotCached { .. } | Self::DeviceUnavailable { .. })
+    }
+}

@@ -1,0 +1,148 @@
+//! A model's files, from the hub or a folder alike.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Display;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Component, Path, PathBuf};
+
+use candle_core::DType;
+use candle_nn::VarBuilder;
+use serde::de::DeserializeOwned;
+use sha2::{Digest, Sha256};
+use tokenizers::Tokenizer;
+
+use crate::hub::HubFile;
+use crate::weights::{Weights, WeightsFile};
+use crate::{Error, OnDownload, hex};
+
+/// The files of one model, at one revision.
+#[derive(Clone)]
+pub struct ModelFiles {
+    model: String,
+    source: Source,
+}
+
+#[derive(Clone)]
+enum Source {
+    Folder(PathBuf),
+    Hub { commit: String, on_download: Option<OnDownload> },
+}
+
+impl ModelFiles {
+    /// Finds `model`: a folder if there is one of that name, otherwise a hub id, at `revision` or else
+    /// at its main branch.
+    pub fn open(model: &str, revision: Option<&str>, on_download: Option<OnDownload>) -> Result<Self, Error> {
+        if Path::new(model).is_dir() {
+            return Ok(Self { model: model.to_owned(), source: Source::Folder(model.into()) });
+        }
+        let unknown = || Error::UnknownModel { model: model.to_owned() };
+        if !is_hub_id(model) {
+            return Err(unknown());
+        }
+        let revision = revision.unwrap_or("main");
+        let config = match (HubFile { model, revision, file: "config.json", on_download: None }).path(false) {
+            Err(Error::MissingFile { .. }) => return Err(unknown()),
+            path => path?,
+        };
+        // The cache names a snapshot's folder after its commit. Holding to it keeps all files of one revision.
+        let commit = config.parent().and_then(Path::file_name).ok_or_else(unknown)?.to_string_lossy().into_owned();
+        Ok(Self { model: model.to_owned(), source: Source::Hub { commit, on_download } })
+    }
+
+    /// Tells this version of the model from any other: the hub's commit, or a digest of a folder's
+    /// weights and settings.
+    pub fn revision(&self) -> Result<String, Error> {
+        match &self.source {
+            Source::Hub { commit, .. } => Ok(commit.clone()),
+            Source::Folder(folder) => digest_folder(folder)
+                .map_err(|error| Error::Unreadable { path: folder.clone(), reason: error.to_string() }),
+        }
+    }
+
+    /// A text file.
+    pub fn text(&self, file: &str) -> Result<String, Error> {
+        self.load(file, |path| std::fs::read_to_string(path))
+    }
+
+    /// A JSON file.
+    pub fn json<T: DeserializeOwned>(&self, file: &str) -> Result<T, Error> {
+        // Checked as plain JSON first, so that only a damaged file is fetched again.
+        let value = self
+            .load(file, |path| io::Result::Ok(serde_json::from_slice::<serde_json::Value>(&std::fs::read(path)?)?))?;
+        serde_json::from_value(value).map_err(|error| self.unsupported(format!("{file}: {error}")))
+    }
+
+    /// The tokenizer, without the padding and truncation that its file may ask for.
+    pub fn tokenizer(&self) -> Result<Tokenizer, Error> {
+        self.load("tokenizer.json", |path| {
+            let mut tokenizer = Tokenizer::from_file(path)?;
+            tokenizer.with_padding(None).with_truncation(None)?;
+            tokenizers::Result::Ok(tokenizer)
+        })
+    }
+
+    /// The weights, from one safetensors file or several, converted to `dtype` as they are read.
+    pub fn weights(&self, dtype: DType, device: &candle_core::Device) -> Result<VarBuilder<'static>, Error> {
+        #[derive(serde::Deserialize)]
+        struct Index {
+            weight_map: BTreeMap<String, String>,
+        }
+        let files = match self.load("model.safetensors", WeightsFile::open) {
+            Err(absent @ (Error::MissingFile { .. } | Error::NotCached { .. })) => {
+                let index: Index = self.json("model.safetensors.index.json").map_err(|_| absent)?;
+                let names: BTreeSet<String> = index.weight_map.into_values().collect();
+                names.iter().map(|name| self.load(name, WeightsFile::open)).collect::<Result<_, _>>()?
+            }
+            file => vec![file?],
+        };
+        Ok(VarBuilder::from_backend(Box::new(Weights(files)), dtype, device.clone()))
+    }
+
+    /// The error for a model that is whole, but not of a kind that the caller can run.
+    pub fn unsupported(&self, reason: impl Display) -> Error {
+        Error::Unsupported { model: self.model.clone(), reason: reason.to_string() }
+    }
+
+    fn load<T, E: Display>(&self, file: &str, read: impl Fn(&Path) -> Result<T, E>) -> Result<T, Error> {
+        let read = |path: PathBuf| read(&path).map_err(|error| Error::Unreadable { reason: error.to_string(), path });
+        let missing = || Error::MissingFile { model: self.model.clone(), file: file.to_owned() };
+        // Some names come from the model's own files.
+        if !Path::new(file).components().all(|part| matches!(part, Component::Normal(_))) {
+            return Err(missing());
+        }
+        match &self.source {
+            Source::Folder(folder) => {
+                Some(folder.join(file)).filter(|path| path.exists()).ok_or_else(missing).and_then(read)
+            }
+            Source::Hub { commit, on_download } => {
+                let hub = HubFile { model: &self.model, revision: commit, file, on_download: on_download.as_ref() };
+                // hf-hub can save an error page under the file's name, so fetch a bad file once more.
+                read(hub.path(false)?).or_else(|_| read(hub.path(true)?))
+            }
+        }
+    }
+}
+
+fn is_hub_id(model: &str) -> bool {
+    let is_name = |part: &str| {
+        part.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && part.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+    };
+    model.split_once('/').is_some_and(|(owner, name)| is_name(owner) && is_name(name))
+}
+
+fn digest_folder(folder: &Path) -> io::Result<String> {
+    let mut paths = folder.read_dir()?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
+    paths.retain(|path| path.extension().is_some_and(|end| ["json", "jinja", "safetensors"].iter().any(|&e| end == e)));
+    paths.sort();
+    let mut digest = Sha256::new();
+    let mut buffer = vec![0; 1 << 20];
+    for path in paths {
+        let mut file = File::open(path)?;
+        while let count @ 1.. = file.read(&mut buffer)? {
+            digest.update(&buffer[..count]);
+        }
+    }
+    Ok(format!("sha256-{}", hex(&digest.finalize()[..20])))
+}

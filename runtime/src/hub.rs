@@ -1,0 +1,139 @@
+//! One file from the Hugging Face hub, through the cache that its other clients use too.
+
+use std::error::Error as _;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use hf_hub::progress::{DownloadEvent, ProgressEvent, ProgressHandler};
+use hf_hub::{HFClient, HFError};
+use tokio::sync::Notify;
+
+use crate::Error;
+
+/// How long a download may go without progress, unless `HF_HUB_DOWNLOAD_TIMEOUT` says otherwise.
+const STALL_SECONDS: u64 = 60;
+
+/// How far a download has come.
+#[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
+pub struct Download<'a> {
+    /// The model's hub id.
+    pub model: &'a str,
+    /// The file's name in the model.
+    pub file: &'a str,
+    /// Bytes received.
+    pub done: u64,
+    /// The file's size in bytes.
+    pub total: u64,
+}
+
+/// Told of each download's progress.
+pub type OnDownload = Arc<dyn Fn(Download<'_>) + Send + Sync>;
+
+/// One file of one revision.
+pub(crate) struct HubFile<'a> {
+    pub model: &'a str,
+    pub revision: &'a str,
+    pub file: &'a str,
+    pub on_download: Option<&'a OnDownload>,
+}
+
+impl HubFile<'_> {
+    /// The file's place in the cache. A cached file costs no request unless `afresh` is set, so a
+    /// model stays at the revision first fetched.
+    pub fn path(&self, afresh: bool) -> Result<PathBuf, Error> {
+        // On a thread of its own, since a caller's thread may already belong to a runtime.
+        let fetch = || {
+            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+            runtime.map_err(|error| self.failed(error.to_string()))?.block_on(self.fetch(afresh))
+        };
+        std::thread::scope(|scope| scope.spawn(fetch).join()).map_err(|_| self.failed("the download crashed".into()))?
+    }
+
+    async fn fetch(&self, afresh: bool) -> Result<PathBuf, Error> {
+        let (owner, name) = hf_hub::split_id(self.model);
+        let repository = HFClient::new().map_err(|error| self.explain(&error))?.model(owner, name);
+        let request = || repository.download_file().filename(self.file).revision(self.revision);
+
+        if !afresh || is_offline() {
+            match request().local_files_only(true).send().await {
+                Err(HFError::LocalEntryNotFound { .. }) if !is_offline() => {}
+                cached => return cached.map_err(|error| self.explain(&error)),
+            }
+        }
+
+        let stall = std::env::var("HF_HUB_DOWNLOAD_TIMEOUT").ok().and_then(|seconds| seconds.parse().ok());
+        let stall = Duration::from_secs(stall.unwrap_or(STALL_SECONDS));
+        let watcher = Arc::new(Watcher {
+            model: self.model.to_owned(),
+            file: self.file.to_owned(),
+            on_download: self.on_download.cloned(),
+            moved: Notify::new(),
+        });
+        loop {
+            tokio::select! {
+                result = request().force_download(afresh).progress(watcher.clone()).send() => match result {
+                    // Another process is fetching the same file, and hf-hub waits only ten seconds.
+                    Err(HFError::CacheLockTimeout { .. }) => {}
+                    result => return result.map_err(|error| self.explain(&error)),
+                },
+                // hf-hub sets no timeout.
+                () = async { while tokio::time::timeout(stall, watcher.moved.notified()).await.is_ok() {} } => {
+                    return Err(self.failed(format!("nothing arrived for {} seconds", stall.as_secs())));
+                }
+            }
+        }
+    }
+
+    fn explain(&self, error: &HFError) -> Error {
+        let (model, file) = (self.model.to_owned(), self.file.to_owned());
+        match error {
+            HFError::EntryNotFound { .. } => Error::MissingFile { model, file },
+            HFError::LocalEntryNotFound { .. } => Error::NotCached { model, file },
+            // The hub answers 401 for a name that does not exist, so as not to reveal private ones.
+            HFError::RepoNotFound { .. } | HFError::AuthRequired { .. } | HFError::Forbidden { .. } => {
+                Error::UnknownModel { model }
+            }
+            _ => {
+                let root_cause = std::iter::successors(error.source(), |&cause| cause.source()).last();
+                self.failed(root_cause.map_or_else(|| error.to_string(), ToString::to_string))
+            }
+        }
+    }
+
+    fn failed(&self, reason: String) -> Error {
+        Error::Download { model: self.model.to_owned(), file: self.file.to_owned(), reason }
+    }
+}
+
+/// hf-hub ignores this variable, which the Python client honours.
+fn is_offline() -> bool {
+    std::env::var("HF_HUB_OFFLINE")
+        .is_ok_and(|value| ["1", "true", "yes", "on"].contains(&value.to_lowercase().as_str()))
+}
+
+struct Watcher {
+    model: String,
+    file: String,
+    on_download: Option<OnDownload>,
+    moved: Notify,
+}
+
+impl ProgressHandler for Watcher {
+    fn on_progress(&self, event: &ProgressEvent) {
+        self.moved.notify_one();
+        let bytes = match event {
+            ProgressEvent::Download(DownloadEvent::Progress { files }) => {
+                files.first().map(|file| (file.bytes_completed, file.total_bytes))
+            }
+            ProgressEvent::Download(DownloadEvent::AggregateProgress { bytes_completed, total_bytes, .. }) => {
+                Some((*bytes_completed, *total_bytes))
+            }
+            _ => None,
+        };
+        if let (Some((done, total)), Some(on_download)) = (bytes, &self.on_download) {
+            on_download(Download { model: &self.model, file: &self.file, done, total });
+        }
+    }
+}

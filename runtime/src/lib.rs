@@ -1,0 +1,28 @@
+//! What divlab's embedder and chat model share: a device, and a model's files from the Hugging Face
+//! hub or a folder.
+//!
+//! ```
+//! use divlab_runtime::Device;
+//!
+//! let device: Device = "cpu".parse()?;
+//! assert!(device.open()?.is_cpu());
+//! # Ok::<(), divlab_runtime::Error>(())
+//! ```
+//!
+//! This crate serves divlab's own crates, and its API may change in any release.
+
+mod device;
+mod error;
+mod files;
+mod hub;
+mod weights;
+
+pub use device::Device;
+pub use error::Error;
+pub use files::ModelFiles;
+pub use hub::{Download, OnDownload};
+
+/// Lower-case hexadecimal.
+pub fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
