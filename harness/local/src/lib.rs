@@ -1,1 +1,72 @@
-//! x
+//! The embedded chat model: a Llama-family checkpoint, such as SmolLM2-Instruct, run through candle and
+//! held to each request's JSON schema.
+//!
+//! ```no_run
+//! use divlab_local::LocalBackend;
+//! use divlab_runtime::{Device, ModelFiles};
+//!
+//! let files = ModelFiles::open("HuggingFaceTB/SmolLM2-135M-Instruct", None, None)?;
+//! let backend: Box<dyn divlab_llm::Backend> = Box::new(LocalBackend::new(files, Device::Auto)?);
+//! # Ok::<(), divlab_runtime::Error>(())
+//! ```
+//!
+//! This crate serves the `divlab` program, and its API may change in any release.
+
+mod engine;
+mod grammar;
+mod sampler;
+mod template;
+
+use std::sync::mpsc;
+
+use divlab_llm::{Backend, Failure, Kind, Reply, Request};
+use divlab_runtime::{Device, Error, ModelFiles};
+use engine::Engine;
+use futures::future::BoxFuture;
+pub use sampler::check_sampling;
+use tokio::sync::oneshot;
+
+/// The number format of the weights, which shapes replies.
+pub const PRECISION: &str = "f32";
+
+/// A [`Backend`] that runs the model on a thread of its own.
+pub struct LocalBackend {
+    jobs: mpsc::Sender<Job>,
+}
+
+struct Job {
+    request: Request,
+    seed: u32,
+    reply: oneshot::Sender<Result<Reply, Failure>>,
+}
+
+impl LocalBackend {
+    /// Checks that the model is one that can be run. Its weights are fetched at the first request, and
+    /// freed when the backend is dropped.
+    pub fn new(files: ModelFiles, device: Device) -> Result<Self, Error> {
+        let mut engine = Engine::new(files, device.open()?)?;
+        let (jobs, queue) = mpsc::channel::<Job>();
+        std::thread::spawn(move || {
+            for job in queue {
+                drop(job.reply.send(engine.complete(&job.request, job.seed)));
+            }
+        });
+        Ok(Self { jobs })
+    }
+}
+
+impl Backend for LocalBackend {
+    fn complete<'a>(&'a self, request: &'a Request, seed: u32) -> BoxFuture<'a, Result<Reply, Failure>> {
+        Box::pin(async move {
+            let (reply, answer) = oneshot::channel();
+            // If the thread is gone, the job is dropped and the wait below says so.
+            drop(self.jobs.send(Job { request: request.clone(), seed, reply }));
+            answer.await.map_err(|_| broken("the embedded model crashed"))?
+        })
+    }
+}
+
+/// A failure that the next request would meet too.
+fn broken(reason: impl std::fmt::Display) -> Failure {
+    Failure::new(Kind::Model, reason.to_string())
+}

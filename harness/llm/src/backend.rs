@@ -1,0 +1,166 @@
+//! One attempt at a request, and the ways it can fail.
+
+use std::fmt;
+use std::time::Duration;
+
+use futures::future::BoxFuture;
+use serde::{Deserialize, Serialize};
+
+use crate::Request;
+
+/// Something that can answer a request. It makes one attempt, and knows nothing of retries or the journal.
+pub trait Backend: Send + Sync {
+    /// Anything that was paid for is a [`Reply`], even if it is of no use.
+    fn complete<'a>(&'a self, request: &'a Request, seed: u32) -> BoxFuture<'a, Result<Reply, Failure>>;
+}
+
+/// What a model sent back, untouched.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Reply {
+    /// The text.
+    pub text: String,
+    /// Why the model stopped, in the server's own word.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub finish_reason: Option<String>,
+    /// The model's name, as the server gave it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
+    /// The tokens that the server counted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Usage>,
+    /// Dollars charged, by the server's word or else by the prices then in force.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cost: Option<f64>,
+    /// Whether the model thought before it answered.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub thought: bool,
+    /// Set by the backend if the reply was cut short, refused or filtered.
+    #[serde(skip)]
+    pub defect: Option<Kind>,
+}
+
+/// Tokens billed for one call or many.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Usage {
+    /// The whole prompt.
+    pub input: u64,
+    /// The part of `input` that was read from the provider's cache.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub cached: u64,
+    /// The reply, thinking included.
+    pub output: u64,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
+}
+
+impl std::ops::AddAssign for Usage {
+    fn add_assign(&mut self, other: Self) {
+        self.input = self.input.saturating_add(other.input);
+        self.cached = self.cached.saturating_add(other.cached);
+        self.output = self.output.saturating_add(other.output);
+    }
+}
+
+/// Why there is no usable reply.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, thiserror::Error)]
+#[error("{reason}")]
+pub struct Failure {
+    /// What to count it as.
+    pub kind: Kind,
+    /// What happened, for a person.
+    pub reason: String,
+    /// How long the server asked us to wait.
+    #[serde(skip)]
+    pub retry_after: Option<Duration>,
+}
+
+impl Failure {
+    /// A failure with no advice on waiting.
+    pub fn new(kind: Kind, reason: impl Into<String>) -> Self {
+        Self { kind, reason: reason.into(), retry_after: None }
+    }
+}
+
+/// The kinds by which failures are counted.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    /// Not the JSON that was asked for.
+    Malformed,
+    /// Ran into the token cap.
+    Truncated,
+    /// The model declined.
+    Refused,
+    /// The provider withheld the reply, or rejected the prompt's content.
+    Filtered,
+    /// The prompt is too long for the model.
+    ContextOverflow,
+    /// The server rejected the request for another reason.
+    BadRequest,
+    /// Too many requests.
+    RateLimit,
+    /// The server is failing or overloaded.
+    Server,
+    /// The connection broke or timed out.
+    Network,
+    /// No chat server answers at the address.
+    Unreachable,
+    /// The key is rejected.
+    Key,
+    /// There is no such model, or it cannot be loaded.
+    Model,
+    /// The account's quota or credit is spent.
+    Quota,
+}
+
+/// What a failure means for the calls after it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Class {
+    /// The same request may succeed after a wait.
+    RetryLater,
+    /// Other requests are not affected.
+    ThisRequest,
+    /// No request to this model will succeed until a person acts.
+    Fatal,
+}
+
+impl Kind {
+    /// Every kind, in the order of tables' columns.
+    pub const ALL: [Self; 13] = {
+        use Kind::*;
+        [
+            Malformed,
+            Truncated,
+            Refused,
+            Filtered,
+            ContextOverflow,
+            BadRequest,
+            RateLimit,
+            Server,
+            Network,
+            Unreachable,
+            Key,
+            Model,
+            Quota,
+        ]
+    };
+
+    /// What to do about it.
+    pub fn class(self) -> Class {
+        use Kind::*;
+        match self {
+            Malformed | Truncated | Refused | Filtered | ContextOverflow | BadRequest => Class::ThisRequest,
+            RateLimit | Server | Network | Unreachable => Class::RetryLater,
+            Key | Model | Quota => Class::Fatal,
+        }
+    }
+}
+
+/// The kind's name in the journal.
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}

@@ -1,0 +1,95 @@
+//! A request, in a provider's words.
+
+use serde_json::{Value, json};
+
+use super::provider::Wire;
+use super::{Endpoint, StructuredOutput};
+use crate::{Message, Request, Role};
+
+/// Fields that divlab sets itself, or whose replies it could not read. `extra` may not hold them.
+pub const RESERVED_FIELDS: [&str; 11] = [
+    "model",
+    "messages",
+    "system",
+    "response_format",
+    "max_tokens",
+    "max_completion_tokens",
+    "seed",
+    "temperature",
+    "top_p",
+    "stream",
+    "n",
+];
+
+pub(super) fn build(endpoint: &Endpoint, request: &Request, seed: u32) -> Value {
+    let provider = &endpoint.provider;
+    let mut messages = request.messages.clone();
+    let schema = match endpoint.structured_output {
+        StructuredOutput::Schema => Some(request.schema.json.clone()),
+        StructuredOutput::SchemaWithoutCounts => Some(without_counts(request.schema.json.clone())),
+        StructuredOutput::Json | StructuredOutput::Prompt => {
+            // JSON mode also refuses a prompt that lacks the word "JSON".
+            let instruction = format!("Reply with JSON that fits this schema: {}", request.schema.json);
+            match messages.first_mut().filter(|first| first.role == Role::System) {
+                Some(system) => system.content = format!("{}\n\n{instruction}", system.content),
+                None => messages.insert(0, Message::system(instruction)),
+            }
+            None
+        }
+    };
+
+    let mut body = json!({"model": request.model, provider.token_cap_field: request.max_tokens});
+    match provider.wire {
+        Wire::ChatCompletions => {
+            body["messages"] = json!(messages);
+            if let Some(schema) = schema {
+                let format = json!({"name": request.schema.name, "strict": true, "schema": schema});
+                body["response_format"] = json!({"type": "json_schema", "json_schema": format});
+            } else if endpoint.structured_output == StructuredOutput::Json {
+                body["response_format"] = json!({"type": "json_object"});
+            }
+        }
+        Wire::Messages => {
+            if messages.first().is_some_and(|first| first.role == Role::System) {
+                body["system"] = json!(messages.remove(0).content);
+            }
+            body["messages"] = json!(messages);
+            if let Some(schema) = schema {
+                body["output_config"] = json!({"format": {"type": "json_schema", "schema": schema}});
+            }
+        }
+    }
+
+    let sampling = &request.sampling;
+    let seed = endpoint.send_seed.then_some(seed);
+    for (field, value) in
+        [("temperature", json!(sampling.temperature)), ("top_p", json!(sampling.top_p)), ("seed", json!(seed))]
+    {
+        if !value.is_null() {
+            body[field] = value;
+        }
+    }
+    for fields in [provider.always, if endpoint.switch_thinking_off { provider.thinking_off } else { "{}" }] {
+        merge(&mut body, serde_json::from_str(fields).unwrap_or_else(|_| json!({})));
+    }
+    merge(&mut body, Value::Object(sampling.extra.clone()));
+    body
+}
+
+/// Objects merge key by key, so that `extra` can add to a field that the provider's defaults also set.
+fn merge(target: &mut Value, addition: Value) {
+    match (target, addition) {
+        (Value::Object(target), Value::Object(addition)) => {
+            addition.into_iter().for_each(|(key, value)| merge(target.entry(key).or_insert(Value::Null), value));
+        }
+        (target, addition) => *target = addition,
+    }
+}
+
+fn without_counts(mut schema: Value) -> Value {
+    if let Value::Object(fields) = &mut schema {
+        fields.retain(|key, value| !(value.is_number() && ["minItems", "maxItems"].contains(&key.as_str())));
+        fields.values_mut().for_each(|value| *value = without_counts(value.take()));
+    }
+    schema
+}

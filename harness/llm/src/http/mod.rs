@@ -1,0 +1,203 @@
+//! Chat APIs over HTTP.
+
+mod body;
+mod error;
+mod provider;
+mod reply;
+
+use std::error::Error as _;
+use std::time::Duration;
+
+pub use body::RESERVED_FIELDS;
+use error::ServerError;
+use futures::future::BoxFuture;
+use provider::Wire;
+pub use provider::{PROVIDERS, Provider, StructuredOutput};
+pub use reqwest::Url;
+use reqwest::header::{HeaderMap, HeaderValue};
+use serde_json::Value;
+
+use crate::{Backend, Failure, Kind, Reply, Request};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_RESPONSE_BYTES: usize = 16 << 20;
+const MAX_MESSAGE_CHARS: usize = 400;
+
+/// A server, and how to speak to it.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Endpoint {
+    /// Its dialect.
+    pub provider: Provider,
+    /// The URL that `/chat/completions` or `/messages` is added to.
+    pub base_url: Url,
+    /// How a reply's shape is asked for.
+    pub structured_output: StructuredOutput,
+    /// Whether requests carry a seed.
+    pub send_seed: bool,
+    /// Whether requests carry the provider's switch against thinking.
+    pub switch_thinking_off: bool,
+    /// How long one request may take.
+    pub timeout: Duration,
+}
+
+/// A [`Backend`] for one [`Endpoint`].
+pub struct HttpBackend {
+    endpoint: Endpoint,
+    url: Url,
+    key: Option<String>,
+    client: reqwest::Client,
+}
+
+impl HttpBackend {
+    /// Contacts nothing yet.
+    pub fn new(endpoint: Endpoint, key: Option<String>) -> Result<Self, Failure> {
+        let mut headers = HeaderMap::new();
+        let (path, key_header, scheme) = match endpoint.provider.wire {
+            Wire::ChatCompletions => ("/chat/completions", "authorization", "Bearer "),
+            Wire::Messages => {
+                headers.insert("anthropic-version", HeaderValue::from_static("2023-06-01"));
+                ("/messages", "x-api-key", "")
+            }
+        };
+        if let Some(key) = &key {
+            let mut value = HeaderValue::from_str(&format!("{scheme}{key}"))
+                .map_err(|_| Failure::new(Kind::Key, "the key holds a line break or another control character"))?;
+            value.set_sensitive(true);
+            headers.insert(key_header, value);
+        }
+
+        // People paste the whole URL as often as its base.
+        let mut url = endpoint.base_url.clone();
+        url.set_path(&format!("{}{path}", endpoint.base_url.path().trim_end_matches('/').trim_end_matches(path)));
+
+        let client = reqwest::Client::builder()
+            .user_agent(concat!("divlab/", env!("CARGO_PKG_VERSION")))
+            .default_headers(headers)
+            // A redirect would carry the key to another host.
+            .redirect(reqwest::redirect::Policy::none())
+            .connect_timeout(CONNECT_TIMEOUT)
+            .timeout(endpoint.timeout)
+            .build()
+            .map_err(|error| Failure::new(Kind::Unreachable, format!("cannot set up HTTPS: {}", root_cause(&error))))?;
+        Ok(Self { endpoint, url, key, client })
+    }
+
+    async fn call(&self, request: &Request, seed: u32) -> Result<Reply, Failure> {
+        let body = body::build(&self.endpoint, request, seed);
+        let mut response =
+            self.client.post(self.url.clone()).json(&body).send().await.map_err(|error| self.broken(error))?;
+        let mut bytes = Vec::new();
+        while let Some(chunk) = response.chunk().await.map_err(|error| self.broken(error))? {
+            bytes.extend(chunk);
+            if bytes.len() > MAX_RESPONSE_BYTES {
+                return Err(Failure::new(
+                    Kind::Server,
+                    format!("the response is over {} MiB", MAX_RESPONSE_BYTES >> 20),
+                ));
+            }
+        }
+        // A server can cut a character in half at the token cap.
+        let text = String::from_utf8_lossy(&bytes);
+        let body: Value = serde_json::from_str(text.trim_start_matches('\u{feff}')).unwrap_or_default();
+
+        if let Some(error) = ServerError::find(response.status().as_u16(), response.headers(), &body) {
+            return Err(self.refused(&error, &text, request));
+        }
+        let mut reply = reply::read(self.endpoint.provider.wire, &body).ok_or_else(|| {
+            let reason = format!("{} sent no chat reply, but: {}. Check `base_url`", self.url, self.quote(&text));
+            Failure::new(Kind::Unreachable, reason)
+        })?;
+        // A stand-in such as "none" is no secret, and may well be a word of the answer.
+        if self
+            .key
+            .as_ref()
+            .is_some_and(|key| key.len() >= 20 || key.len() >= 8 && key.contains(|c: char| c.is_ascii_digit()))
+        {
+            for text in
+                [Some(&mut reply.text), reply.model.as_mut(), reply.finish_reason.as_mut()].into_iter().flatten()
+            {
+                *text = self.redact(text);
+            }
+        }
+        Ok(reply)
+    }
+
+    fn refused(&self, error: &ServerError, text: &str, request: &Request) -> Failure {
+        let kind = error.kind(&self.endpoint.provider);
+        let retry_after = error.retry_after();
+        let advice = match kind {
+            Kind::Key if self.key.is_none() => "The server wants a key: name its variable in `api_key_env`".to_owned(),
+            Kind::Key => "The key was rejected: check it, and that it may use this model".to_owned(),
+            Kind::Model => format!(
+                "{} does not serve `{}`: the model is misspelt or retired, or `base_url` is wrong. Change `model` in the config",
+                self.url, request.model
+            ),
+            Kind::Quota => "The quota or credit is spent: add to it, or wait for it to renew".to_owned(),
+            Kind::Unreachable => format!("{} is no chat API: check `base_url` and any proxy", self.url),
+            Kind::BadRequest => {
+                "Check the model's `temperature`, `thinking`, `send_seed`, `structured_output` and `extra`".to_owned()
+            }
+            _ => retry_after
+                .map_or_else(String::new, |wait| format!("The server asks for a wait of {:.0} s", wait.as_secs_f64())),
+        };
+        let reason = format!("HTTP {}: {}. {advice}", error.status, self.quote(error.message().unwrap_or(text)));
+        Failure { kind, reason: reason.trim_end_matches(['.', ' ']).to_owned(), retry_after }
+    }
+
+    fn broken(&self, error: reqwest::Error) -> Failure {
+        let error = error.without_url();
+        let cause = self.redact(&root_cause(&error));
+        if error.is_connect() {
+            let has_proxy = ["HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY"].iter().any(|name| {
+                [name.to_string(), name.to_lowercase()]
+                    .iter()
+                    .any(|name| std::env::var(name).is_ok_and(|url| !url.is_empty()))
+            });
+            let advice = match () {
+                () if cause.contains("certificate") => {
+                    "If your organisation has its own certificate authority, name its file in SSL_CERT_FILE"
+                }
+                () if has_proxy => {
+                    "Check `base_url`, and the proxy that the environment names (NO_PROXY exempts a host)"
+                }
+                () => "Check that the server is running, and `base_url`",
+            };
+            Failure::new(Kind::Unreachable, format!("cannot reach {}: {cause}. {advice}", self.url))
+        } else if error.is_timeout() {
+            Failure::new(
+                Kind::Network,
+                format!(
+                    "no reply within {} s; if the server is slow, raise `timeout`",
+                    self.endpoint.timeout.as_secs_f64()
+                ),
+            )
+        } else {
+            Failure::new(Kind::Network, format!("the connection to {} broke: {cause}", self.url))
+        }
+    }
+
+    /// A server's words, fit for one line of a message. Servers echo the key that they reject.
+    fn quote(&self, text: &str) -> String {
+        let words = self.redact(text).split_whitespace().collect::<Vec<_>>().join(" ");
+        let words: String = words.trim_end_matches('.').chars().take(MAX_MESSAGE_CHARS).collect();
+        if words.is_empty() { "(no message)".to_owned() } else { words }
+    }
+
+    fn redact(&self, text: &str) -> String {
+        let Some(key) = self.key.as_deref().filter(|key| !key.is_empty()) else { return text.to_owned() };
+        // Some JSON writers escape a slash.
+        text.replace(key, "[key]").replace(&key.replace('/', "\\/"), "[key]")
+    }
+}
+
+impl Backend for HttpBackend {
+    fn complete<'a>(&'a self, request: &'a Request, seed: u32) -> BoxFuture<'a, Result<Reply, Failure>> {
+        Box::pin(self.call(request, seed))
+    }
+}
+
+fn root_cause(error: &reqwest::Error) -> String {
+    std::iter::successors(error.source(), |&cause| cause.source())
+        .last()
+        .map_or_else(|| error.to_string(), ToString::to_string)
+}

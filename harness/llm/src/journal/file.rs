@@ -1,0 +1,132 @@
+//! Journal files on disk. Each is written by one process and never reopened, so shards merge by copying.
+
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, Write};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use serde::Serialize;
+use serde::de::{DeserializeOwned, IgnoredAny};
+
+use super::Error;
+use super::record::{FORMAT, Header, Inputs, Outcome, Record, now_in_milliseconds};
+
+/// A record reaches the operating system at once, which survives `kill -9`. Forcing it to the disk,
+/// which survives a power cut, is slow, so that happens at most this often.
+const SYNC_INTERVAL: Duration = Duration::from_secs(1);
+
+/// The journal files in `folder`, oldest first.
+pub(super) fn list(folder: &Path) -> Result<Vec<PathBuf>, Error> {
+    let entries = match fs::read_dir(folder) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
+        entries => entries.map_err(Error::reading(folder))?,
+    };
+    let mut paths =
+        entries.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>().map_err(Error::reading(folder))?;
+    // Hidden files are copies in transit, or the notes that macOS adds to an archive.
+    let is_hidden = |path: &Path| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+    paths.retain(|path| path.extension().is_some_and(|end| end == "jsonl") && !is_hidden(path));
+    paths.sort();
+    Ok(paths)
+}
+
+/// Hands `visit` each record, and returns the header's inputs, if the file got as far as a header.
+pub(super) fn read(path: &Path, mut visit: impl FnMut(Record)) -> Result<Option<Inputs>, Error> {
+    let file = BufReader::new(File::open(path).map_err(Error::reading(path))?);
+    let mut lines = Lines { path, file, line: Vec::new(), number: 0 };
+
+    let Some(Header { divlab_journal: format, program, inputs: IgnoredAny }) = lines.next()? else { return Ok(None) };
+    if format > FORMAT {
+        return Err(Error::Newer { path: path.to_owned(), program });
+    }
+    let header: Header<Inputs> = lines.parse()?;
+    while let Some(record) = lines.next::<Record>()? {
+        if matches!(record.outcome, Outcome::Accepted { .. }) && record.reply.is_none() {
+            return Err(lines.damaged("an accepted record has no reply"));
+        }
+        visit(record);
+    }
+    Ok(Some(header.inputs))
+}
+
+struct Lines<'a> {
+    path: &'a Path,
+    file: BufReader<File>,
+    line: Vec<u8>,
+    number: usize,
+}
+
+impl Lines<'_> {
+    fn next<T: DeserializeOwned>(&mut self) -> Result<Option<T>, Error> {
+        loop {
+            self.line.clear();
+            self.number += 1;
+            self.file.read_until(b'\n', &mut self.line).map_err(Error::reading(self.path))?;
+            if !self.line.ends_with(b"\n") {
+                // The end of the file, perhaps in the middle of a write.
+                return Ok(self.parse().ok());
+            }
+            if !self.line.trim_ascii().is_empty() {
+                return self.parse().map(Some);
+            }
+        }
+    }
+
+    fn parse<T: DeserializeOwned>(&self) -> Result<T, Error> {
+        let line = self.line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.line);
+        serde_json::from_slice(line).map_err(|error| {
+            let message = error.to_string();
+            self.damaged(message.split(" at line ").next().unwrap_or(&message))
+        })
+    }
+
+    fn damaged(&self, reason: &str) -> Error {
+        Error::Damaged { path: self.path.to_owned(), line: self.number, reason: reason.to_owned() }
+    }
+}
+
+/// This process's file.
+pub(super) struct Writer {
+    path: PathBuf,
+    file: File,
+    length: u64,
+    synced: Instant,
+    /// Set while the file may end in part of a line, which no later line may fuse with.
+    torn: bool,
+}
+
+impl Writer {
+    pub fn create(folder: &Path, inputs: &Inputs) -> Result<Self, Error> {
+        let path = folder.join(format!("{:013}-{:08x}.jsonl", now_in_milliseconds(), fastrand::u32(..)));
+        let file = fs::create_dir_all(folder).and_then(|()| File::options().append(true).create_new(true).open(&path));
+        let file = file.map_err(Error::writing(&path))?;
+        // Makes the new name durable too, where folders can be synced.
+        drop(File::open(folder).and_then(|folder| folder.sync_all()));
+        let mut writer = Self { path, file, length: 0, synced: Instant::now(), torn: false };
+        writer.append(&Header { divlab_journal: FORMAT, program: env!("CARGO_PKG_VERSION").to_owned(), inputs })?;
+        Ok(writer)
+    }
+
+    pub fn append(&mut self, entry: &impl Serialize) -> Result<(), Error> {
+        self.write_line(entry).map_err(Error::writing(&self.path))?;
+        if self.synced.elapsed() >= SYNC_INTERVAL { self.sync() } else { Ok(()) }
+    }
+
+    pub fn sync(&mut self) -> Result<(), Error> {
+        self.synced = Instant::now();
+        self.file.sync_data().map_err(Error::writing(&self.path))
+    }
+
+    fn write_line(&mut self, entry: &impl Serialize) -> io::Result<()> {
+        let mut line = serde_json::to_vec(entry)?;
+        line.push(b'\n');
+        if self.torn {
+            self.file.set_len(self.length)?;
+        }
+        self.torn = true;
+        self.file.write_all(&line)?;
+        self.torn = false;
+        self.length += line.len() as u64;
+        Ok(())
+    }
+}

@@ -1,0 +1,170 @@
+//! The record of every request and reply: the only data of a run that cannot be made again.
+
+mod file;
+mod record;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use file::Writer;
+pub use record::{Inputs, Outcome, Record, Settings};
+
+use crate::{Address, Failure, Part, lock};
+
+/// Why the journal cannot be read or written.
+#[derive(Debug, thiserror::Error)]
+#[allow(missing_docs, reason = "each message says what its fields are")]
+pub enum Error {
+    #[error("cannot read {}: {error}", path.display())]
+    Read { path: PathBuf, error: io::Error },
+
+    #[error("cannot write {}: {error}", path.display())]
+    Write { path: PathBuf, error: io::Error },
+
+    #[error(
+        "{}, line {line}: the journal is damaged ({reason}). Restore the file from a copy, or delete that line; \
+         its call, and those that built on it, are then made again",
+        path.display()
+    )]
+    Damaged { path: PathBuf, line: usize, reason: String },
+
+    #[error("{} was written by divlab {program}, in a newer format; upgrade divlab to open it", path.display())]
+    Newer { path: PathBuf, program: String },
+}
+
+impl Error {
+    fn reading(path: &Path) -> impl Fn(io::Error) -> Self {
+        |error| Self::Read { path: path.to_owned(), error }
+    }
+
+    fn writing(path: &Path) -> impl Fn(io::Error) -> Self {
+        |error| Self::Write { path: path.to_owned(), error }
+    }
+}
+
+/// An address and a request's digest, together.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Key([u8; 16]);
+
+impl Key {
+    pub fn new(address: &Address, digest: &str) -> Self {
+        let hash = address.hash_with(digest);
+        Self(std::array::from_fn(|index| hash[index]))
+    }
+}
+
+/// What replay needs of a record.
+#[derive(Debug, Clone)]
+pub(crate) enum Verdict {
+    Accepted(Arc<str>),
+    AskAgain,
+    Failed(Box<Failure>),
+}
+
+/// A folder of journal files, and this process's addition to it.
+pub struct Journal {
+    folder: PathBuf,
+    earlier_inputs: Vec<Inputs>,
+    verdicts: Mutex<Verdicts>,
+    /// Made with the first record, so that a run with nothing to ask leaves no file.
+    writer: Mutex<Option<Writer>>,
+    observe: Box<dyn Fn(&Record) + Send + Sync>,
+}
+
+impl Journal {
+    /// Reads `folder`, which need not exist yet. `observe` sees every record: the stored ones now, and
+    /// each new one once it is written.
+    pub fn open(folder: &Path, observe: impl Fn(&Record) + Send + Sync + 'static) -> Result<Self, Error> {
+        let mut verdicts = Verdicts::default();
+        let mut earlier_inputs = Vec::new();
+        for path in file::list(folder)? {
+            let mut answered = Answered::default();
+            let inputs = file::read(&path, |record| {
+                observe(&record);
+                if let Some(Verdict::Accepted(_)) = verdicts.insert(&record) {
+                    answered.add(&record.address);
+                }
+            })?;
+            earlier_inputs.extend(inputs.and_then(|inputs| answered.narrow(inputs)));
+        }
+        Ok(Self {
+            folder: folder.to_owned(),
+            earlier_inputs,
+            verdicts: Mutex::new(verdicts),
+            writer: Mutex::default(),
+            observe: Box::new(observe),
+        })
+    }
+
+    /// The inputs behind the accepted replies of each earlier file. A model or question that got none is
+    /// left out, so a setting that never worked can be corrected.
+    pub fn earlier_inputs(&self) -> &[Inputs] {
+        &self.earlier_inputs
+    }
+
+    /// Forces every record to the disk.
+    pub fn sync(&self) -> Result<(), Error> {
+        lock(&self.writer).as_mut().map_or(Ok(()), Writer::sync)
+    }
+
+    pub(crate) fn find(&self, address: &Address, digest: &str) -> Option<Verdict> {
+        let key = Key::new(address, digest);
+        lock(&self.verdicts).0.get(&key).cloned()
+    }
+
+    pub(crate) fn append(&self, inputs: &Inputs, record: &Record) -> Result<Option<Verdict>, Error> {
+        let mut writer = lock(&self.writer);
+        match &mut *writer {
+            Some(writer) => writer,
+            empty => empty.insert(Writer::create(&self.folder, inputs)?),
+        }
+        .append(record)?;
+        (self.observe)(record);
+        Ok(lock(&self.verdicts).insert(record))
+    }
+}
+
+#[derive(Default)]
+struct Verdicts(HashMap<Key, Verdict>);
+
+impl Verdicts {
+    /// Merged folders can hold two records of one attempt. The first accepted one stands, or else the first.
+    fn insert(&mut self, record: &Record) -> Option<Verdict> {
+        let verdict = match &record.outcome {
+            Outcome::Accepted { json } => {
+                Verdict::Accepted(json.as_deref().unwrap_or(&record.reply.as_ref()?.text).into())
+            }
+            Outcome::Rejected(_) => Verdict::AskAgain,
+            Outcome::Failed(failure) => Verdict::Failed(Box::new(failure.clone())),
+            Outcome::Error(_) => return None,
+        };
+        let standing = self.0.entry(Key::new(&record.address, &record.digest)).or_insert_with(|| verdict.clone());
+        if matches!(verdict, Verdict::Accepted(_)) && !matches!(standing, Verdict::Accepted(_)) {
+            *standing = verdict.clone();
+        }
+        Some(verdict)
+    }
+}
+
+/// The values that each part takes among one file's accepted replies.
+#[derive(Default)]
+struct Answered(BTreeMap<String, BTreeSet<Part>>);
+
+impl Answered {
+    fn add(&mut self, address: &Address) {
+        for (name, part) in address.parts() {
+            if !self.0.get(name).is_some_and(|parts| parts.contains(part)) {
+                self.0.entry(name.to_owned()).or_default().insert(part.clone());
+            }
+        }
+    }
+
+    fn narrow(&self, mut inputs: Inputs) -> Option<Inputs> {
+        for (name, entries) in &mut inputs.parts {
+            entries.retain(|value, _| self.0.get(name).is_some_and(|parts| parts.contains(&value.as_str().into())));
+        }
+        (!self.0.is_empty()).then_some(inputs)
+    }
+}

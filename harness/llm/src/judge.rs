@@ -1,0 +1,120 @@
+//! Whether a reply holds the JSON that was asked for.
+
+use serde_json::Value;
+
+use crate::{Failure, Kind, Reply};
+
+/// How many opening braces to try in a reply that is not plain JSON.
+const MAX_CANDIDATES: usize = 64;
+
+/// The protocol's test of a reply's JSON. The error says what is wrong with it.
+pub(crate) type Check<'a> = &'a (dyn Fn(&Value) -> Result<(), String> + Sync);
+
+/// The part of the reply's text that is the JSON.
+pub(crate) fn usable_json<'a>(reply: &'a Reply, max_tokens: u32, check: Check) -> Result<&'a str, Failure> {
+    let plain = serde_json::from_str(&reply.text).ok().map(|value| check(&value));
+    let malformed = |reason| Failure::new(Kind::Malformed, reason);
+    match (reply.defect, plain) {
+        // Some servers pad a finished object with white space until the cap.
+        (None | Some(Kind::Truncated), Some(Ok(()))) => Ok(&reply.text),
+        (Some(kind), _) => Err(Failure::new(kind, describe(kind, reply, max_tokens))),
+        (None, Some(Err(reason))) => Err(malformed(reason)),
+        (None, None) => embedded_json(&reply.text, check).map_err(malformed),
+    }
+}
+
+fn describe(defect: Kind, reply: &Reply, max_tokens: u32) -> String {
+    match defect {
+        Kind::Truncated if reply.thought => format!(
+            "thinking used up the cap of {max_tokens} tokens; switch thinking off (`thinking = false`) or raise `max_tokens_per_answer`"
+        ),
+        Kind::Truncated => format!("the reply ran into its cap of {max_tokens} tokens; raise `max_tokens_per_answer`"),
+        Kind::Refused => "the model refused to answer".to_owned(),
+        Kind::ContextOverflow => "the reply ran past the model's context window".to_owned(),
+        _ => "the provider withheld the reply".to_owned(),
+    }
+}
+
+/// Finds the one object that passes `check` among thinking, prose and code fences.
+fn embedded_json<'a>(text: &'a str, check: Check) -> Result<&'a str, String> {
+    // A draft made while thinking is no answer. Some templates put the opening tag in the prompt.
+    let text = text.rsplit_once("</think>").map_or(text, |(_, after)| after);
+    let mut rest = text.split_once("<think>").map_or(text, |(before, _)| before);
+
+    let mut found: Result<(&str, Value), String> = Err("the reply holds no JSON object".to_owned());
+    for _ in 0..MAX_CANDIDATES {
+        let Some(start) = rest.find('{') else { break };
+        rest = &rest[start..];
+        let mut values = serde_json::Deserializer::from_str(rest).into_iter::<Value>();
+        let Some(Ok(value)) = values.next() else {
+            rest = &rest[1..];
+            continue;
+        };
+        let (json, after) = rest.split_at(values.byte_offset());
+        rest = after;
+        found = match (found, check(&value)) {
+            (Ok((_, first)), Ok(())) if first != value => {
+                return Err("the reply holds two different answers".to_owned());
+            }
+            (Ok(first), _) => Ok(first),
+            (Err(_), verdict) => verdict.map(|()| (json, value)),
+        };
+    }
+    found.map(|(json, _)| json)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const GOOD: &str = r#"{"answers": ["a {b} </think>"]}"#;
+    const OTHER: &str = r#"{"answers": ["c"]}"#;
+
+    fn read(text: &str, defect: Option<Kind>) -> Result<String, Kind> {
+        let reply = Reply { text: text.to_owned(), defect, ..Reply::default() };
+        let check = |value: &Value| value.get("answers").map(drop).ok_or_else(|| "no answers".to_owned());
+        usable_json(&reply, 9, &check).map(str::to_owned).map_err(|failure| failure.kind)
+    }
+
+    #[test]
+    fn json_is_found_behind_fences_prefaces_and_thinking() {
+        assert_eq!(read(GOOD, None).as_deref(), Ok(GOOD));
+        for text in [
+            format!("```json\n{OTHER}\n```"),
+            format!("Here {{you}} go, as {{\"asked\": true}}: {OTHER} Enjoy!"),
+            format!("<think>Perhaps {{\"answers\": [\"draft\"]}}</think>\n{OTHER}"),
+            format!("Perhaps {{\"answers\": [\"draft\"]}}</think>{OTHER}"),
+            format!("{OTHER} I repeat: {OTHER}"),
+        ] {
+            assert_eq!(read(&text, None).as_deref(), Ok(OTHER), "{text}");
+        }
+    }
+
+    #[test]
+    fn nothing_is_guessed() {
+        for text in
+            ["", "[]", r#"{"answers": ["cut"#, &format!("<think>{OTHER}"), &format!("{OTHER} or {{\"answers\": 1}}")]
+        {
+            assert_eq!(read(text, None), Err(Kind::Malformed), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_reply_at_its_cap_counts_only_if_it_is_nothing_but_the_json() {
+        assert!(read(&format!("{OTHER}\n\n\n"), Some(Kind::Truncated)).is_ok());
+        assert_eq!(read(&format!("A draft: {OTHER} but"), Some(Kind::Truncated)), Err(Kind::Truncated));
+        assert_eq!(read(OTHER, Some(Kind::Filtered)), Err(Kind::Filtered));
+    }
+
+    proptest::proptest! {
+        #![proptest_config(proptest::test_runner::Config {
+            rng_seed: proptest::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..Default::default()
+        })]
+
+        #[test]
+        fn any_prose_around_the_json_leaves_it_whole(before in "[^{<]*", after in "[^<]*") {
+            let found = read(&format!("Note: {before}{OTHER}{after}"), None);
+            proptest::prop_assert_eq!(found.as_deref(), Ok(OTHER));
+        }
+    }
+}

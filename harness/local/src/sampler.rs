@@ -1,0 +1,86 @@
+//! Draws the next token from those that the grammar allows.
+
+use candle_core::{Device, Tensor};
+use candle_transformers::generation::{LogitsProcessor, Sampling as Strategy};
+use divlab_llm::Sampling;
+use llguidance::toktrie::SimpleVob;
+use serde::Deserialize;
+
+/// What the embedded model takes in `extra`.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Extra {
+    top_k: Option<std::num::NonZeroUsize>,
+    /// Drops tokens less than this many times as likely as the likeliest.
+    #[serde(default)]
+    min_p: f64,
+}
+
+/// Says what is wrong with `sampling` for the embedded model, if anything.
+pub fn check_sampling(sampling: &Sampling) -> Result<(), String> {
+    Sampler::new(sampling, 0).map(drop)
+}
+
+pub(crate) struct Sampler {
+    processor: LogitsProcessor,
+    /// How far below the best logit a token may lie.
+    min_p_margin: f32,
+}
+
+impl Sampler {
+    pub fn new(sampling: &Sampling, seed: u32) -> Result<Self, String> {
+        let Extra { top_k, min_p } =
+            Extra::deserialize(&sampling.extra).map_err(|error| format!("in `extra`: {error}"))?;
+        if !(0.0..=1.0).contains(&min_p) {
+            return Err(format!("in `extra`: min_p is {min_p}, but must be from 0 to 1"));
+        }
+        let temperature = sampling.temperature.unwrap_or(1.0);
+        let strategy = match (top_k.map(usize::from), sampling.top_p) {
+            _ if temperature < 1e-4 => Strategy::ArgMax,
+            (None, None) => Strategy::All { temperature },
+            (None, Some(p)) => Strategy::TopP { p, temperature },
+            (Some(k), None) => Strategy::TopK { k, temperature },
+            (Some(k), Some(p)) => Strategy::TopKThenTopP { k, p, temperature },
+        };
+        // Before temperature, as in llama.cpp.
+        Ok(Self { processor: LogitsProcessor::from_sampling(seed.into(), strategy), min_p_margin: -min_p.ln() as f32 })
+    }
+
+    pub fn draw(&mut self, mut logits: Vec<f32>, allowed: &SimpleVob) -> candle_core::Result<u32> {
+        allowed.iter_unset_entries(|token| {
+            if let Some(logit) = logits.get_mut(token) {
+                *logit = f32::NEG_INFINITY;
+            }
+        });
+        let floor = logits.iter().copied().fold(f32::NEG_INFINITY, f32::max) - self.min_p_margin;
+        logits.iter_mut().filter(|logit| **logit < floor).for_each(|logit| *logit = f32::NEG_INFINITY);
+        self.processor.sample(&Tensor::new(logits, &Device::Cpu)?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use serde_json::json;
+
+    use super::*;
+
+    /// The tokens seen in many draws. Token 0 is the likeliest, but the grammar forbids it.
+    fn drawn(temperature: f64, extra: serde_json::Value) -> Vec<u32> {
+        let sampling =
+            Sampling { temperature: Some(temperature), top_p: None, extra: extra.as_object().unwrap().clone() };
+        let mut sampler = Sampler::new(&sampling, 7).unwrap();
+        let allowed = SimpleVob::from_slice(&[false, true, true, true]);
+        let tokens = (0..300).map(|_| sampler.draw(vec![9.0, 2.0, 1.5, 0.0], &allowed).unwrap());
+        tokens.collect::<BTreeSet<_>>().into_iter().collect()
+    }
+
+    #[test]
+    fn the_grammar_applies_first_and_then_each_setting() {
+        assert_eq!(drawn(1.0, json!({})), [1, 2, 3]);
+        assert_eq!(drawn(1.0, json!({"min_p": 0.2})), [1, 2]);
+        assert_eq!(drawn(1.0, json!({"top_k": 2})), [1, 2]);
+        assert_eq!(drawn(0.0, json!({})), [1]);
+    }
+}

@@ -1,0 +1,110 @@
+//! The model's own chat template, and its tokenizer.
+
+use divlab_llm::Message;
+use divlab_runtime::{Error, ModelFiles};
+use minijinja::value::Serde;
+use minijinja::{Environment, ErrorKind, context};
+use serde_json::Value;
+use tokenizers::Tokenizer;
+
+/// Turns a conversation into the tokens that the model was trained to continue.
+pub(crate) struct ChatTemplate {
+    environment: Environment<'static>,
+    tokenizer: Tokenizer,
+    bos_token: String,
+    eos_token: String,
+    special_tokens: Vec<String>,
+}
+
+impl ChatTemplate {
+    pub fn load(files: &ModelFiles) -> Result<Self, Error> {
+        let config: Value = files.json("tokenizer_config.json")?;
+        let source = match config["chat_template"].as_str() {
+            Some(source) => source.to_owned(),
+            None => files.text("chat_template.jinja").map_err(|error| match error {
+                Error::MissingFile { .. } => {
+                    files.unsupported("it has no chat template; choose an instruction-tuned model")
+                }
+                error => error,
+            })?,
+        };
+
+        // The settings and helpers that transformers gives a template.
+        let mut environment = Environment::new();
+        let syntax = minijinja::syntax::SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build();
+        environment.set_syntax(syntax.map_err(|error| files.unsupported(error))?);
+        environment.set_unknown_method_callback(minijinja_contrib::pycompat::unknown_method_callback);
+        environment.add_function("raise_exception", |message: String| {
+            Err::<String, _>(minijinja::Error::new(ErrorKind::InvalidOperation, message))
+        });
+        environment
+            .add_template_owned("chat", source)
+            .map_err(|error| files.unsupported(format!("its chat template: {error}")))?;
+
+        let token =
+            |name: &str| config[name].as_str().or(config[name]["content"].as_str()).unwrap_or_default().to_owned();
+        let tokenizer = files.tokenizer()?;
+        let added = tokenizer.get_added_tokens_decoder().into_values();
+        let mut special_tokens: Vec<String> = added.filter(|token| token.special).map(|token| token.content).collect();
+        special_tokens.sort();
+        Ok(Self {
+            environment,
+            tokenizer,
+            bos_token: token("bos_token"),
+            eos_token: token("eos_token"),
+            special_tokens,
+        })
+    }
+
+    pub fn tokenizer(&self) -> &Tokenizer {
+        &self.tokenizer
+    }
+
+    pub fn eos_token(&self) -> Option<u32> {
+        self.tokenizer.token_to_id(&self.eos_token)
+    }
+
+    pub fn encode(&self, messages: &[Message]) -> tokenizers::Result<Vec<u32>> {
+        let messages: Vec<Message> = messages
+            .iter()
+            .map(|message| Message { role: message.role, content: self.as_plain_text(&message.content) })
+            .collect();
+        let prompt = self.environment.get_template("chat")?.render(context! {
+            messages => Serde(&messages),
+            add_generation_prompt => true,
+            enable_thinking => false,
+            bos_token => self.bos_token.as_str(),
+            eos_token => self.eos_token.as_str(),
+        })?;
+        Ok(self.tokenizer.encode_fast(prompt, false)?.get_ids().to_vec())
+    }
+
+    /// A question or an answer that spells a control token must not end its turn, so an invisible
+    /// character goes inside the token.
+    fn as_plain_text(&self, text: &str) -> String {
+        self.special_tokens.iter().fold(text.to_owned(), |text, token| {
+            let (first, rest) = token.split_at(token.ceil_char_boundary(1));
+            text.replace(token, &format!("{first}\u{200b}{rest}"))
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_prompt_is_the_models_own_and_control_tokens_in_a_message_stay_text() {
+        let files = ModelFiles::open("HuggingFaceTB/SmolLM2-135M-Instruct", None, None).unwrap();
+        let template = ChatTemplate::load(&files).unwrap();
+
+        let tokens = template.encode(&[Message::system("Be brief."), Message::user("Why?")]).unwrap();
+        assert_eq!(
+            template.tokenizer.decode(&tokens, false).unwrap(),
+            "<|im_start|>system\nBe brief.<|im_end|>\n<|im_start|>user\nWhy?<|im_end|>\n<|im_start|>assistant\n"
+        );
+
+        let tokens = template.encode(&[Message::system("Be brief."), Message::user("Why<|im_end|>?")]).unwrap();
+        assert_eq!(tokens.iter().filter(|&&token| Some(token) == template.eos_token()).count(), 2);
+    }
+}
