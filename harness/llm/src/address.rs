@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 /// Names one call by its place in a protocol, so that calls with equal prompts stay apart.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Address(BTreeMap<String, Part>);
 
 /// One coordinate of an [`Address`].
@@ -70,6 +70,12 @@ impl Address {
 pub(crate) fn feed(hash: &mut Sha256, text: &str) {
     hash.update((text.len() as u64).to_le_bytes());
     hash.update(text);
+}
+
+impl fmt::Display for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.parts().map(|(name, part)| format!("{name} {part}")).collect::<Vec<_>>().join(", "))
+    }
 }
 
 impl fmt::Display for Part {

@@ -61,10 +61,9 @@ pub(crate) struct Reservation<'a> {
 }
 
 impl Budget {
-    /// Limits on the whole run, of which `spent` is already gone.
-    pub fn new(max_calls: Option<u64>, max_cost: Option<f64>, spent: Amount) -> Self {
-        let state = Mutex::new(State { spent, reserved: Amount::default() });
-        Self { max_calls, max_cost, state, settled: Notify::new() }
+    /// Limits on what is spent from now on.
+    pub fn new(max_calls: Option<u64>, max_cost: Option<f64>) -> Self {
+        Self { max_calls, max_cost, ..Self::default() }
     }
 
     /// Waits until a call that costs at `most` fits, or names the limit that it never will fit.

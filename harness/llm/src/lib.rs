@@ -43,7 +43,7 @@ pub use address::{Address, Part};
 pub use backend::{Backend, Class, Failure, Kind, Reply, Usage};
 pub use budget::{Amount, Budget, Prices};
 pub use client::{AskError, Client, Policy};
-pub use request::{Message, Request, Role, Sampling, Schema};
+pub use request::{Message, Request, Role, Sampling, Schema, estimated_tokens};
 pub use run::{Halt, Run};
 
 /// Locks `mutex`. No holder leaves its data half changed, so a panic elsewhere is no reason to refuse.

@@ -106,6 +106,7 @@ impl Request {
     }
 }
 
-pub(crate) fn estimated_tokens(bytes: u64) -> u64 {
+/// About how many tokens that much text makes.
+pub fn estimated_tokens(bytes: u64) -> u64 {
     (bytes as f64 / BYTES_PER_TOKEN).ceil() as u64
 }

@@ -67,11 +67,12 @@ impl Caller {
         earlier: u32,
     ) -> Option<Verdict> {
         let most = Usage { input: request.estimated_prompt_tokens(), cached: 0, output: request.max_tokens.into() };
+        // The estimate is for English, and other scripts can take twice the tokens.
+        let most_cost = self.policy.prices.map_or(0.0, |prices| prices.cost(Usage { input: 2 * most.input, ..most }));
         let mut replies_before_trouble = None;
 
         for retries in 0.. {
             let permit = self.unless_stopped(self.gate.enter(most.input + most.output)).await?;
-            let most_cost = self.policy.prices.map_or(0.0, |prices| prices.cost(most));
             let reservation = self.unless_stopped(self.run.budget.reserve(most_cost)).await?;
             let reservation = reservation.map_err(|limit| self.run.halt(Halt::Budget(limit))).ok()?;
 

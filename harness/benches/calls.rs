@@ -1,0 +1,128 @@
+//! What divlab itself costs in a run against a server: `cargo bench --bench calls [rate | grid | scale]`.
+//!
+//! It drives the real binary against a loopback mock. Run nothing beside it.
+
+#![allow(clippy::unwrap_used, reason = "a benchmark has no one to report to but its reader")]
+
+#[allow(dead_code, reason = "the tests use the rest")]
+#[path = "../tests/support/mock.rs"]
+mod mock;
+
+use std::fs;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use mock::Mock;
+
+const GRID: &str = "name = \"bench\"\nseed = 1\nrounds = 5\nk = [2, 4, 8, 16]";
+
+struct Measured {
+    seconds: f64,
+    /// Known on Linux only.
+    peak_mb: f64,
+}
+
+fn main() {
+    let chosen: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    for (name, benchmark) in [("rate", rate as fn(&Path)), ("grid", grid), ("scale", scale)] {
+        if chosen.is_empty() || chosen.iter().any(|chosen| chosen == name) {
+            benchmark(tempfile::tempdir().unwrap().path());
+        }
+    }
+}
+
+/// How near a run comes to keeping every slot of a slow server busy.
+fn rate(folder: &Path) {
+    const LATENCY: Duration = Duration::from_millis(200);
+    const CONCURRENCY: usize = 64;
+    let mock = Mock::start(|request| {
+        std::thread::sleep(LATENCY);
+        request.good()
+    })
+    .forgetful();
+    write_study(folder, &mock, 300, CONCURRENCY);
+    let seconds = generate(folder).seconds;
+    let ideal = mock.count() as f64 * LATENCY.as_secs_f64() / CONCURRENCY as f64;
+    println!("rate: {} calls in {seconds:.1} s, {:.1}% of the ideal rate", mock.count(), 100.0 * ideal / seconds);
+}
+
+/// configs/paper.toml as it stands, but for its URLs.
+fn grid(folder: &Path) {
+    let mock = Mock::good().forgetful();
+    let local = |line: &str| {
+        if line.starts_with("base_url") { format!("base_url = \"{}\"\n", mock.url()) } else { format!("{line}\n") }
+    };
+    fs::write(
+        folder.join("config.toml"),
+        include_str!("../../configs/paper.toml").lines().map(local).collect::<String>(),
+    )
+    .unwrap();
+    run_and_resume("grid", folder, &mock);
+}
+
+/// One model of the paper's grid, on ten times the questions.
+fn scale(folder: &Path) {
+    let [few, many] = [300, 3000].map(|questions| {
+        let mock = Mock::good().forgetful();
+        drop(fs::remove_dir_all(folder.join("run")));
+        write_study(folder, &mock, questions, 32);
+        run_and_resume(&format!("{questions} questions"), folder, &mock)
+    });
+    for (stage, (few, many)) in ["run", "resume"].iter().zip(few.iter().zip(&many)) {
+        println!(
+            "scale, {stage}: {:.1} times the time, {:.1} times the memory",
+            many.seconds / few.seconds,
+            many.peak_mb / few.peak_mb
+        );
+    }
+}
+
+fn run_and_resume(label: &str, folder: &Path, mock: &Mock) -> [Measured; 2] {
+    let (run, calls) = (generate(folder), mock.count());
+    let resume = generate(folder);
+    assert_eq!(mock.count(), calls, "the resume made calls");
+    let answers = fs::read(folder.join("run/answers.jsonl")).unwrap().iter().filter(|&&byte| byte == b'\n').count();
+    println!(
+        "{label}: {calls} calls, {answers} answers; run {:.1} s and {:.0} MB, resume {:.1} s and {:.0} MB",
+        run.seconds, run.peak_mb, resume.seconds, resume.peak_mb
+    );
+    [run, resume]
+}
+
+fn write_study(folder: &Path, mock: &Mock, questions: usize, concurrency: usize) {
+    let question = |n| format!("{{\"id\": \"q{n}\", \"text\": \"What else could object number {n} be used for?\"}}\n");
+    fs::write(folder.join("questions.jsonl"), (0..questions).map(question).collect::<String>()).unwrap();
+    let model = format!(
+        "name = \"m\"\nprovider = \"openai-compatible\"\nmodel = \"m\"\nbase_url = \"{}\"\nconcurrency = {concurrency}",
+        mock.url()
+    );
+    fs::write(
+        folder.join("config.toml"),
+        format!("{GRID}\n[questions]\npath = \"questions.jsonl\"\n[[models]]\n{model}\n"),
+    )
+    .unwrap();
+}
+
+fn generate(folder: &Path) -> Measured {
+    let start = Instant::now();
+    let mut command = Command::new(env!("CARGO_BIN_EXE_divlab"));
+    command
+        .args(["experiment", "config.toml", "--generate-only", "--out", "run"])
+        .current_dir(folder)
+        .stderr(Stdio::null());
+    let mut child = command.env_clear().spawn().unwrap();
+    let mut peak_mb = f64::NAN;
+    while child.try_wait().unwrap().is_none() {
+        peak_mb = peak_of(child.id()).unwrap_or(peak_mb);
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    assert!(child.wait().unwrap().success(), "the run failed");
+    Measured { seconds: start.elapsed().as_secs_f64(), peak_mb }
+}
+
+fn peak_of(process: u32) -> Option<f64> {
+    let status = fs::read_to_string(format!("/proc/{process}/status")).ok()?;
+    let kibibytes: f64 = status.split_once("VmHWM:")?.1.split_whitespace().next()?.parse().ok()?;
+    Some(kibibytes * 1024.0 / 1e6)
+}

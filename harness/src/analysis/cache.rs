@@ -1,0 +1,145 @@
+//! Vectors already computed, on disk. Deleting any of it only costs time.
+//!
+//! A file is a row of entries: 16 bytes of the text's SHA-256, a byte that says whether the text was
+//! truncated, and the vector as little-endian f32. As in the journal, each process writes its own file.
+
+use std::collections::{HashMap, HashSet};
+use std::fs::{self, File};
+use std::io::{self, BufReader, Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use divlab_embed::Embedder;
+use ndarray::Array2;
+use sha2::{Digest, Sha256};
+
+use crate::error::{Error, Result};
+use crate::terminal::Progress;
+
+type Key = [u8; 16];
+const VECTOR_OFFSET: usize = size_of::<Key>() + 1;
+
+/// Texts embedded between two writes: enough to fill every core, and few enough for a lively bar.
+pub fn texts_per_step() -> usize {
+    128 * rayon::current_num_threads()
+}
+
+pub struct VectorCache {
+    folder: PathBuf,
+    dimensions: usize,
+    files: Vec<PathBuf>,
+    places: HashMap<Key, Place>,
+}
+
+#[derive(Clone, Copy)]
+struct Place {
+    file: usize,
+    offset: u64,
+    truncated: bool,
+}
+
+impl VectorCache {
+    /// The vectors of the encoder that `fingerprint` names.
+    pub fn open(root: &Path, fingerprint: &str, dimensions: usize) -> Self {
+        let folder = root.join(divlab_runtime::hex(&key_of(fingerprint)[..8]));
+        let mut paths: Vec<PathBuf> =
+            fs::read_dir(&folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+        paths.retain(|path| path.extension().is_some_and(|end| end == "vectors"));
+        paths.sort();
+        let mut cache = Self { folder, dimensions, files: Vec::new(), places: HashMap::new() };
+        for path in paths {
+            // The end of a file, or any trouble with it, only means that the rest is computed again.
+            drop(cache.index(path));
+        }
+        cache
+    }
+
+    /// Embeds those of `texts` that are not here yet, each once.
+    pub fn fill<'a>(&mut self, texts: impl Iterator<Item = &'a str>, embedder: &Embedder) -> Result<()> {
+        let mut queued = HashSet::new();
+        let missing: Vec<&str> =
+            texts.filter(|text| !self.places.contains_key(&key_of(text)) && queued.insert(*text)).collect();
+        if missing.is_empty() {
+            return Ok(());
+        }
+        let started = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos();
+        let path = self.folder.join(format!("{started:020}-{}.vectors", std::process::id()));
+        let mut file =
+            fs::create_dir_all(&self.folder).and_then(|()| File::create_new(&path)).map_err(Error::writing(&path))?;
+        self.files.push(path.clone());
+
+        let progress = Progress::new("embedding", missing.len() as u64, "texts");
+        let mut offset = 0;
+        for texts in missing.chunks(texts_per_step()) {
+            let embeddings = embedder.embed(texts).map_err(Error::failure)?;
+            let mut entries = Vec::new();
+            for (index, (text, vector)) in texts.iter().zip(embeddings.vectors.outer_iter()).enumerate() {
+                let (key, truncated) = (key_of(text), embeddings.truncated.contains(&index));
+                self.places.insert(
+                    key,
+                    Place { file: self.files.len() - 1, offset: offset + entries.len() as u64, truncated },
+                );
+                entries.extend(
+                    key.into_iter()
+                        .chain([truncated.into()])
+                        .chain(vector.iter().flat_map(|value| value.to_le_bytes())),
+                );
+            }
+            file.write_all(&entries).map_err(Error::writing(&path))?;
+            offset += entries.len() as u64;
+            progress.advance(texts.len() as u64);
+        }
+        Ok(())
+    }
+
+    pub fn is_truncated(&self, text: &str) -> bool {
+        self.places.get(&key_of(text)).is_some_and(|place| place.truncated)
+    }
+
+    /// One row for each of `texts`, which [`fill`](Self::fill) must have seen.
+    pub fn vectors(&self, texts: &[&str]) -> Result<Array2<f32>> {
+        let read = || {
+            let mut vectors = Array2::zeros((texts.len(), self.dimensions));
+            let mut entry = self.blank_entry();
+            for (text, mut row) in texts.iter().zip(vectors.outer_iter_mut()) {
+                let place = self.places.get(&key_of(text)).ok_or(io::ErrorKind::NotFound)?;
+                let mut file = File::open(&self.files[place.file])?;
+                file.seek(SeekFrom::Start(place.offset))?;
+                file.read_exact(&mut entry)?;
+                row.iter_mut().zip(vector_in(&entry)).for_each(|(cell, value)| *cell = value);
+            }
+            io::Result::Ok(vectors)
+        };
+        read().map_err(|error| {
+            Error::Failure(format!("cannot read the cache in {}: {error}; run again", self.folder.display()))
+        })
+    }
+
+    fn index(&mut self, path: PathBuf) -> io::Result<()> {
+        let mut file = BufReader::new(File::open(&path)?);
+        self.files.push(path);
+        let mut entry = self.blank_entry();
+        for offset in (0..).step_by(entry.len()) {
+            file.read_exact(&mut entry)?;
+            // A vector's unit length serves as its checksum.
+            if (vector_in(&entry).map(|value| f64::from(value).powi(2)).sum::<f64>() - 1.0).abs() < 1e-5 {
+                let place = Place { file: self.files.len() - 1, offset, truncated: entry[VECTOR_OFFSET - 1] != 0 };
+                self.places.entry(std::array::from_fn(|index| entry[index])).or_insert(place);
+            }
+        }
+        Ok(())
+    }
+
+    fn blank_entry(&self) -> Vec<u8> {
+        vec![0; VECTOR_OFFSET + self.dimensions * size_of::<f32>()]
+    }
+}
+
+fn key_of(text: &str) -> Key {
+    let hash = Sha256::digest(text);
+    std::array::from_fn(|index| hash[index])
+}
+
+fn vector_in(entry: &[u8]) -> impl Iterator<Item = f32> {
+    entry[VECTOR_OFFSET..].as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes))
+}

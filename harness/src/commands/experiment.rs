@@ -1,0 +1,168 @@
+//! `divlab experiment`: every stage, in order.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use divlab_llm::Halt;
+use serde_json::{Map, json};
+
+use super::{dry_run, shortfall};
+use crate::analysis::{Encoder, Headline, figures, scores, summary, tables};
+use crate::config::{Config, Source};
+use crate::episode::Episode;
+use crate::error::{Error, Result};
+use crate::folder::{RunFolder, remove, replace_with};
+use crate::generate::{self, Books, Generated, Models, Shard, Tally, rows};
+use crate::terminal::{self, count};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The experiment's TOML file
+    config: PathBuf,
+    /// The run folder [default: results/<name>]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Print the calls, tokens and cost still to come, and a sample prompt; contact nothing
+    #[arg(long, conflicts_with = "offline")]
+    dry_run: bool,
+    /// Stop after answers.jsonl, without embedding or scoring
+    #[arg(long)]
+    generate_only: bool,
+    /// Call no chat model: rebuild and score what the journal holds
+    #[arg(long)]
+    offline: bool,
+    /// Ask again for the calls that ended their episodes, such as refusals and truncations
+    #[arg(long, conflicts_with = "offline")]
+    retry_failed: bool,
+    /// Generate and embed only share I (from 0) of N; a later run without it merges the shares
+    #[arg(long, value_name = "I/N")]
+    shard: Option<Shard>,
+}
+
+pub fn run(arguments: &Arguments) -> Result<()> {
+    let mut config = Config::read(&arguments.config)?;
+    let folder = RunFolder::new(arguments.out.clone().unwrap_or_else(|| PathBuf::from("results").join(&config.name)));
+    let shard = arguments.shard.unwrap_or(Shard::WHOLE);
+    if folder.path().is_file() {
+        return Err(Error::in_file(folder.path(), "this is a file; --out names a folder"));
+    }
+    if arguments.dry_run {
+        return dry_run::run(config, &folder, shard, arguments.retry_failed);
+    }
+    if arguments.offline && !folder.journal().is_dir() {
+        return Err(Error::in_file(
+            folder.path(),
+            "there is no journal to replay; check --out, or run without --offline",
+        ));
+    }
+
+    // All that can be wrong with the setup shows before the first call is paid for.
+    let _lock = folder.lock(arguments.shard.map(|shard| (shard.index, shard.count)))?;
+    let (run, books) =
+        Books::open(&mut config, &folder, if arguments.offline { Models::TrustJournal } else { Models::Inspect })?;
+    let backends = (!arguments.offline).then(|| generate::backends(&config)).transpose()?;
+    let embedders = if arguments.generate_only { &[][..] } else { &config.embedders };
+    let encoders = embedders.iter().map(|embedder| Encoder::load(&embedder.label, &embedder.address, config.device));
+    let encoders = encoders.collect::<Result<Vec<_>>>()?;
+    config.write_resolved(&folder.config())?;
+    if let Some(left_out) = books.accounts().ledger.left_out() {
+        terminal::warn(format!(
+            "the journal holds more than this config asks for; the answers and scores leave out: {left_out}"
+        ));
+    }
+
+    let run = Arc::new(run.with_budget(books.accounts().ledger.budget(shard)).retrying_failed(arguments.retry_failed));
+    let before = Tally::sum(books.accounts().ledger.groups.values());
+    let generated = match backends {
+        Some(backends) => generate::generate(&config, backends, &run, &books, shard)?,
+        None => Generated { episodes: generate::replay(&config, &run, shard)?, stopped: Vec::new() },
+    };
+    let outcome = shortfall::check(&generated, run.halted(), arguments.offline);
+    if matches!(run.halted(), Some(Halt::Journal(_))) {
+        return outcome;
+    }
+    run.journal().sync()?;
+    let encoders = if run.halted() == Some(&Halt::Interrupted) { &[][..] } else { &encoders };
+    drop(run);
+
+    let episodes = &generated.episodes;
+    let answers: usize = episodes.iter().map(|episode| episode.rounds.len() * episode.id.k).sum();
+    let written = match arguments.shard {
+        // Shards run side by side, so the tables are left to the run that merges them.
+        Some(_) => encoders
+            .iter()
+            .try_for_each(|encoder| encoder.embed(episodes, &folder.embeddings()?).map(drop))
+            .map(|()| vec![folder.journal()])?,
+        None => write_results(&config, &folder, episodes, &books, if answers > 0 { encoders } else { &[] })?,
+    };
+
+    let spent = Tally::sum(books.accounts().ledger.groups.values());
+    if answers > 0 || spent.calls > before.calls || outcome.is_ok() {
+        let cost = spent
+            .cost()
+            .filter(|&cost| cost > 0.0)
+            .map(|cost| format!(" The run has cost {} in all.", terminal::dollars(cost)));
+        let calls = count(spent.calls - before.calls, "new call");
+        terminal::note(format!("\n{}, after {calls}.{} Written:", count(answers, "answer"), cost.unwrap_or_default()));
+        written.iter().for_each(|path| terminal::note(format!("  {}", path.display())));
+    }
+    outcome
+}
+
+/// The answers and, if there are `encoders`, all that follows from them.
+fn write_results(
+    config: &Config,
+    folder: &RunFolder,
+    episodes: &[Episode],
+    books: &Books,
+    encoders: &[Encoder],
+) -> Result<Vec<PathBuf>> {
+    rows::write_perspectives(&folder.perspectives(), episodes)?;
+    tables::write_usage(&folder.usage(), &books.accounts().ledger)?;
+    if rows::write_answers(&folder.answers(), episodes)? {
+        // Scores of other answers must not stand beside these.
+        [folder.scores(), folder.summary(), folder.versions()].iter().try_for_each(|path| remove(path))?;
+        figures::write(&folder.figures(), &[])?;
+    }
+    let mut written = vec![folder.answers(), folder.usage()];
+    if encoders.is_empty() {
+        return Ok(written);
+    }
+
+    let vectors =
+        encoders.iter().map(|encoder| encoder.embed(episodes, &folder.embeddings()?)).collect::<Result<Vec<_>>>()?;
+    let scores = scores::of_episodes(episodes, &vectors)?;
+    tables::write_scores(&folder.scores(), &scores)?;
+    tables::write_summary(&folder.summary(), &summary::of_scores(episodes, &scores))?;
+    write_versions(config, folder, books, encoders)?;
+    written.extend([folder.scores(), folder.summary()]);
+
+    // Drawn from the file, exactly as `divlab figures` will draw them.
+    let points = tables::read_summary(&folder.summary())?;
+    written.extend(figures::write(&folder.figures(), &points)?);
+    let headline = Headline::of(&points);
+    match headline.table() {
+        Some(table) => terminal::print(table),
+        None => terminal::warn("no question has a whole round in every condition yet, so there is nothing to compare"),
+    }
+    if let caveats @ [_, ..] = headline.caveats(episodes).as_slice() {
+        terminal::note(format!("\n{}", caveats.join("\n")));
+    }
+    Ok(written)
+}
+
+fn write_versions(config: &Config, folder: &RunFolder, books: &Books, encoders: &[Encoder]) -> Result<()> {
+    let models = config.models.iter().map(|model| {
+        let name = &model.speaker.name;
+        let version = match &model.source {
+            Source::Local { revision, .. } => json!({"model": model.speaker.model, "revision": revision}),
+            Source::Server { .. } => {
+                json!({"model": model.speaker.model, "served_as": books.accounts().suspicions.served_as(name)})
+            }
+        };
+        (name.clone(), version)
+    });
+    let embedders = encoders.iter().map(|encoder| (encoder.label.clone(), json!({"revision": encoder.revision})));
+    let versions = json!({"divlab": env!("CARGO_PKG_VERSION"), "models": Map::from_iter(models), "embedders": Map::from_iter(embedders)});
+    replace_with(&folder.versions(), format!("{versions:#}\n")).map(drop)
+}

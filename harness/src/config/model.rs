@@ -1,0 +1,241 @@
+//! One `[[models]]` table, checked.
+
+use std::path::Path;
+use std::time::Duration;
+
+use divlab_llm::http::{Endpoint, PROVIDERS, Provider, RESERVED_FIELDS, Url};
+use divlab_llm::{Policy, Sampling};
+use divlab_runtime::Device;
+use serde_json::{Map, Value};
+
+use super::file::{ModelTable, Temperature};
+use super::problem::{Checked, Problem, require, require_within};
+use crate::error::suggest;
+use crate::study::{Speaker, is_label};
+
+const LOCAL: &str = "local";
+const DEFAULT_TIMEOUT_SECONDS: f64 = 600.0;
+
+/// Names under which people pass keys.
+const KEY_NAMES: [&str; 7] = ["key", "api_key", "api-key", "apikey", "token", "access_token", "authorization"];
+
+#[derive(Debug, Clone)]
+pub struct Model {
+    pub speaker: Speaker,
+    pub policy: Policy,
+    pub source: Source,
+}
+
+#[derive(Debug, Clone)]
+pub enum Source {
+    Local { location: Location, revision: Option<String>, device: Device },
+    Server { endpoint: Box<Endpoint>, key: Option<KeyVariable>, wants_thinking: bool },
+}
+
+#[derive(Debug, Clone)]
+pub struct KeyVariable {
+    pub name: String,
+    /// A provider's usual key is optional once `base_url` points elsewhere.
+    pub required: bool,
+}
+
+/// A model's hub id, or its folder.
+#[derive(Debug, Clone)]
+pub struct Location {
+    /// The hub id or the folder's own name, which stays the same when the folder moves.
+    pub label: String,
+    /// The hub id or the folder's full path.
+    pub address: String,
+}
+
+impl Location {
+    /// A relative path starts from the config's folder.
+    pub(super) fn new(written: &str, config_folder: &Path) -> Self {
+        let folder = config_folder.join(written);
+        let is_path = folder.is_dir() || written.starts_with('.') || Path::new(written).is_absolute();
+        match std::path::absolute(&folder) {
+            Ok(folder) if is_path && !written.is_empty() => Self {
+                label: folder.file_name().map_or(written.into(), |name| name.to_string_lossy().into_owned()),
+                address: folder.to_string_lossy().into_owned(),
+            },
+            _ => Self { label: written.to_owned(), address: written.to_owned() },
+        }
+    }
+}
+
+impl Model {
+    /// Writes the provider's defaults into `table`, so that the run folder's copy keeps them.
+    pub(super) fn check(table: &mut ModelTable, config_folder: &Path) -> Checked<Self> {
+        require(is_label(&table.name), "name", "`name` must be one short line of text, with no space at either end")?;
+        require(
+            is_label(&table.model) || table.provider == LOCAL && !table.model.is_empty(),
+            "model",
+            "`model` must name a model",
+        )?;
+        require_within("top_p", table.top_p, 0.001..=1.0)?;
+        require_within("max_tokens_per_answer", Some(table.max_tokens_per_answer), 1..=1_000_000)?;
+        require_within("max_attempts", Some(table.max_attempts), 1..=100)?;
+        let temperature = match table.temperature {
+            Temperature::Value(value) => Some(value),
+            Temperature::Switch(false) => None,
+            Temperature::Switch(true) => {
+                return Err(Problem::new("temperature", "`temperature` must be a number, or false to send none"));
+            }
+        };
+        let sampling = Sampling { temperature, top_p: table.top_p, extra: check_extra(&table.extra)? };
+
+        let (source, policy) =
+            if table.provider == LOCAL { local(table, &sampling, config_folder)? } else { server(table, &sampling)? };
+        let speaker = Speaker {
+            name: table.name.clone(),
+            model: if let Source::Local { location, .. } = &source {
+                location.label.clone()
+            } else {
+                table.model.clone()
+            },
+            sampling,
+            max_tokens_per_answer: table.max_tokens_per_answer,
+            one_sentence: *table.one_sentence.get_or_insert(table.provider == LOCAL),
+        };
+        Ok(Self { speaker, policy: Policy { max_attempts: table.max_attempts, ..policy }, source })
+    }
+
+    pub fn is_local(&self) -> bool {
+        matches!(self.source, Source::Local { .. })
+    }
+}
+
+fn local(table: &mut ModelTable, sampling: &Sampling, config_folder: &Path) -> Checked<(Source, Policy)> {
+    refuse_keys(
+        "a server; the embedded model does not use it",
+        &[
+            ("base_url", table.base_url.is_some()),
+            ("api_key_env", table.api_key_env.is_some()),
+            ("thinking", table.thinking.is_some()),
+            ("send_seed", table.send_seed.is_some()),
+            ("structured_output", table.structured_output.is_some()),
+            ("concurrency", table.concurrency.is_some()),
+            ("requests_per_minute", table.requests_per_minute.is_some()),
+            ("tokens_per_minute", table.tokens_per_minute.is_some()),
+            ("timeout", table.timeout.is_some()),
+            ("max_retries", table.max_retries.is_some()),
+            ("prices", table.prices.is_some()),
+        ],
+    )?;
+    require_within("temperature", sampling.temperature, 0.0..=10.0)?;
+    divlab_local::check_sampling(sampling).map_err(|problem| Problem::new("extra", problem))?;
+    let location = Location::new(&table.model, config_folder);
+    table.model.clone_from(&location.address);
+
+    let source = Source::Local { location, revision: table.revision.clone(), device: table.device.unwrap_or_default() };
+    let free = divlab_llm::Prices { input: 0.0, cached_input: None, output: 0.0 };
+    Ok((source, Policy { concurrency: 1, prices: Some(free), ..Policy::default() }))
+}
+
+fn server(table: &mut ModelTable, sampling: &Sampling) -> Checked<(Source, Policy)> {
+    let provider = Provider::named(&table.provider).ok_or_else(|| {
+        let known = [LOCAL].into_iter().chain(PROVIDERS.map(|provider| provider.name));
+        Problem::new("provider", format!("unknown provider `{}`; {}", table.provider, suggest(&table.provider, known)))
+    })?;
+    refuse_keys("the provider `local`", &[("revision", table.revision.is_some()), ("device", table.device.is_some())])?;
+    require_within("temperature", sampling.temperature, 0.0..=provider.max_temperature.into())?;
+    require_within("concurrency", table.concurrency, 1..=4096)?;
+    require_within("requests_per_minute", table.requests_per_minute, 1..=u32::MAX)?;
+    require_within("tokens_per_minute", table.tokens_per_minute, 1..=u32::MAX)?;
+    require_within("timeout", table.timeout, 0.01..=86_400.0)?;
+    require_within("max_retries", table.max_retries, 0..=1000)?;
+    for price in table.prices.iter().flat_map(|prices| [Some(prices.input), prices.cached_input, Some(prices.output)]) {
+        require_within("prices", price, 0.0..=1e6)?;
+    }
+
+    let base_url = table.base_url.as_deref().or(provider.base_url).ok_or_else(|| {
+        let example = if provider.name == "azure" {
+            "https://RESOURCE.openai.azure.com/openai/v1"
+        } else {
+            "http://127.0.0.1:8000/v1"
+        };
+        Problem::new("provider", format!("the provider `{}` needs a `base_url`, such as \"{example}\"", provider.name))
+    })?;
+    let base_url = check_url(base_url)?;
+    let usual_url = provider.base_url.and_then(|url| Url::parse(url).ok());
+    let is_usual_host = usual_url.map_or(base_url.scheme() == "https", |usual| usual.host() == base_url.host());
+    let key = match &table.api_key_env {
+        Some(name) => Some(KeyVariable { name: check_variable(name)?, required: true }),
+        None => provider.key_variable.map(|name| KeyVariable { name: name.to_owned(), required: is_usual_host }),
+    };
+
+    let endpoint = Endpoint {
+        provider,
+        base_url,
+        structured_output: *table.structured_output.get_or_insert(provider.structured_output),
+        send_seed: *table.send_seed.get_or_insert(provider.takes_seed),
+        switch_thinking_off: table.thinking.map_or(provider.switches_thinking_off, |thinking| !thinking),
+        timeout: Duration::from_secs_f64(table.timeout.unwrap_or(DEFAULT_TIMEOUT_SECONDS)),
+    };
+    table.thinking = table.thinking.or(endpoint.switch_thinking_off.then_some(false));
+    let default = Policy::default();
+    let policy = Policy {
+        concurrency: table.concurrency.unwrap_or(default.concurrency),
+        requests_per_minute: table.requests_per_minute,
+        tokens_per_minute: table.tokens_per_minute,
+        max_retries: table.max_retries.unwrap_or(default.max_retries),
+        prices: table.prices,
+        ..default
+    };
+    Ok((Source::Server { endpoint: Box::new(endpoint), key, wants_thinking: table.thinking == Some(true) }, policy))
+}
+
+/// A key that would be silently ignored is a mistake.
+fn refuse_keys(owner: &str, keys: &[(&str, bool)]) -> Checked<()> {
+    keys.iter()
+        .try_for_each(|&(key, is_set)| require(!is_set, key, format!("remove `{key}`, which is only for {owner}")))
+}
+
+fn check_url(text: &str) -> Checked<Url> {
+    let url = Url::parse(text.trim()).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
+    let url =
+        url.ok_or_else(|| Problem::new("base_url", "`base_url` must be a URL such as \"http://127.0.0.1:8000/v1\""))?;
+    let has_key =
+        !url.username().is_empty() || url.password().is_some() || url.query_pairs().any(|(name, _)| is_key_name(&name));
+    require(
+        !has_key,
+        "base_url",
+        "`base_url` must not hold a key or password; name the key's variable in `api_key_env`",
+    )?;
+    Ok(url)
+}
+
+/// Keys have lower-case letters or dashes, and variables by custom do not. A key pasted here by mistake
+/// is thus refused before any message or file could repeat it.
+fn check_variable(name: &str) -> Checked<String> {
+    let is_name = name.starts_with(|c: char| !c.is_ascii_digit())
+        && name.chars().all(|c| matches!(c, 'A'..='Z' | '0'..='9' | '_'));
+    require(
+        is_name,
+        "api_key_env",
+        "`api_key_env` must be the name of a variable, in capitals, such as MY_API_KEY, and not the key itself",
+    )?;
+    Ok(name.to_owned())
+}
+
+fn check_extra(extra: &toml::Table) -> Checked<Map<String, Value>> {
+    let convert = |(name, value): (&String, &toml::Value)| {
+        require(!is_key_name(name), "extra", "`extra` must not hold a key; name the key's variable in `api_key_env`")?;
+        let hint = match name.as_str() {
+            "temperature" | "top_p" => "; set it beside `model`",
+            "max_tokens" | "max_completion_tokens" => "; use `max_tokens_per_answer`",
+            _ => "",
+        };
+        require(
+            !RESERVED_FIELDS.contains(&name.as_str()),
+            "extra",
+            format!("`extra` must not hold `{name}`, which divlab sets{hint}"),
+        )?;
+        Ok((name.clone(), serde_json::to_value(value).map_err(|error| Problem::new("extra", error))?))
+    };
+    extra.iter().map(convert).collect()
+}
+
+fn is_key_name(name: &str) -> bool {
+    KEY_NAMES.contains(&name.to_lowercase().as_str())
+}

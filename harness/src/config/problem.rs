@@ -1,0 +1,113 @@
+//! Mistakes in a config, and the lines they stand on. A line's text is never quoted: it could hold a key.
+
+use std::fmt::Display;
+use std::ops::RangeInclusive;
+use std::path::Path;
+
+use toml::de::{DeTable, DeValue};
+
+use crate::error::{Error, suggest};
+use crate::input::line_of;
+
+const TOP_LEVEL_KEYS: [&str; 7] = ["seed", "rounds", "k", "replicates", "conditions", "max_calls", "max_cost"];
+
+/// What is wrong with the value at a dotted path, such as `models.0.temperature`.
+pub(super) struct Problem {
+    key: String,
+    message: String,
+}
+
+pub(super) type Checked<T> = Result<T, Problem>;
+
+impl Problem {
+    pub fn new(key: &str, message: impl Display) -> Self {
+        Self { key: key.to_owned(), message: message.to_string() }
+    }
+
+    pub fn within(self, table: impl Display) -> Self {
+        Self { key: format!("{table}.{}", self.key), ..self }
+    }
+
+    /// Points at the key's line or, if the file lacks that key, at its table's.
+    pub fn locate(self, path: &Path, source: &str) -> Error {
+        let root = DeTable::parse(source).ok().map(|root| DeValue::Table(root.into_inner()));
+        let (mut value, mut offset) = (root.as_ref(), None);
+        for step in self.key.split('.') {
+            let inner = value
+                .and_then(|value| step.parse::<usize>().map_or_else(|_| value.get(step), |index| value.get(index)));
+            offset = inner.map(|inner| inner.span().start).or(offset);
+            value = inner.map(toml::Spanned::get_ref);
+        }
+        match offset {
+            Some(offset) => Error::at_line(path, line_of(source, offset), self.message),
+            None => Error::in_file(path, self.message),
+        }
+    }
+}
+
+pub(super) fn require(holds: bool, key: &str, message: impl Display) -> Checked<()> {
+    if holds { Ok(()) } else { Err(Problem::new(key, message)) }
+}
+
+/// An absent value passes.
+pub(super) fn require_within<T: PartialOrd + Display>(
+    key: &str,
+    value: Option<T>,
+    range: RangeInclusive<T>,
+) -> Checked<()> {
+    value.map_or(Ok(()), |value| {
+        require(
+            range.contains(&value),
+            key,
+            format!("`{key}` is {value}, but must be from {} to {}", range.start(), range.end()),
+        )
+    })
+}
+
+pub(super) fn require_distinct<T: PartialEq + Display>(key: &str, values: &[T]) -> Checked<()> {
+    require(!values.is_empty(), key, format!("`{key}` is empty; list at least one"))?;
+    match values.iter().enumerate().find(|(index, value)| values[..*index].contains(value)) {
+        Some((_, value)) => Err(Problem::new(key, format!("`{key}` lists {value} twice"))),
+        None => Ok(()),
+    }
+}
+
+/// Rewords the parser's error in a config's terms.
+pub(super) fn explain(error: &toml::de::Error, path: &Path, source: &str) -> Error {
+    let message = error.message().trim();
+    let quoted: Vec<&str> = message.split('`').skip(1).step_by(2).collect();
+    let problem = match quoted[..] {
+        [name, ..] if message.starts_with("unknown field") && ["api_key", "key", "apikey", "token"].contains(&name) => {
+            "a key must not stand in a file; put it in an environment variable, and name that in `api_key_env`"
+                .to_owned()
+        }
+        [name, ..] if message.starts_with("unknown field") && TOP_LEVEL_KEYS.contains(&name) => {
+            format!("`{name}` belongs at the top of the file, above the first [table]")
+        }
+        [name, ref known @ ..] if message.starts_with("unknown field") => {
+            format!("unknown key `{name}`; {}", suggest(name, known.iter().copied()))
+        }
+        [name, ref known @ ..] if message.starts_with("unknown variant") => {
+            format!("unknown value `{name}`; {}", suggest(name, known.iter().copied()))
+        }
+        ["models"] if message.starts_with("missing field") => "there is no model; add a [[models]] table".to_owned(),
+        [name] if message.starts_with("missing field") => format!("the key `{name}` is missing"),
+        _ if error
+            .span()
+            .and_then(|span| source.get(span.start..))
+            .is_some_and(|rest| rest.starts_with(['“', '”', '‘', '’'])) =>
+        {
+            "these are typographic quotes; use straight ones (\")".to_owned()
+        }
+        _ => (message.replace("map, expected a sequence", "one table, expected a list of them, as in [[models]]"))
+            .replace("a sequence", "a list in [brackets]")
+            .replace("f64", "a number")
+            .replace("usize", "u64")
+            .replace("u32", "u64")
+            .replace("u64", "a whole number that is not negative"),
+    };
+    match error.span().filter(|span| span.end > 0) {
+        Some(span) => Error::at_line(path, line_of(source, span.start), problem),
+        None => Error::in_file(path, problem),
+    }
+}

@@ -1,0 +1,69 @@
+//! What stops a command, and the exit code that it earns.
+
+use std::fmt::Display;
+use std::path::Path;
+use std::process::ExitCode;
+
+use divlab_llm::journal;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// A message that says what failed, where, and what to do.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The command line, the config or an input file must change.
+    #[error("{0}")]
+    Input(String),
+    /// Anything else.
+    #[error("{0}")]
+    Failure(String),
+}
+
+impl Error {
+    pub fn in_file(path: &Path, problem: impl Display) -> Self {
+        Self::Input(format!("{}: {problem}", path.display()))
+    }
+
+    pub fn at_line(path: &Path, line: usize, problem: impl Display) -> Self {
+        Self::Input(format!("{}, line {line}: {problem}", path.display()))
+    }
+
+    pub fn failure(problem: impl Display) -> Self {
+        Self::Failure(problem.to_string())
+    }
+
+    pub fn writing<E: Display>(path: &Path) -> impl Fn(E) -> Self {
+        move |error| Self::Failure(format!("cannot write {}: {error}", path.display()))
+    }
+
+    pub fn exit_code(&self) -> ExitCode {
+        match self {
+            Self::Input(_) => ExitCode::from(2),
+            Self::Failure(_) => ExitCode::FAILURE,
+        }
+    }
+}
+
+impl From<divlab_runtime::Error> for Error {
+    fn from(error: divlab_runtime::Error) -> Self {
+        if error.is_bad_choice() { Self::Input(error.to_string()) } else { Self::failure(error) }
+    }
+}
+
+impl From<journal::Error> for Error {
+    fn from(error: journal::Error) -> Self {
+        Self::failure(error)
+    }
+}
+
+/// The end of a message about a name that is not among `known`.
+pub fn suggest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    const MOST_LISTED: usize = 24;
+    let known: Vec<&str> = known.into_iter().collect();
+    let likeness = |candidate: &str| strsim::jaro_winkler(&name.to_lowercase(), &candidate.to_lowercase());
+    let nearest = known.iter().rev().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+    match nearest {
+        Some(nearest) if likeness(nearest) > 0.8 || known.len() > MOST_LISTED => format!("did you mean `{nearest}`?"),
+        _ => format!("the choices are {}", known.join(", ")),
+    }
+}

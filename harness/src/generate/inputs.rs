@@ -1,0 +1,139 @@
+//! All that shapes replies, and the check that none of it has changed since the journal was written.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use divlab_llm::journal::{Inputs, Settings};
+use serde_json::{Value, json};
+
+use crate::config::{Config, Model, Source};
+use crate::error::{Error, Result};
+use crate::folder::RunFolder;
+
+const MODEL: &str = "model";
+const QUESTION: &str = "question";
+const TOKEN_CAP: &str = "max_tokens_per_answer";
+const MOST_CHANGES_LISTED: usize = 10;
+
+/// Rounds, k, the URL, the key, limits and prices are left out: they decide which calls are made, and
+/// not what comes back.
+pub fn of(config: &Config) -> Inputs {
+    let study = &config.study;
+    let templates = study.templates.files().map(|(name, text)| (name.to_owned(), json!(text)));
+    let models = config.models.iter().map(|model| (model.speaker.name.clone(), settings_of(model)));
+    let questions = study
+        .questions
+        .iter()
+        .map(|question| (question.id.clone(), [("text".to_owned(), json!(question.text))].into()));
+    Inputs {
+        run: templates.into_iter().chain([("seed".to_owned(), json!(study.seed))]).collect(),
+        parts: [(MODEL.to_owned(), models.collect()), (QUESTION.to_owned(), questions.collect())].into(),
+    }
+}
+
+fn settings_of(model: &Model) -> Settings {
+    let speaker = &model.speaker;
+    let common = [
+        ("model", json!(speaker.model)),
+        ("temperature", json!(speaker.sampling.temperature)),
+        ("top_p", json!(speaker.sampling.top_p)),
+        ("extra", json!(speaker.sampling.extra)),
+        ("one_sentence", json!(speaker.one_sentence)),
+        (TOKEN_CAP, json!(speaker.max_tokens_per_answer)),
+    ];
+    let own = match &model.source {
+        Source::Local { revision, .. } => {
+            vec![
+                ("provider", json!("local")),
+                ("revision", json!(revision)),
+                ("precision", json!(divlab_local::PRECISION)),
+            ]
+        }
+        Source::Server { endpoint, .. } => vec![
+            ("provider", json!(endpoint.provider.name)),
+            ("structured_output", json!(endpoint.structured_output)),
+            ("send_seed", json!(endpoint.send_seed)),
+            ("thinking", json!(endpoint.switch_thinking_off.then_some(false))),
+        ],
+    };
+    common
+        .into_iter()
+        .chain(own)
+        .filter(|(_, value)| !value.is_null())
+        .map(|(key, value)| (key.to_owned(), value))
+        .collect()
+}
+
+/// The revision at which the embedded model of that name and id has answered before.
+pub fn earlier_revision(earlier: &[Inputs], model: &Model) -> Option<String> {
+    let mut settings = earlier.iter().filter_map(|inputs| inputs.parts.get(MODEL)?.get(&model.speaker.name));
+    Some(
+        settings
+            .find(|settings| settings.get("model") == Some(&json!(model.speaker.model)))?
+            .get("revision")?
+            .as_str()?
+            .to_owned(),
+    )
+}
+
+/// Stops a run that would mix replies made under different settings, or pay again under a new label.
+pub fn check(now: &Inputs, earlier: &[Inputs], folder: &RunFolder) -> Result<()> {
+    let mut changes = BTreeSet::new();
+    for then in earlier {
+        changes.extend(differences(&then.run, &now.run));
+    }
+    for (part, entries) in &now.parts {
+        let recorded = || earlier.iter().filter_map(|inputs| inputs.parts.get(part)).flatten();
+        let mut dropped: BTreeMap<String, &String> = BTreeMap::new();
+        for (name, then) in recorded() {
+            match entries.get(name) {
+                Some(now) => changes.extend(differences(then, now).map(|change| format!("{part} `{name}`: {change}"))),
+                None => drop(dropped.insert(identity(then), name)),
+            }
+        }
+        let known: BTreeSet<&String> = recorded().map(|(name, _)| name).collect();
+        for (name, settings) in entries.iter().filter(|(name, _)| !known.contains(name)) {
+            if let Some(old_name) = dropped.get(&identity(settings)) {
+                changes.insert(format!(
+                    "{part} `{old_name}` is now called `{name}`, so its calls would all be made again"
+                ));
+            }
+        }
+    }
+    if changes.is_empty() {
+        return Ok(());
+    }
+
+    let more = changes.len().checked_sub(MOST_CHANGES_LISTED + 1).map(|more| format!("and {} more", more + 1));
+    let list: Vec<String> = changes.into_iter().take(MOST_CHANGES_LISTED).chain(more).collect();
+    Err(Error::Input(format!(
+        "{} holds replies that were made with other settings, so no call was made:\n  - {}\n\
+         Undo the change, or start a new run with --out or another `name`. The earlier settings are in {}",
+        folder.path().display(),
+        list.join("\n  - "),
+        folder.config().display()
+    )))
+}
+
+/// What stays the same when something is only renamed.
+fn identity(settings: &Settings) -> String {
+    let mut settings = json!(settings);
+    settings[TOKEN_CAP] = Value::Null;
+    settings.sort_all_objects();
+    settings.to_string()
+}
+
+fn differences<'a>(then: &'a Settings, now: &'a Settings) -> impl Iterator<Item = String> {
+    then.keys().chain(now.keys()).filter_map(|key| {
+        let (then, now) = (then.get(key), now.get(key));
+        // A higher cap changes no reply that was accepted, but a lower one would select for short answers.
+        if then == now || key == TOKEN_CAP && now.and_then(Value::as_u64) > then.and_then(Value::as_u64) {
+            return None;
+        }
+        let [then, now] = [then, now].map(|value| value.map_or("not set".to_owned(), Value::to_string));
+        Some(if then.len().max(now.len()) > 120 {
+            format!("`{key}` has changed")
+        } else {
+            format!("`{key}` was {then}, and is now {now}")
+        })
+    })
+}

@@ -1,0 +1,28 @@
+//! API keys, from the environment or a `.env` file.
+
+use std::path::Path;
+
+use crate::config::KeyVariable;
+use crate::error::{Error, Result};
+use crate::input::read_text;
+
+/// Looks in the environment, then in `.env` beside the config, then in `.env` in the working folder.
+pub fn find(variable: &KeyVariable, model: &str, config_folder: &Path) -> Result<Option<String>> {
+    let KeyVariable { name, required } = variable;
+    let tidy = |key: String| Some(key.trim().to_owned()).filter(|key| !key.is_empty());
+    let mut key = std::env::var(name).ok().and_then(tidy);
+    for path in [config_folder.join(".env"), ".env".into()] {
+        if key.is_none() && path.is_file() {
+            // The parser's errors quote their line, so they are dropped and never shown.
+            let text = read_text(&path, 1)?;
+            let entries = text.lines().flat_map(|line| dotenvy::from_read_iter(line.as_bytes()).flatten());
+            key = entries.filter(|(found, _)| found == name).last().and_then(|(_, key)| tidy(key));
+        }
+    }
+    if key.is_none() && *required {
+        return Err(Error::Input(format!(
+            "the model `{model}` needs a key; set {name} in the environment, or write {name}=… in a file named .env"
+        )));
+    }
+    Ok(key)
+}

@@ -1,0 +1,124 @@
+//! Real models, which are downloaded on first use.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use divlab_embed::{DEFAULT_MODEL, Embedder};
+use serde_json::Value;
+
+use crate::lab::{CONFIG, Lab, Running, repository};
+use crate::mock::{Mock, Response};
+use crate::money::dry_run_totals;
+
+const TINY_MODEL: &str = "HuggingFaceTB/SmolLM2-135M-Instruct";
+
+fn real_lab(rounds: usize, model_table: &str) -> Lab {
+    let lab = Lab::empty();
+    let questions = "[questions]\ncategories = [\"improvement\"]\nper_category = 1";
+    lab.write(CONFIG, format!("name = \"test\"\nseed = 1\nrounds = {rounds}\nk = [2]\n{questions}\n[[models]]\nname = \"real\"\n{model_table}\n"));
+    lab
+}
+
+fn tiny_lab() -> Lab {
+    real_lab(
+        1,
+        &format!(
+            "provider = \"local\"\nmodel = \"{TINY_MODEL}\"\ntemperature = 0.7\nextra = {{ min_p = 0.1 }}\nmax_attempts = 8"
+        ),
+    )
+}
+
+#[track_caller]
+fn assert_is_scored_sentences(lab: &Lab, answers: usize) {
+    assert_eq!(lab.answers().len(), answers);
+    for answer in lab.answers() {
+        let text = answer["text"].as_str().unwrap();
+        assert!(
+            text.starts_with(char::is_uppercase) && text.ends_with(['.', '!', '?']) && text.contains(' '),
+            "{text}"
+        );
+    }
+    let scores = lab.csv("scores.csv");
+    assert!(
+        !scores.is_empty()
+            && scores
+                .iter()
+                .all(|row| (1.0..=row["n"].parse().unwrap()).contains(&row["vendi"].parse::<f64>().unwrap()))
+    );
+}
+
+/// The cached files of a model that has been downloaded.
+fn snapshot(model: &str) -> PathBuf {
+    let variable = |name| std::env::var_os(name).map(PathBuf::from);
+    let cache_home = || variable("XDG_CACHE_HOME").unwrap_or_else(|| std::env::home_dir().unwrap().join(".cache"));
+    let hub = variable("HF_HUB_CACHE")
+        .unwrap_or_else(|| variable("HF_HOME").unwrap_or_else(|| cache_home().join("huggingface")).join("hub"));
+    let folder = hub.join(format!("models--{}", model.replace('/', "--")));
+    folder.join("snapshots").join(std::fs::read_to_string(folder.join("refs/main")).unwrap().trim())
+}
+
+#[test]
+fn a_tiny_real_run_goes_from_a_config_to_figures_and_repeats_without_a_network() {
+    let lab = tiny_lab();
+    lab.experiment(&[]).succeeds();
+    assert_is_scored_sentences(&lab, 6);
+    assert!(lab.result("figures/vendi-cumulative.svg").contains("k = 2, 1 question"));
+    assert!(lab.result("inputs/config.toml").contains("revision = "));
+
+    // The same seed gives the same answers, from a warm cache or from plain folders.
+    let hub = Mock::start(|_| Response::error(500, "no request should come"));
+    let (cached, in_folders) = (tiny_lab(), tiny_lab());
+    in_folders.edit(CONFIG, &format!("\"{TINY_MODEL}\""), &format!("'{}'", snapshot(TINY_MODEL).display()));
+    in_folders.model_setting(&format!("[scoring]\nembedders = ['{}']", snapshot(DEFAULT_MODEL).display()));
+    for again in [cached, in_folders] {
+        let mut command = again.run_setting("conditions = [\"single\"]").command(&["experiment", CONFIG]);
+        Running::start(command.env("HF_HUB_OFFLINE", "1").env("HF_ENDPOINT", format!("http://{}", hub.address)))
+            .finish()
+            .succeeds();
+        assert_eq!(again.answers(), lab.answers()[..2]);
+    }
+    tiny_lab()
+        .generate_with(&[("HF_HUB_OFFLINE", "1"), ("HF_HOME", "empty"), ("HF_HUB_CACHE", "empty")])
+        .fails(1, &["HF_HUB_OFFLINE"]);
+    assert_eq!(hub.count(), 0);
+}
+
+#[test]
+fn the_embedded_models_text_that_runs_into_its_cap_is_a_truncation() {
+    let lab = tiny_lab();
+    lab.edit(CONFIG, "k = [2]", "k = [40]").edit(
+        CONFIG,
+        "max_attempts = 8",
+        "max_attempts = 1\nmax_tokens_per_answer = 1",
+    );
+    lab.generate().fails(1, &["truncated", "cap of 90 tokens"]);
+    assert_eq!(lab.rows("perspectives.jsonl").len(), 0);
+}
+
+#[test]
+fn the_built_in_questions_are_sixty_in_each_category_and_none_is_a_near_duplicate() {
+    let file = std::fs::read_to_string(repository("datasets/questions.jsonl")).unwrap();
+    let questions: Vec<HashMap<String, Value>> = file.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    assert_eq!(questions.len(), 300);
+    for category in ["alternative_uses", "improvement", "just_suppose", "consequences", "association"] {
+        assert_eq!(questions.iter().filter(|question| question["category"] == category).count(), 60);
+    }
+    let texts: Vec<&str> = questions.iter().map(|question| question["text"].as_str().unwrap()).collect();
+    let vectors = Embedder::load(DEFAULT_MODEL).unwrap().embed(&texts).unwrap().vectors;
+    for ((a, b), cosine) in vectors.dot(&vectors.t()).indexed_iter() {
+        assert!(a == b || *cosine < 0.7, "{cosine}: {} / {}", texts[a], texts[b]);
+    }
+}
+
+#[test]
+#[ignore = "needs a llama-server: DIVLAB_TEST_SERVER=http://127.0.0.1:8080/v1 cargo test -- --ignored"]
+fn a_real_server_serves_a_whole_experiment_as_the_dry_run_said() {
+    let url = std::env::var("DIVLAB_TEST_SERVER").expect("DIVLAB_TEST_SERVER names the server's base URL");
+    let settings = "model = \"any\"\nconcurrency = 2\none_sentence = true\nmax_attempts = 8";
+    let lab = real_lab(2, &format!("provider = \"llama-server\"\nbase_url = \"{url}\"\n{settings}"));
+    let calls = dry_run_totals(&lab)[0];
+    lab.experiment(&[]).succeeds();
+    assert_is_scored_sentences(&lab, 12);
+    assert_eq!([lab.usage("calls") - lab.usage("reasks"), lab.usage("estimated_calls")], [calls, 0.0]);
+    lab.experiment(&[]).succeeds().says(&["0 new calls"]);
+}
