@@ -1,8 +1,11 @@
 //! The run folder: its file names, its lock, and how derived files are replaced.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, BufRead, BufReader, BufWriter, Write};
 use std::path::{Path, PathBuf};
+
+use sha2::{Digest, Sha256};
 
 use crate::error::{Error, Result};
 use crate::terminal;
@@ -59,6 +62,42 @@ impl RunFolder {
 
     pub fn embeddings(&self) -> Result<PathBuf> {
         Ok(self.scratch("cache")?.join("embeddings"))
+    }
+
+    /// Refuses a folder that is no run folder but holds names that a run would replace.
+    pub fn require_ours_or_free(&self) -> Result<()> {
+        if self.0.is_file() {
+            return Err(Error::in_file(&self.0, "this is a file; --out names a folder"));
+        }
+        let files = [self.perspectives(), self.answers(), self.usage(), self.scores(), self.summary(), self.versions()];
+        let taken =
+            files.into_iter().chain(["inputs", "cache"].map(|name| self.0.join(name))).find(|path| path.exists());
+        // Looked at second, since a shard that starts beside this one makes its lock first.
+        match taken.filter(|_| !self.journal().is_dir() && !self.0.join("locks").join("run").exists()) {
+            Some(path) => Err(Error::in_file(
+                &path,
+                "a run would replace this, and no journal stands beside it; name a new folder with --out",
+            )),
+            None => Ok(()),
+        }
+    }
+
+    /// Copies the stored inputs to `inputs/earlier/`, under a name that comes from their content.
+    pub fn keep_inputs(&self) -> Result<PathBuf> {
+        let inputs = self.0.join("inputs");
+        let prompts = fs::read_dir(inputs.join("prompts"))
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| Path::new("prompts").join(entry.file_name()));
+        let names = prompts.chain(["config.toml", "questions.jsonl"].map(PathBuf::from));
+        let files: BTreeMap<PathBuf, Vec<u8>> =
+            names.filter_map(|name| Some((name.clone(), fs::read(inputs.join(name)).ok()?))).collect();
+        let hash = files.values().fold(Sha256::new(), Digest::chain_update).finalize();
+        let earlier = inputs.join("earlier");
+        let copy = earlier.join(divlab_runtime::hex(&hash[..4]));
+        files.iter().try_for_each(|(name, content)| replace_with(&copy.join(name), content).map(drop))?;
+        Ok(earlier)
     }
 
     /// Claims the whole run, or the share `index` of `count`. Shares of one count can run together.

@@ -84,7 +84,7 @@ impl Failure {
 }
 
 /// The kinds by which failures are counted.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
     /// Not the JSON that was asked for.
@@ -103,8 +103,10 @@ pub enum Kind {
     RateLimit,
     /// The server is failing or overloaded.
     Server,
-    /// The connection broke or timed out.
+    /// The connection broke.
     Network,
+    /// No reply came in time, though the server may have made and billed one.
+    Timeout,
     /// No chat server answers at the address.
     Unreachable,
     /// The key is rejected.
@@ -128,7 +130,7 @@ pub enum Class {
 
 impl Kind {
     /// Every kind, in the order of tables' columns.
-    pub const ALL: [Self; 13] = {
+    pub const ALL: [Self; 14] = {
         use Kind::*;
         [
             Malformed,
@@ -140,6 +142,7 @@ impl Kind {
             RateLimit,
             Server,
             Network,
+            Timeout,
             Unreachable,
             Key,
             Model,
@@ -152,7 +155,7 @@ impl Kind {
         use Kind::*;
         match self {
             Malformed | Truncated | Refused | Filtered | ContextOverflow | BadRequest => Class::ThisRequest,
-            RateLimit | Server | Network | Unreachable => Class::RetryLater,
+            RateLimit | Server | Network | Timeout | Unreachable => Class::RetryLater,
             Key | Model | Quota => Class::Fatal,
         }
     }

@@ -5,7 +5,7 @@ use std::sync::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio::sync::Notify;
 
-use crate::{Usage, lock};
+use crate::{Usage, estimated_tokens, lock};
 
 /// Dollars per million tokens.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -21,6 +21,11 @@ pub struct Prices {
 }
 
 impl Prices {
+    /// The most that a request could cost. Its prompt counts double, as in a script that tokenises badly.
+    pub fn most_cost(&self, prompt_bytes: u64, max_tokens: u32) -> f64 {
+        self.cost(Usage { input: 2 * estimated_tokens(prompt_bytes), cached: 0, output: max_tokens.into() })
+    }
+
     /// In dollars.
     pub fn cost(&self, usage: Usage) -> f64 {
         let cached = usage.cached.min(usage.input);

@@ -71,6 +71,11 @@ impl Client {
         self.caller.as_ref()?.stopped()
     }
 
+    /// The latest failure that outlasted a request's retries.
+    pub fn gave_up(&self) -> Option<Failure> {
+        self.caller.as_ref()?.health().gave_up.clone()
+    }
+
     /// The JSON reply to `request` at `address`. A new reply must pass `check`; a recorded one keeps the
     /// verdict that it got when it came.
     pub async fn ask(
@@ -101,7 +106,7 @@ impl Client {
             };
             match verdict {
                 Verdict::Accepted(json) => {
-                    self.caller.iter().for_each(Caller::note_accepted);
+                    self.caller.iter().for_each(|caller| caller.health().note_accepted(request));
                     return serde_json::from_str(&json)
                         .map_err(|error| AskError::Failed(Failure::new(Kind::Malformed, error.to_string())));
                 }

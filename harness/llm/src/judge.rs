@@ -26,7 +26,7 @@ pub(crate) fn usable_json<'a>(reply: &'a Reply, max_tokens: u32, check: Check) -
 fn describe(defect: Kind, reply: &Reply, max_tokens: u32) -> String {
     match defect {
         Kind::Truncated if reply.thought => format!(
-            "thinking used up the cap of {max_tokens} tokens; switch thinking off (`thinking = false`) or raise `max_tokens_per_answer`"
+            "thinking used up the cap of {max_tokens} tokens; raise `max_tokens_per_answer`, or set `thinking = false` (in a new run folder, if the model has answered in this one)"
         ),
         Kind::Truncated => format!("the reply ran into its cap of {max_tokens} tokens; raise `max_tokens_per_answer`"),
         Kind::Refused => "the model refused to answer".to_owned(),

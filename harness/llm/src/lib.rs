@@ -32,6 +32,7 @@ mod backend;
 mod budget;
 mod client;
 mod gate;
+mod health;
 pub mod http;
 pub mod journal;
 mod judge;

@@ -62,6 +62,9 @@ pub struct Sampling {
     pub temperature: Option<f64>,
     /// Draws from the likeliest tokens that together have this probability.
     pub top_p: Option<f64>,
+    /// The backend's own settings that shape a reply, such as a switch against thinking. Backends do not
+    /// read this: it keeps a failure under one setting from being replayed under another.
+    pub dialect: Option<String>,
     /// Further fields for the backend, passed through.
     pub extra: Map<String, Value>,
 }
@@ -83,13 +86,14 @@ impl Request {
     ///
     /// The token cap is left out: a reply that fitted one cap would have been the same under a higher one.
     pub fn digest(&self) -> String {
-        let Sampling { temperature, top_p, extra } = &self.sampling;
+        let Sampling { temperature, top_p, dialect, extra } = &self.sampling;
         let roles: Vec<Role> = self.messages.iter().map(|message| message.role).collect();
         let mut settings = json!([self.model, roles, self.schema.json, temperature, top_p, extra]);
         settings.sort_all_objects();
 
         let mut hash = Sha256::new();
         feed(&mut hash, &settings.to_string());
+        dialect.iter().for_each(|dialect| feed(&mut hash, dialect));
         self.messages.iter().for_each(|message| feed(&mut hash, &message.content));
         let hash: [u8; 32] = hash.finalize().into();
         format!("v1-{:032x}", u128::from_be_bytes(std::array::from_fn(|index| hash[index])))

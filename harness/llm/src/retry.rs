@@ -1,15 +1,14 @@
 //! The one loop that sends a request until it gets a reply, for every backend.
 
-use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use crate::gate::Gate;
+use crate::health::Health;
 use crate::journal::{Outcome, Record, Verdict};
 use crate::judge::{Check, usable_json};
 use crate::run::Latch;
-use crate::{Address, Backend, Class, Failure, Halt, Kind, Policy, Request, Run, Usage};
+use crate::{Address, Backend, Class, Failure, Halt, Kind, Policy, Request, Run, lock};
 
 const FIRST_WAIT: Duration = Duration::from_millis(500);
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
@@ -20,8 +19,8 @@ const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(600);
 /// A server that has never answered is more likely misnamed than busy.
 const RETRIES_AT_FIRST_CONTACT: u32 = 2;
 
-/// With this many unusable replies and no good one, the settings are wrong and more calls are waste.
-const UNUSABLE_BEFORE_ANY_GOOD: u32 = 30;
+/// Each request that times out may be billed in full.
+const RETRIES_AFTER_TIMEOUTS: u32 = 3;
 
 pub(crate) struct Caller {
     run: Arc<Run>,
@@ -29,32 +28,20 @@ pub(crate) struct Caller {
     policy: Policy,
     gate: Gate,
     stop: Latch<Failure>,
-    replies: AtomicU64,
-    unusable: AtomicU32,
-    /// Whether these settings have ever given a usable reply, in this run or an earlier one.
-    proven: AtomicBool,
+    health: Mutex<Health>,
 }
 
 impl Caller {
     pub fn new(run: Arc<Run>, backend: Box<dyn Backend>, policy: Policy) -> Self {
-        Self {
-            run,
-            backend,
-            gate: Gate::new(&policy),
-            policy,
-            stop: Latch::default(),
-            replies: AtomicU64::new(0),
-            unusable: AtomicU32::new(0),
-            proven: AtomicBool::new(false),
-        }
+        Self { run, backend, gate: Gate::new(&policy), policy, stop: Latch::default(), health: Mutex::default() }
     }
 
     pub fn stopped(&self) -> Option<&Failure> {
         self.stop.get()
     }
 
-    pub fn note_accepted(&self) {
-        self.proven.store(true, Relaxed);
+    pub fn health(&self) -> MutexGuard<'_, Health> {
+        lock(&self.health)
     }
 
     /// One attempt, after `earlier` ones that were unusable. `None` leaves it for a later run.
@@ -66,13 +53,13 @@ impl Caller {
         check: Check<'_>,
         earlier: u32,
     ) -> Option<Verdict> {
-        let most = Usage { input: request.estimated_prompt_tokens(), cached: 0, output: request.max_tokens.into() };
-        // The estimate is for English, and other scripts can take twice the tokens.
-        let most_cost = self.policy.prices.map_or(0.0, |prices| prices.cost(Usage { input: 2 * most.input, ..most }));
-        let mut replies_before_trouble = None;
+        let most_tokens = request.estimated_prompt_tokens() + u64::from(request.max_tokens);
+        let most_cost =
+            self.policy.prices.map_or(0.0, |prices| prices.most_cost(request.prompt_bytes(), request.max_tokens));
+        let (mut in_trouble_since, mut timeouts) = (None, 0);
 
         for retries in 0.. {
-            let permit = self.unless_stopped(self.gate.enter(most.input + most.output)).await?;
+            let permit = self.unless_stopped(self.gate.enter(most_tokens)).await?;
             let reservation = self.unless_stopped(self.run.budget.reserve(most_cost)).await?;
             let reservation = reservation.map_err(|limit| self.run.halt(Halt::Budget(limit))).ok()?;
 
@@ -84,12 +71,12 @@ impl Caller {
                 Ok(reply) => {
                     let outcome = match usable_json(&reply, request.max_tokens, check) {
                         Ok(json) => Outcome::Accepted { json: (json != reply.text).then(|| json.to_owned()) },
-                        Err(failure) => self.reject(failure, earlier),
+                        Err(failure) => self.reject(request, failure, earlier),
                     };
                     let mut record = record(outcome, Some(reply));
                     let (usage, cost) = record.settle(self.policy.prices);
                     let verdict = self.write(&record);
-                    self.replies.fetch_add(1, Relaxed);
+                    self.health().note_reply();
                     reservation.spend(cost);
                     permit.succeeded(usage.input.saturating_add(usage.output));
                     return verdict;
@@ -97,9 +84,9 @@ impl Caller {
                 Err(failure) => failure,
             };
 
-            let class = self.class_of(&failure);
+            let class = self.class_of(request, &failure);
             if class == Class::ThisRequest {
-                return self.write(&record(self.reject(failure, earlier), None));
+                return self.write(&record(self.reject(request, failure, earlier), None));
             }
             self.write(&record(Outcome::Error(failure.clone()), None));
             if class == Class::Fatal {
@@ -107,17 +94,23 @@ impl Caller {
                 return None;
             }
 
-            let replies = self.replies.load(Relaxed);
-            let is_first_contact = replies == 0 && failure.kind == Kind::Unreachable;
-            let is_silent = *replies_before_trouble.get_or_insert(replies) == replies;
-            if retries >= self.policy.max_retries || is_first_contact && retries >= RETRIES_AT_FIRST_CONTACT {
-                // If other requests got through meanwhile, the trouble is this one's alone.
-                if is_silent && (retries > 0 || replies == 0) {
+            if failure.kind == Kind::Timeout {
+                timeouts += 1;
+                reservation.spend(most_cost);
+            } else {
+                drop(reservation);
+            }
+            let since = *in_trouble_since.get_or_insert_with(|| self.health().now());
+            let is_first_contact = failure.kind == Kind::Unreachable && !self.health().has_replied();
+            if retries >= self.policy.max_retries
+                || timeouts > RETRIES_AFTER_TIMEOUTS
+                || is_first_contact && retries >= RETRIES_AT_FIRST_CONTACT
+            {
+                if self.health().note_out_of_retries(since, &failure) {
                     self.stop.set(failure);
                 }
                 break;
             }
-            drop(reservation);
             match failure.kind {
                 Kind::RateLimit => permit.throttled(failure.retry_after),
                 _ => drop(permit),
@@ -127,21 +120,17 @@ impl Caller {
         None
     }
 
-    fn class_of(&self, failure: &Failure) -> Class {
-        let is_bad_setting = failure.kind == Kind::BadRequest && !self.proven.load(Relaxed);
+    fn class_of(&self, request: &Request, failure: &Failure) -> Class {
+        let is_bad_setting = failure.kind == Kind::BadRequest && !self.health().is_proven(request);
         let is_long_wait = failure.retry_after.is_some_and(|wait| wait > LONGEST_RETRY_AFTER);
         if is_bad_setting || is_long_wait { Class::Fatal } else { failure.kind.class() }
     }
 
-    fn reject(&self, failure: Failure, earlier: u32) -> Outcome {
+    fn reject(&self, request: &Request, failure: Failure, earlier: u32) -> Outcome {
         // Asking again after a refusal would keep only the answers that slip past it.
         let is_bad_luck = matches!(failure.kind, Kind::Malformed | Kind::Truncated);
-        if is_bad_luck
-            && self.unusable.fetch_add(1, Relaxed) + 1 >= UNUSABLE_BEFORE_ANY_GOOD
-            && !self.proven.load(Relaxed)
-        {
-            let reason = format!("none of its first {UNUSABLE_BEFORE_ANY_GOOD} replies was usable: {failure}");
-            self.stop.set(Failure::new(failure.kind, reason));
+        if is_bad_luck && let Some(reason) = self.health().note_unusable(request, &failure) {
+            self.stop.set(reason);
         }
         if is_bad_luck && earlier + 1 < self.policy.max_attempts {
             Outcome::Rejected(failure)

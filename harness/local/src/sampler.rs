@@ -68,8 +68,11 @@ mod tests {
 
     /// The tokens seen in many draws. Token 0 is the likeliest, but the grammar forbids it.
     fn drawn(temperature: f64, extra: serde_json::Value) -> Vec<u32> {
-        let sampling =
-            Sampling { temperature: Some(temperature), top_p: None, extra: extra.as_object().unwrap().clone() };
+        let sampling = Sampling {
+            temperature: Some(temperature),
+            extra: extra.as_object().unwrap().clone(),
+            ..Sampling::default()
+        };
         let mut sampler = Sampler::new(&sampling, 7).unwrap();
         let allowed = SimpleVob::from_slice(&[false, true, true, true]);
         let tokens = (0..300).map(|_| sampler.draw(vec![9.0, 2.0, 1.5, 0.0], &allowed).unwrap());

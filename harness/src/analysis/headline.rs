@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::panels::Panel;
 use super::{Point, Scope};
 use crate::episode::{Episode, condition_rank};
 use crate::terminal::{count, table};
@@ -35,13 +36,19 @@ impl<'a> Headline<'a> {
 
     pub fn table(&self) -> Option<String> {
         let conditions: BTreeSet<_> = self.0.values().flatten().map(|point| condition_rank(&point.condition)).collect();
-        let names = ["model", "k", "questions", "n"]
+        let names = ["model", "k", "questions", "round", "n"]
             .into_iter()
             .chain(conditions.iter().map(|(_, name)| *name))
             .chain(["repeats"]);
         let mut rows = vec![names.map(str::to_owned).collect::<Vec<_>>()];
         for ((model, k), points) in &self.0 {
-            let labels = [model.to_string(), k.to_string(), points[0].questions.to_string(), points[0].n.to_string()];
+            let labels = [
+                model.to_string(),
+                k.to_string(),
+                points[0].questions.to_string(),
+                points[0].round.to_string(),
+                points[0].n.to_string(),
+            ];
             let scores = points.iter().map(|point| match point.interval {
                 Some((_, high)) => format!("{:.2} ± {:.2}", point.mean, high - point.mean),
                 None => format!("{:.2}", point.mean),
@@ -90,18 +97,11 @@ impl<'a> Headline<'a> {
     }
 
     fn losses(&self, episodes: &[Episode]) -> Option<String> {
-        let mut trials: BTreeMap<_, BTreeMap<_, bool>> = BTreeMap::new();
-        for Episode { id, cut_short, .. } in episodes {
-            *trials.entry((&id.model, id.k)).or_default().entry((&id.question_id, id.replicate)).or_default() |=
-                cut_short.is_some();
-        }
-        let heavy = trials.iter().filter_map(|((model, k), is_lost)| {
-            let share = is_lost.values().filter(|&&is_lost| is_lost).count() as f64 / is_lost.len() as f64;
-            (share > HEAVY_LOSS).then(|| format!("{:.0}% for `{model}` at k = {k}", 100.0 * share))
-        });
-        let heavy: Vec<String> = heavy.collect();
+        let heavy = Panel::all(episodes).into_iter().filter(|(_, panel)| panel.loss() > HEAVY_LOSS);
+        let heavy: Vec<String> =
+            heavy.map(|((model, k), panel)| format!("{:.0}% for `{model}` at k = {k}", 100.0 * panel.loss())).collect();
         (!heavy.is_empty() && !self.0.is_empty()).then(|| {
-            format!("Many questions are incomplete in some condition ({}), so those that are scored may be unlike the rest.", heavy.join(", "))
+            format!("Many questions are left out, being incomplete in some condition ({}), so those that are scored may be unlike the rest.", heavy.join(", "))
         })
     }
 }

@@ -3,6 +3,7 @@
 mod cache;
 pub mod figures;
 mod headline;
+mod panels;
 mod repeats;
 pub mod scores;
 pub mod summary;

@@ -11,7 +11,7 @@ use crate::episode::{Episode, EpisodeId};
 use crate::error::{Error, Result};
 
 /// Which answers a round's score covers.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Scope {
     /// Those of this round and all before it.
     Cumulative,

@@ -1,12 +1,13 @@
 //! Means over questions, with their intervals: the points that the figures plot.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use statrs::distribution::{ContinuousCDF, StudentsT};
 use statrs::statistics::Statistics;
 
+use super::panels::Panel;
 use super::scores::{Scope, Score};
-use crate::episode::{Episode, EpisodeId, condition_rank};
+use crate::episode::{Episode, condition_rank};
 
 /// A row of `summary.csv`.
 #[derive(Debug, Clone, PartialEq)]
@@ -27,28 +28,13 @@ pub struct Point {
     pub repeat_share: f64,
 }
 
-/// All curves of one model and k rest on the same trials: those in which every condition got as far as
-/// any trial did. Otherwise a condition that fails on hard questions would be scored on the easy ones,
-/// and a curve would bend because questions dropped out.
+/// The points of every [`Panel`].
 pub fn of_scores(episodes: &[Episode], scores: &[Score]) -> Vec<Point> {
-    fn trial(id: &EpisodeId) -> ((&str, usize), &str, usize) {
-        ((&id.model, id.k), &id.question_id, id.replicate)
-    }
-    let mut rounds_of_trial = HashMap::new();
-    for episode in episodes {
-        let rounds = rounds_of_trial.entry(trial(&episode.id)).or_insert(usize::MAX);
-        *rounds = episode.rounds.len().min(*rounds);
-    }
-    let mut rounds_of_panel = HashMap::new();
-    for (&(panel, ..), &rounds) in &rounds_of_trial {
-        rounds_of_panel.entry(panel).and_modify(|most| *most = rounds.max(*most)).or_insert(rounds);
-    }
-
+    let panels = Panel::all(episodes);
     let mut groups: BTreeMap<_, Vec<&Score>> = BTreeMap::new();
     for score in scores {
-        let (id, trial) = (score.episode, trial(score.episode));
-        let rounds = rounds_of_panel[&trial.0];
-        if rounds_of_trial[&trial] == rounds && score.round <= rounds {
+        let id = score.episode;
+        if panels[&(id.model.as_str(), id.k)].shows(id, score.round) {
             // Embedders keep the config's order, since the first is the headline.
             let embedder_rank = scores.iter().position(|first| first.embedder == score.embedder);
             groups
@@ -92,6 +78,7 @@ fn t_interval(values: &[f64]) -> Option<(f64, f64)> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::episode::EpisodeId;
 
     /// Each episode is a condition, a question, a replicate and its rounds' scores.
     fn summarise(episodes: &[(&str, &str, usize, &[f64])]) -> Vec<(String, usize, usize, f64)> {
@@ -142,6 +129,13 @@ mod tests {
         ]);
         let expected = [("single", 1, 1.0), ("single", 2, 2.0), ("parallel", 1, 3.0), ("parallel", 2, 4.0)];
         assert_eq!(points, expected.map(|(condition, round, mean)| (condition.to_owned(), round, 1, mean)));
+    }
+
+    #[test]
+    fn a_question_that_ran_ahead_does_not_push_out_the_rest() {
+        let points =
+            summarise(&[("single", "a", 1, &[1.0, 9.0]), ("single", "b", 1, &[2.0]), ("single", "c", 1, &[3.0])]);
+        assert_eq!(points, [("single".to_owned(), 1, 3, 2.0)]);
     }
 
     #[test]

@@ -1,5 +1,6 @@
 //! The CSV files. This is the only module that knows polars.
 
+use std::collections::HashSet;
 use std::io::{self, Cursor};
 use std::path::Path;
 
@@ -77,17 +78,36 @@ pub fn write_usage(path: &Path, ledger: &Ledger) -> Result<()> {
 }
 
 pub fn read_summary(path: &Path) -> Result<Vec<Point>> {
+    const ADVICE: &str = "running the experiment again with --offline rewrites the file";
+    let text = read_text(path, MAX_SUMMARY_MIB)?;
+    // A spreadsheet may have saved it with its own separator.
+    let separator = text.bytes().find(|byte| b",;\t".contains(byte)).unwrap_or(b',');
     // Every column is read as text, so that a model named `007` keeps its name.
-    let options = CsvReadOptions::default().with_infer_schema_length(Some(0));
-    let frame = options.into_reader_with_file_handle(Cursor::new(read_text(path, MAX_SUMMARY_MIB)?)).finish();
-    let advice = "`divlab experiment --offline` writes the file again";
-    let frame =
-        frame.map_err(|_| Error::in_file(path, format!("this is not a table of comma-separated values; {advice}")))?;
-    let point = |row| {
-        read_point(&Row { frame: &frame, row })
-            .map_err(|problem| Error::at_line(path, row + 2, format!("{problem}; {advice}")))
-    };
-    (0..frame.height()).filter(|&row| !Row { frame: &frame, row }.is_blank()).map(point).collect()
+    let options = CsvReadOptions::default()
+        .with_infer_schema_length(Some(0))
+        .map_parse_options(|options| options.with_separator(separator));
+    let frame = options.into_reader_with_file_handle(Cursor::new(text)).finish();
+    let frame = frame.map_err(|_| {
+        Error::in_file(path, format!("this is not a table with its column names on the first line; {ADVICE}"))
+    })?;
+
+    let (mut points, mut places) = (Vec::new(), HashSet::new());
+    for row in (0..frame.height()).map(|row| Row { frame: &frame, row }).filter(|row| !row.is_blank()) {
+        let fault = |problem| Error::at_line(path, row.row + 2, format!("{problem}; {ADVICE}"));
+        let point = read_point(&row).map_err(fault)?;
+        if !places.insert((
+            point.model.clone(),
+            point.condition.clone(),
+            point.k,
+            point.round,
+            point.scope,
+            point.embedder.clone(),
+        )) {
+            return Err(fault("an earlier row is for the same point".to_owned()));
+        }
+        points.push(point);
+    }
+    Ok(points)
 }
 
 fn read_point(row: &Row) -> Result<Point, String> {
@@ -106,8 +126,9 @@ fn read_point(row: &Row) -> Result<Point, String> {
         questions: row.whole("questions")?,
         mean: row.real("mean")?,
         interval: if has_interval { Some((row.real("ci_low")?, row.real("ci_high")?)) } else { None },
-        n: row.whole("n")?,
-        repeat_share: row.real("repeat_share")?,
+        // The figures need neither of these.
+        n: row.whole("n").unwrap_or_default(),
+        repeat_share: row.real("repeat_share").unwrap_or_default(),
     })
 }
 
@@ -166,10 +187,9 @@ impl Row<'_> {
     }
 
     fn cell(&self, name: &str) -> Result<Option<&str>, String> {
-        let column = self.frame.column(name).and_then(Column::str);
-        let column = column.map_err(|_| {
-            format!("there is no column `{name}` (the first line must name the columns, with commas between)")
-        })?;
+        let column = self.frame.columns().iter().find(|column| column.name().trim().eq_ignore_ascii_case(name.trim()));
+        let column =
+            column.and_then(|column| column.str().ok()).ok_or(format!("the first line names no column `{name}`"))?;
         Ok(column.get(self.row).map(str::trim).filter(|cell| !cell.is_empty()))
     }
 

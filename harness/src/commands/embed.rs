@@ -1,7 +1,8 @@
 //! `divlab embed`. It always computes, and never uses a cache.
 
-use std::io;
-use std::path::PathBuf;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
 
 use divlab_embed::{DEFAULT_MODEL, Device};
 use ndarray::{Array2, Axis};
@@ -41,8 +42,11 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     if let Some(index) = lines.iter().position(|line| line.trim().is_empty()) {
         return Err(Error::at_line(file, index + 1, "the line is empty, and so has no vector; remove it"));
     }
-    if out.is_dir() || out.canonicalize().is_ok_and(|out| file.canonicalize().is_ok_and(|file| file == out)) {
-        return Err(Error::in_file(out, "--out must name a new file, such as vectors.npy"));
+    if !is_replaceable(out) {
+        return Err(Error::in_file(
+            out,
+            "this exists and is no NumPy file; --out must name a new file, such as vectors.npy",
+        ));
     }
 
     let embedder = load_embedder(embedder, *device)?;
@@ -68,4 +72,13 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     }
     terminal::note(format!("Written: {} ({} × {})", out.display(), lines.len(), embedder.dimensions()));
     Ok(())
+}
+
+/// Whether `path` is absent, empty, or an earlier array.
+fn is_replaceable(path: &Path) -> bool {
+    const MAGIC: &[u8] = b"\x93NUMPY";
+    let mut start = Vec::new();
+    let read = path.is_file()
+        && File::open(path).and_then(|file| file.take(MAGIC.len() as u64).read_to_end(&mut start)).is_ok();
+    !path.exists() || read && MAGIC.starts_with(&start)
 }

@@ -1,6 +1,6 @@
 //! `divlab experiment`: every stage, in order.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use divlab_llm::Halt;
@@ -41,11 +41,8 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     let mut config = Config::read(&arguments.config)?;
-    let folder = RunFolder::new(arguments.out.clone().unwrap_or_else(|| PathBuf::from("results").join(&config.name)));
+    let folder = choose_folder(&config, arguments.out.as_deref())?;
     let shard = arguments.shard.unwrap_or(Shard::WHOLE);
-    if folder.path().is_file() {
-        return Err(Error::in_file(folder.path(), "this is a file; --out names a folder"));
-    }
     if arguments.dry_run {
         return dry_run::run(config, &folder, shard, arguments.retry_failed);
     }
@@ -64,18 +61,22 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let embedders = if arguments.generate_only { &[][..] } else { &config.embedders };
     let encoders = embedders.iter().map(|embedder| Encoder::load(&embedder.label, &embedder.address, config.device));
     let encoders = encoders.collect::<Result<Vec<_>>>()?;
-    config.write_resolved(&folder.config())?;
     if let Some(left_out) = books.accounts().ledger.left_out() {
         terminal::warn(format!(
-            "the journal holds more than this config asks for; the answers and scores leave out: {left_out}"
+            "the journal holds more than this config asks for; the answers and scores leave out: {left_out}. Earlier configs are kept in {}",
+            folder.keep_inputs()?.display()
         ));
+    }
+    config.write_resolved(&folder.config())?;
+    if !arguments.offline {
+        announce(&config, &folder, &books, shard);
     }
 
     let run = Arc::new(run.with_budget(books.accounts().ledger.budget(shard)).retrying_failed(arguments.retry_failed));
     let before = Tally::sum(books.accounts().ledger.groups.values());
     let generated = match backends {
         Some(backends) => generate::generate(&config, backends, &run, &books, shard)?,
-        None => Generated { episodes: generate::replay(&config, &run, shard)?, stopped: Vec::new() },
+        None => Generated { episodes: generate::replay(&config, &run, shard)?, troubles: Vec::new() },
     };
     let outcome = shortfall::check(&generated, run.halted(), arguments.offline);
     if matches!(run.halted(), Some(Halt::Journal(_))) {
@@ -92,7 +93,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         Some(_) => encoders
             .iter()
             .try_for_each(|encoder| encoder.embed(episodes, &folder.embeddings()?).map(drop))
-            .map(|()| vec![folder.journal()])?,
+            .map(|()| vec![folder.path().to_owned()])?,
         None => write_results(&config, &folder, episodes, &books, if answers > 0 { encoders } else { &[] })?,
     };
 
@@ -106,7 +107,31 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         terminal::note(format!("\n{}, after {calls}.{} Written:", count(answers, "answer"), cost.unwrap_or_default()));
         written.iter().for_each(|path| terminal::note(format!("  {}", path.display())));
     }
+    spent.doubt().into_iter().for_each(terminal::warn);
     outcome
+}
+
+fn choose_folder(config: &Config, out: Option<&Path>) -> Result<RunFolder> {
+    let default = Path::new("results").join(&config.name);
+    let (folder, beside_config) =
+        (RunFolder::new(out.unwrap_or(&default)), RunFolder::new(config.folder.join(&default)));
+    if out.is_none() && !folder.journal().exists() && beside_config.journal().exists() {
+        let problem = "this config already has a run here, which a start from another folder would pay for again; name the folder to use with --out";
+        return Err(Error::in_file(beside_config.path(), problem));
+    }
+    folder.require_ours_or_free()?;
+    Ok(folder)
+}
+
+/// Someone who meant to resume, but is in the wrong folder, should see so at once.
+fn announce(config: &Config, folder: &RunFolder, books: &Books, shard: Shard) {
+    let ledger = &books.accounts().ledger;
+    let calls: usize = config.models.iter().map(|model| ledger.calls_left(&model.speaker.name, shard)).sum();
+    let place = std::path::absolute(folder.path()).unwrap_or_else(|_| folder.path().to_owned());
+    let opening = if ledger.groups.is_empty() { "A new run" } else { "Resuming the run" };
+    if calls > 0 {
+        terminal::note(format!("{opening} in {}, with {} to go.", place.display(), count(calls, "call")));
+    }
 }
 
 /// The answers and, if there are `encoders`, all that follows from them.

@@ -11,10 +11,9 @@ use crate::terminal::count;
 
 /// Succeeds only if every episode is complete.
 pub fn check(generated: &Generated, halt: Option<&Halt>, offline: bool) -> Result<()> {
-    let Generated { episodes, stopped } = generated;
+    let Generated { episodes, troubles } = generated;
     let unfinished = episodes.iter().filter(|episode| episode.cut_short == Some(AskError::Unanswered)).count();
-    let mut lines: Vec<String> =
-        stopped.iter().map(|(model, failure)| format!("model `{model}` stopped: {failure}")).collect();
+    let mut lines = troubles.clone();
     match halt {
         Some(Halt::Interrupted) => lines.push("interrupted".to_owned()),
         Some(Halt::Budget(limit)) => {
@@ -23,9 +22,8 @@ pub fn check(generated: &Generated, halt: Option<&Halt>, offline: bool) -> Resul
         Some(Halt::Journal(reason)) => {
             lines.push(format!("{reason}. Every earlier reply is safe; make room on the disk"))
         }
-        None if unfinished == 0 || !stopped.is_empty() => {}
-        None if offline => lines.push("the journal does not hold the whole run".to_owned()),
-        None => lines.push("some requests kept failing; `divlab status` counts them by kind".to_owned()),
+        None if offline && unfinished > 0 => lines.push("the journal does not hold the whole run".to_owned()),
+        None => {}
     }
     if unfinished > 0 {
         let resume =

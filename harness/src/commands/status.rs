@@ -65,6 +65,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
                 tally.failures.iter().map(|(kind, &count)| format!("{} {kind}", HumanCount(count))).collect();
             setbacks.push(format!("  {model}: {}", kinds.join(", ")));
         }
+        tally.doubt().into_iter().for_each(|doubt| terminal::warn(format!("`{model}`: {doubt}")));
         if tally.estimated_calls > 0 {
             terminal::warn(format!(
                 "the server of `{model}` counted no tokens for {}, so those are estimates",

@@ -51,7 +51,7 @@ impl Config {
 
     fn check(mut file: ConfigFile, folder: &Path, questions: Vec<Question>, templates: Templates) -> Checked<Self> {
         let is_folder_name = file.name.starts_with(char::is_alphanumeric)
-            && file.name.chars().all(|c| c.is_alphanumeric() || "-_. ".contains(c));
+            && file.name.chars().all(|c| c.is_alphanumeric() || !c.is_ascii() && !c.is_control() || "-_. ".contains(c));
         require(
             is_folder_name,
             "name",

@@ -6,7 +6,7 @@ use std::time::Duration;
 use divlab_llm::http::{Endpoint, PROVIDERS, Provider, RESERVED_FIELDS, Url};
 use divlab_llm::{Policy, Sampling};
 use divlab_runtime::Device;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::file::{ModelTable, Temperature};
 use super::problem::{Checked, Problem, require, require_within};
@@ -16,8 +16,10 @@ use crate::study::{Speaker, is_label};
 const LOCAL: &str = "local";
 const DEFAULT_TIMEOUT_SECONDS: f64 = 600.0;
 
-/// Names under which people pass keys.
-const KEY_NAMES: [&str; 7] = ["key", "api_key", "api-key", "apikey", "token", "access_token", "authorization"];
+/// Names under which people pass keys: whole, and as the end of a longer name.
+const KEY_NAMES: [&str; 3] = ["key", "token", "sig"];
+const KEY_NAME_ENDS: [&str; 7] =
+    ["apikey", "subscriptionkey", "accesstoken", "authtoken", "authorization", "secret", "password"];
 
 #[derive(Debug, Clone)]
 pub struct Model {
@@ -82,10 +84,15 @@ impl Model {
                 return Err(Problem::new("temperature", "`temperature` must be a number, or false to send none"));
             }
         };
-        let sampling = Sampling { temperature, top_p: table.top_p, extra: check_extra(&table.extra)? };
+        let mut sampling =
+            Sampling { temperature, top_p: table.top_p, dialect: None, extra: check_extra(&table.extra)? };
 
         let (source, policy) =
             if table.provider == LOCAL { local(table, &sampling, config_folder)? } else { server(table, &sampling)? };
+        if let Source::Server { endpoint, .. } = &source {
+            let Endpoint { provider, structured_output, switch_thinking_off, .. } = &**endpoint;
+            sampling.dialect = Some(json!([provider.name, structured_output, switch_thinking_off]).to_string());
+        }
         let speaker = Speaker {
             name: table.name.clone(),
             model: if let Source::Local { location, .. } = &source {
@@ -219,8 +226,8 @@ fn check_variable(name: &str) -> Checked<String> {
 }
 
 fn check_extra(extra: &toml::Table) -> Checked<Map<String, Value>> {
+    require(!holds_key(extra), "extra", "`extra` must not hold a key; name the key's variable in `api_key_env`")?;
     let convert = |(name, value): (&String, &toml::Value)| {
-        require(!is_key_name(name), "extra", "`extra` must not hold a key; name the key's variable in `api_key_env`")?;
         let hint = match name.as_str() {
             "temperature" | "top_p" => "; set it beside `model`",
             "max_tokens" | "max_completion_tokens" => "; use `max_tokens_per_answer`",
@@ -237,5 +244,10 @@ fn check_extra(extra: &toml::Table) -> Checked<Map<String, Value>> {
 }
 
 fn is_key_name(name: &str) -> bool {
-    KEY_NAMES.contains(&name.to_lowercase().as_str())
+    let name = name.to_lowercase().replace(['-', '_'], "");
+    KEY_NAMES.contains(&name.as_str()) || KEY_NAME_ENDS.iter().any(|end| name.ends_with(end))
+}
+
+fn holds_key(table: &toml::Table) -> bool {
+    table.iter().any(|(name, value)| is_key_name(name) || value.as_table().is_some_and(holds_key))
 }

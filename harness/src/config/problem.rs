@@ -74,7 +74,10 @@ pub(super) fn require_distinct<T: PartialEq + Display>(key: &str, values: &[T]) 
 
 /// Rewords the parser's error in a config's terms.
 pub(super) fn explain(error: &toml::de::Error, path: &Path, source: &str) -> Error {
-    let message = error.message().trim();
+    let message = match (error.message().split_once("string \""), error.message().rsplit_once("\", expected")) {
+        (Some((before, _)), Some((_, after))) => format!("{before}text, expected{after}"),
+        _ => error.message().trim().to_owned(),
+    };
     let quoted: Vec<&str> = message.split('`').skip(1).step_by(2).collect();
     let problem = match quoted[..] {
         [name, ..] if message.starts_with("unknown field") && ["api_key", "key", "apikey", "token"].contains(&name) => {
@@ -98,6 +101,13 @@ pub(super) fn explain(error: &toml::de::Error, path: &Path, source: &str) -> Err
             .is_some_and(|rest| rest.starts_with(['“', '”', '‘', '’'])) =>
         {
             "these are typographic quotes; use straight ones (\")".to_owned()
+        }
+        _ if error
+            .span()
+            .and_then(|span| source.lines().nth(line_of(source, span.start) - 1))
+            .is_some_and(|line| line.contains('\u{a0}')) =>
+        {
+            "this line holds a no-break space; replace it with a plain one".to_owned()
         }
         _ => (message.replace("map, expected a sequence", "one table, expected a list of them, as in [[models]]"))
             .replace("a sequence", "a list in [brackets]")

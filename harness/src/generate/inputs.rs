@@ -107,7 +107,7 @@ pub fn check(now: &Inputs, earlier: &[Inputs], folder: &RunFolder) -> Result<()>
     let list: Vec<String> = changes.into_iter().take(MOST_CHANGES_LISTED).chain(more).collect();
     Err(Error::Input(format!(
         "{} holds replies that were made with other settings, so no call was made:\n  - {}\n\
-         Undo the change, or start a new run with --out or another `name`. The earlier settings are in {}",
+         Undo the change, or start a new run with --out or another `name`. The settings of the last run are in {}",
         folder.path().display(),
         list.join("\n  - "),
         folder.config().display()

@@ -49,6 +49,12 @@ impl Tally {
         (self.unpriced_calls == 0).then_some(self.known_cost)
     }
 
+    /// What the cost leaves out, if anything.
+    pub fn doubt(&self) -> Option<String> {
+        let timeouts = count(*self.failures.get(&Kind::Timeout)?, "request");
+        Some(format!("{timeouts} timed out, and may have been billed beyond the cost shown"))
+    }
+
     pub fn sum<'a>(tallies: impl IntoIterator<Item = &'a Self>) -> Self {
         tallies.into_iter().fold(Self::default(), |mut sum, tally| {
             sum.calls += tally.calls;
@@ -92,6 +98,12 @@ impl Ledger {
             *tally.failures.entry(failure.kind).or_default() += 1;
         }
         tally.retries += u64::from(matches!(record.outcome, Outcome::Error(_)));
+        let spent = self.spent_by_question.entry(question.to_owned()).or_default();
+        if record.outcome.failure().is_some_and(|failure| failure.kind == Kind::Timeout) {
+            // It may have been billed, so limits count it in full.
+            spent.calls += 1;
+            spent.cost += prices.map_or(0.0, |prices| prices.most_cost(record.prompt_bytes, record.max_tokens));
+        }
         let Some(reply) = &record.reply else { return };
         // Today's prices stand in only for calls that were made without any.
         let cost = reply.cost.or(prices.map(|prices| prices.cost(record.usage())));
@@ -101,7 +113,6 @@ impl Ledger {
         tally.estimated_calls += u64::from(reply.usage.is_none());
         tally.unpriced_calls += u64::from(cost.is_none());
         tally.known_cost += cost.unwrap_or(0.0);
-        let spent = self.spent_by_question.entry(question.to_owned()).or_default();
         spent.calls += 1;
         spent.cost += cost.unwrap_or(0.0);
 

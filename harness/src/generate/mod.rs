@@ -13,7 +13,7 @@ use std::sync::{Arc, OnceLock};
 
 pub use books::{Books, Models};
 use divlab_llm::http::HttpBackend;
-use divlab_llm::{Backend, Client, Failure, Run};
+use divlab_llm::{Backend, Client, Run};
 use divlab_local::LocalBackend;
 use divlab_runtime::ModelFiles;
 use futures::{StreamExt, TryStreamExt, future, stream};
@@ -29,8 +29,8 @@ use crate::terminal::{self, Progress};
 pub struct Generated {
     /// In the order of the files' rows.
     pub episodes: Vec<Episode>,
-    /// The models that were given up, and why.
-    pub stopped: Vec<(String, Failure)>,
+    /// For each model that left calls unmade, why.
+    pub troubles: Vec<String>,
 }
 
 /// One backend for each model. Checks keys and embedded models, and makes no call.
@@ -81,11 +81,12 @@ pub fn generate(
 
         let accounts = &mut *books.accounts();
         accounts.progress.remove(name);
-        let stopped = client.stopped().map(|failure| (name.clone(), failure.clone()));
-        if let Some((_, failure)) = stopped.as_ref().filter(|_| !accounts.progress.is_empty()) {
-            terminal::warn(format!("model `{name}` stopped, and the others go on: {failure}"));
+        let stopped = client.stopped().map(|failure| format!("model `{name}` stopped: {failure}"));
+        if let Some(stopped) = stopped.as_ref().filter(|_| !accounts.progress.is_empty()) {
+            terminal::warn(format!("{stopped}. The other models go on"));
         }
-        Ok::<_, Error>((episodes, stopped))
+        let gave_up = client.gave_up().map(|failure| format!("some requests to `{name}` kept failing: {failure}"));
+        Ok::<_, Error>((episodes, stopped.or(gave_up)))
     };
 
     let generating = Arc::new(run.clone());
@@ -94,8 +95,8 @@ pub fn generate(
         let models = config.models.iter().zip(backends).map(|(model, backend)| run_model(model, backend));
         future::join_all(models).await.into_iter().collect::<Result<Vec<_>>>()
     })?;
-    let (episodes, stopped): (Vec<_>, Vec<_>) = results.into_iter().unzip();
-    Ok(Generated { episodes: sorted(episodes), stopped: stopped.into_iter().flatten().collect() })
+    let (episodes, troubles): (Vec<_>, Vec<_>) = results.into_iter().unzip();
+    Ok(Generated { episodes: sorted(episodes), troubles: troubles.into_iter().flatten().collect() })
 }
 
 /// The episodes as far as the journal holds them.

@@ -11,11 +11,12 @@ use crate::terminal;
 pub fn stop_on_signal(generating: &Arc<Arc<Run>>) -> std::io::Result<()> {
     let generating: Weak<Arc<Run>> = Arc::downgrade(generating);
     let mut signals = Signals::listen()?;
+    let hang_up = hang_up()?;
     tokio::spawn(async move {
-        signals.next().await;
+        tokio::select! { () = signals.next() => {}, () = hang_up => {} }
         if generating.upgrade().map(|run| run.halt(Halt::Interrupted)).is_some() {
             terminal::note(
-                "Stopping once the replies in flight are recorded. Ctrl-C again exits at once, and loses them.",
+                "Stopping once the replies in flight are recorded. A second Ctrl-C or signal exits at once, and loses them.",
             );
             signals.next().await;
         }
@@ -23,6 +24,25 @@ pub fn stop_on_signal(generating: &Arc<Arc<Run>>) -> std::io::Result<()> {
         std::process::exit(1);
     });
     Ok(())
+}
+
+/// The terminal closing. Without one, as under `nohup`, the signal is left as it was set.
+#[cfg(unix)]
+fn hang_up() -> std::io::Result<impl Future<Output = ()>> {
+    use std::io::IsTerminal;
+    use tokio::signal::unix::{SignalKind, signal};
+    let signal = std::io::stderr().is_terminal().then(|| signal(SignalKind::hangup())).transpose()?;
+    Ok(async move {
+        match signal {
+            Some(mut signal) => _ = signal.recv().await,
+            None => std::future::pending().await,
+        }
+    })
+}
+
+#[cfg(windows)]
+fn hang_up() -> std::io::Result<impl Future<Output = ()>> {
+    Ok(std::future::pending())
 }
 
 #[cfg(unix)]

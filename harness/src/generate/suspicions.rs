@@ -50,7 +50,11 @@ impl Suspicions {
                 "the server has answered for `{model}` as `{names}`, so its answers may come from different models"
             ));
         }
-        if reply.thought && !self.may_think.contains(model) && !std::mem::replace(&mut watch.has_thought, true) {
+        if reply.thought
+            && record.outcome.failure().is_none()
+            && !self.may_think.contains(model)
+            && !std::mem::replace(&mut watch.has_thought, true)
+        {
             warnings.push(format!(
                 "`{model}` thinks before it answers, which the study assumes it does not; `thinking = false` switches that off \
                  where the model allows, and `thinking = true` accepts it"

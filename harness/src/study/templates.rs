@@ -64,6 +64,16 @@ impl Templates {
                     format!("unknown placeholder {{{name}}}; {}", suggest(name, placeholders.iter().copied()));
                 return Err(Error::at_line(&path, line_of(&text, start), problem));
             }
+            let misspelt = placeholders
+                .iter()
+                .flat_map(|name| ["{{@}}", "{ @ }", "{ @}", "{@ }"].map(|form| (name, form.replace('@', name))));
+            if let Some((start, name)) = misspelt.filter_map(|(name, form)| Some((text.find(&form)?, name))).min() {
+                return Err(Error::at_line(
+                    &path,
+                    line_of(&text, start),
+                    format!("write {{{name}}} with single braces and no spaces"),
+                ));
+            }
             *template = text.trim().to_owned();
         }
 

@@ -48,12 +48,16 @@ fn a_key_written_into_the_config_is_refused_and_not_repeated() {
         ("base_url", "api_key = \"sk-CANARY123\"\nbase_url"),
         ("base_url", "api_key_env = \"sk-CANARY123\"\nbase_url"),
         ("base_url", "extra = { api_key = \"sk-CANARY123\" }\nbase_url"),
+        ("base_url", "extra = { headers = { X-Api-Key = \"CANARY123\" } }\nbase_url"),
+        ("/v1", "/v1?subscription-key=CANARY123"),
         ("http://", "http://me:CANARY123@"),
         ("/v1", "/v1?key=CANARY123"),
     ] {
         let output = Lab::new(&mock, 1).edit(CONFIG, from, to).generate().fails(2, &["api_key_env"]);
         assert!(!output.stderr.contains("CANARY123"), "{}", output.stderr);
     }
+    let output = Lab::new(&mock, 1).model_setting("extra = \"Bearer CANARY123\"").generate().fails(2, &["line 14"]);
+    assert!(!output.stderr.contains("CANARY123"), "{}", output.stderr);
 }
 
 #[test]
@@ -106,7 +110,8 @@ fn a_question_file_saved_another_way_is_the_same_file() {
 
 #[test]
 fn a_prompt_file_that_would_be_ignored_or_would_hide_the_history_is_refused() {
-    let cases: [(&str, &str, &[&str]); 3] = [
+    let cases: [(&str, &str, &[&str]); 4] = [
+        ("user.txt", "{previous_answers} {{question}}", &["write {question} with single braces"]),
         ("sytem.txt", "{perspectives}", &["sytem.txt", "did you mean `system.txt`?"]),
         ("user.txt", "{previous_answers}\n{questoin}", &["user.txt, line 2", "did you mean `question`?"]),
         ("user.txt", "{question}", &["must hold {previous_answers}"]),

@@ -90,6 +90,16 @@ fn figures_says_what_is_wrong_with_a_summary() {
     let header = "model,condition,k,round,scope,embedder,questions,mean,ci_low,ci_high,n,repeat_share";
     lab.write("summary.csv", format!("{header}\nm,single,2,1,round,e,1,NaN,,,2,0\n"));
     lab.divlab(&["figures", "."]).fails(2, &["summary.csv, line 2", "`mean` is `NaN`"]);
+
+    let (header, row) =
+        ("Model; condition ;k;round;scope;embedder;questions;mean;ci_low;ci_high", "靴下;single;2;1;round;e;1;1.5;;");
+    lab.write("summary.csv", format!("{header}\r\n{row}\r\n\r\n"))
+        .divlab(&["figures", "."])
+        .succeeds()
+        .says(&["font lacks"]);
+    lab.write("summary.csv", format!("{header}\n{row}\n{row}\n"))
+        .divlab(&["figures", "."])
+        .fails(2, &["line 3", "same point"]);
 }
 
 #[test]

@@ -100,7 +100,7 @@ fn an_unreachable_server_is_one_message_and_the_run_resumes_when_it_is_back() {
     let mock = Mock::good();
     let lab = Lab::new(&mock, 3);
     let output = lab.edit(CONFIG, &mock.url(), &dead).generate().fails(1, &["cannot reach", &dead]);
-    assert!(output.stderr.starts_with("error: model `m` stopped"), "{}", output.stderr);
+    assert_eq!(output.stderr.matches("cannot reach").count(), 1, "{}", output.stderr);
     lab.edit(CONFIG, &dead, &mock.url()).generate().succeeds();
 }
 
@@ -178,8 +178,13 @@ fn thinking_that_eats_the_cap_is_a_truncation_which_a_higher_cap_cures() {
 #[test]
 fn a_model_that_never_gives_a_usable_reply_is_not_paid_for_the_whole_grid() {
     let mock = Mock::start(out_of_tokens);
-    Lab::new(&mock, 200).generate().fails(1, &["none of its first 30 replies was usable"]);
+    Lab::new(&mock, 200).generate().fails(1, &["none of its first 30 replies with perspectives was usable"]);
     assert!(mock.count() < 30 + 8);
+
+    let mock =
+        Mock::start(|request| if request.wanted().0 == "answers" { out_of_tokens(request) } else { request.good() });
+    Lab::new(&mock, 200).generate().fails(1, &["none of its first 30 replies with answers was usable"]);
+    assert!(mock.count() < 70);
 }
 
 #[test]
@@ -266,4 +271,43 @@ fn a_server_that_swaps_the_model_thinks_or_cuts_prompts_is_flagged_once() {
             .says(&[phrase]);
         assert_eq!(output.stderr.matches("warning:").count(), usize::from(!phrase.is_empty()), "{}", output.stderr);
     }
+}
+
+#[test]
+fn failures_under_a_setting_that_has_been_corrected_are_not_replayed() {
+    let mock = Mock::start(|request| {
+        if request.body["chat_template_kwargs"].is_null() { out_of_tokens(request) } else { request.good() }
+    });
+    let lab = Lab::new(&mock, 2);
+    lab.generate().fails(1, &["truncated"]);
+    assert!(!lab.model_setting("thinking = false").generate().succeeds().stderr.contains("warning"));
+}
+
+#[test]
+fn a_question_that_the_server_always_fails_on_does_not_block_the_rest_but_a_dead_server_stops() {
+    for (failing, phrase, answers) in
+        [("topic 2", "kept failing: HTTP 500: oops", 7 * ANSWERS_PER_QUESTION), ("topic", "stopped", 0)]
+    {
+        let mock =
+            Mock::start(
+                move |request| {
+                    if request.prompt().contains(failing) { Response::error(500, "oops") } else { request.good() }
+                },
+            );
+        let lab = Lab::new(&mock, 8);
+        lab.model_setting("concurrency = 1\nmax_retries = 1").generate().fails(1, &[phrase]);
+        assert_eq!((lab.answers().len(), lab.usage("failed_server")), (answers, if answers == 0 { 6.0 } else { 2.0 }));
+    }
+}
+
+#[test]
+fn a_reply_with_half_an_emoji_is_not_bought_twice() {
+    let mock = Mock::start(|request| {
+        let good = request.good();
+        Response { body: good.body.replace(".\\\"", r#" \ud83d \ud83d\ude00 \\\\ud83d.\""#), ..good }
+    });
+    let lab = Lab::new(&mock, 1);
+    lab.generate().succeeds();
+    assert!(lab.answers()[0]["text"].as_str().unwrap().ends_with(" \u{fffd} 😀 \\ud83d."));
+    assert_eq!(mock.count(), CALLS_PER_QUESTION);
 }

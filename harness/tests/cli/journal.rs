@@ -50,6 +50,11 @@ fn extending_a_run_makes_only_the_new_calls_and_narrowing_it_says_what_is_left_o
     lab.write(CONFIG, config).set_questions(1);
     lab.generate().succeeds().says(&["0 new calls", "leave out: k 3; model other; question q2; round 3"]);
     assert_eq!((lab.answers(), lab.usage("calls")), (answers, 152.0));
+
+    let earlier = files_in(&lab.path("results/test/inputs/earlier")).into_keys().next().unwrap();
+    lab.divlab(&["experiment", &format!("results/test/inputs/earlier/{earlier}"), "--offline", "--generate-only"])
+        .succeeds();
+    assert_eq!(lab.answers().len(), 2 * 2 * 3 * 3 * (2 + 3));
 }
 
 #[test]
@@ -199,9 +204,10 @@ fn a_run_stored_in_format_1_still_opens_whole() {
         fs::remove_file(lab.path(&format!("results/test/{derived}"))).unwrap();
     }
     lab.divlab(&["experiment", "results/test/inputs/config.toml", "--out", "results/test", "--offline"]).succeeds();
-    for file in ["answers.jsonl", "perspectives.jsonl", "usage.csv"] {
-        assert_eq!(lab.result(file).as_bytes(), stored[file]);
+    for file in ["answers.jsonl", "perspectives.jsonl"] {
+        assert!(lab.result(file).as_bytes() == stored[file], "{file}");
     }
+    assert_eq!(lab.usage("calls"), 33.0);
     assert_eq!(vendi(&lab).len(), stored_scores.len());
     assert!(vendi(&lab).iter().zip(stored_scores).all(|(now, then)| (now - then).abs() < 1e-4));
 }
@@ -215,6 +221,32 @@ fn offline_makes_no_call_and_keeps_what_the_journal_holds() {
     lab.set_questions(2).model_setting("api_key_env = \"UNSET_API_KEY\"");
     lab.experiment(&["--offline", "--generate-only"]).fails(1, &["Unfinished: 3 of 6 episodes"]);
     assert_eq!((mock.count(), lab.answers().len()), (CALLS_PER_QUESTION, ANSWERS_PER_QUESTION));
+}
+
+#[test]
+fn a_journal_copied_into_a_subfolder_or_copied_twice_counts_once() {
+    let mock = Mock::good();
+    let lab = Lab::new(&mock, 1);
+    lab.generate().succeeds();
+    // Frozen, since a later release must find this record by it.
+    assert_eq!(lab.records()[0]["digest"], "v1-aa83dd0e3f17d5df0a53e5fc8a187ed6");
+    let file = &lab.journal_files()[0];
+    lab.write("results/test/journal/journal/a.jsonl", lab.read(file))
+        .write("results/test/journal/journal/a (1).jsonl", lab.read(file));
+    fs::remove_file(lab.path(file)).unwrap();
+    lab.generate().succeeds().says(&["0 new calls"]);
+    assert_eq!(lab.usage("calls"), CALLS_PER_QUESTION as f64);
+}
+
+#[test]
+fn a_start_from_another_folder_does_not_pay_again_and_foreign_files_are_not_replaced() {
+    let mock = Mock::good();
+    let lab = Lab::new(&mock, 1);
+    lab.generate().succeeds().says(&["A new run in", "with 11 calls to go"]);
+    let mut elsewhere = lab.write("other/summary.csv", "mine").command(&["experiment", "../experiment.toml"]);
+    Running::start(elsewhere.current_dir(lab.path("other"))).finish().fails(2, &["../results/test", "--out"]);
+    lab.experiment(&["--out", "other"]).fails(2, &["summary.csv", "would replace this"]);
+    assert_eq!((mock.count(), files_in(&lab.path("other")).len()), (CALLS_PER_QUESTION, 1));
 }
 
 #[cfg(unix)]
@@ -235,8 +267,8 @@ mod signals_and_limits {
         let mut running = Running::start(&mut lab.model_setting("concurrency = 4").generation());
         wait_until(|| mock.count() == 5 + 4);
         send(signal, &running);
-        let first_line = BufReader::new(running.0.stderr.as_mut().unwrap()).lines().next().unwrap().unwrap();
-        assert!(first_line.starts_with("Stopping once the replies in flight"), "{first_line}");
+        let line = BufReader::new(running.0.stderr.as_mut().unwrap()).lines().nth(1).unwrap().unwrap();
+        assert!(line.starts_with("Stopping once the replies in flight"), "{line}");
         running
     }
 

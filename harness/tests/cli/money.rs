@@ -81,3 +81,17 @@ fn an_unknown_cost_is_blank_and_uncounted_tokens_are_marked_as_estimates() {
     lab.set_questions(2).run_setting("max_cost = 1").model_setting(PRICES).generate().fails(1, &["`max_cost`"]);
     assert_eq!(mock.count(), CALLS_PER_QUESTION);
 }
+
+#[test]
+fn requests_that_time_out_count_against_limits_and_are_owned_up_to() {
+    let mock = Mock::start(|request| {
+        std::thread::sleep(std::time::Duration::from_secs(5));
+        request.good()
+    });
+    let lab = Lab::new(&mock, 1);
+    lab.run_setting("max_calls = 2").model_setting("timeout = 0.5");
+    for _ in 0..2 {
+        lab.generate().fails(1, &["`max_calls`", "2 requests timed out, and may have been billed"]);
+        assert_eq!(mock.count(), 2);
+    }
+}

@@ -277,7 +277,7 @@ fn each_documented_failure_is_counted_by_its_kind_and_handled_by_its_class() {
     for (provider, status, body, kind) in documented_failures() {
         let case = format!("{provider} {status} {body}");
         let mock = Mock::start(
-            move |request| if request.index == 1 { Response::json(status, body.clone()) } else { request.good() },
+            move |request| if request.index == 2 { Response::json(status, body.clone()) } else { request.good() },
         );
         let lab = lab_for(provider, &mock);
         let output = lab.run_setting("conditions = [\"single\"]").generate();
@@ -286,8 +286,8 @@ fn each_documented_failure_is_counted_by_its_kind_and_handled_by_its_class() {
         // The exit code, the requests made, and the exit code of a plain second run.
         let expected = match kind {
             "rate_limit" | "server" | "truncated" => (0, 4, 0),
-            "key" | "model" | "quota" => (1, 2, 0),
-            _ => (1, 2, 1),
+            "key" | "model" | "quota" => (1, 3, 0),
+            _ => (1, 3, 1),
         };
         assert_eq!((output.code.unwrap(), mock.count(), lab.generate().code.unwrap()), expected, "{case}");
     }

@@ -98,7 +98,7 @@ impl HttpBackend {
         }
         // A server can cut a character in half at the token cap.
         let text = String::from_utf8_lossy(&bytes);
-        let body: Value = serde_json::from_str(text.trim_start_matches('\u{feff}')).unwrap_or_default();
+        let body: Value = reply::parse(&text);
 
         if let Some(error) = ServerError::find(response.status().as_u16(), response.headers(), &body) {
             return Err(self.refused(&error, &text, request));
@@ -165,7 +165,7 @@ impl HttpBackend {
             Failure::new(Kind::Unreachable, format!("cannot reach {}: {cause}. {advice}", self.url))
         } else if error.is_timeout() {
             Failure::new(
-                Kind::Network,
+                Kind::Timeout,
                 format!(
                     "no reply within {} s; if the server is slow, raise `timeout`",
                     self.endpoint.timeout.as_secs_f64()

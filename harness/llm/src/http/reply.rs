@@ -5,6 +5,29 @@ use serde_json::Value;
 use super::provider::Wire;
 use crate::{Kind, Reply, Usage};
 
+/// Null if `text` is not JSON.
+pub(super) fn parse(text: &str) -> Value {
+    let text = text.trim_start_matches('\u{feff}');
+    serde_json::from_str(text).or_else(|_| serde_json::from_str(&without_lone_surrogates(text))).unwrap_or_default()
+}
+
+/// Half an emoji, such as `\ud83d`, is valid JSON but no Rust string. It becomes U+FFFD.
+fn without_lone_surrogates(mut json: &str) -> String {
+    let unit = |text: &str| u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok();
+    let mut mended = String::new();
+    while let Some(start) = json.find('\\') {
+        let (before, escape) = json.split_at(start);
+        let (length, is_lone) = match (unit(escape), escape.get(6..).and_then(unit)) {
+            (Some(0xd800..0xdc00), Some(0xdc00..0xe000)) => (12, false),
+            (Some(0xd800..0xe000), _) => (6, true),
+            _ => (escape.ceil_char_boundary(2), false),
+        };
+        mended.extend([before, if is_lone { "\u{fffd}" } else { &escape[..length] }]);
+        json = &escape[length..];
+    }
+    mended + json
+}
+
 /// `None` if `body` is no reply of that format at all.
 pub(super) fn read(wire: Wire, body: &Value) -> Option<Reply> {
     let reply = match wire {

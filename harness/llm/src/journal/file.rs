@@ -15,19 +15,26 @@ use super::record::{FORMAT, Header, Inputs, Outcome, Record, now_in_milliseconds
 /// which survives a power cut, is slow, so that happens at most this often.
 const SYNC_INTERVAL: Duration = Duration::from_secs(1);
 
-/// The journal files in `folder`, oldest first.
+/// The journal files in `folder`, oldest first. Subfolders count, since `cp -r` easily makes one.
 pub(super) fn list(folder: &Path) -> Result<Vec<PathBuf>, Error> {
     let entries = match fs::read_dir(folder) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
         entries => entries.map_err(Error::reading(folder))?,
     };
-    let mut paths =
+    let paths =
         entries.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>().map_err(Error::reading(folder))?;
     // Hidden files are copies in transit, or the notes that macOS adds to an archive.
     let is_hidden = |path: &Path| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-    paths.retain(|path| path.extension().is_some_and(|end| end == "jsonl") && !is_hidden(path));
-    paths.sort();
-    Ok(paths)
+    let mut files = Vec::new();
+    for path in paths.into_iter().filter(|path| !is_hidden(path)) {
+        if path.is_dir() {
+            files.extend(list(&path)?);
+        } else if path.extension().is_some_and(|end| end == "jsonl") {
+            files.push(path);
+        }
+    }
+    files.sort_by(|a, b| (a.file_name(), a).cmp(&(b.file_name(), b)));
+    Ok(files)
 }
 
 /// Hands `visit` each record, and returns the header's inputs, if the file got as far as a header.

@@ -3,7 +3,7 @@
 mod file;
 mod record;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
@@ -79,9 +79,18 @@ impl Journal {
     pub fn open(folder: &Path, observe: impl Fn(&Record) + Send + Sync + 'static) -> Result<Self, Error> {
         let mut verdicts = Verdicts::default();
         let mut earlier_inputs = Vec::new();
+        let mut seen = HashSet::new();
         for path in file::list(folder)? {
             let mut answered = Answered::default();
             let inputs = file::read(&path, |record| {
+                // A file that was copied twice was paid for once.
+                if !seen.insert((
+                    Key::new(&record.address, &record.digest),
+                    record.time,
+                    record.outcome.failure().map(|failure| failure.kind),
+                )) {
+                    return;
+                }
                 observe(&record);
                 if let Some(Verdict::Accepted(_)) = verdicts.insert(&record) {
                     answered.add(&record.address);

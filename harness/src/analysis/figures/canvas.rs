@@ -2,6 +2,7 @@
 
 use std::error::Error;
 
+use ab_glyph::{Font, FontRef};
 use plotters::coord::Shift;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
@@ -51,6 +52,11 @@ pub fn write<B: Surface>(area: &DrawingArea<B, Shift>, text: &str, style: &TextS
     let drop = (style.font.get_size() * B::TEXT_RISE).round() as i32;
     let (right, down) = style.font.get_transform().transform(0, drop);
     Ok(area.draw_text(text, style, (x + right, y + down))?)
+}
+
+/// Whether the bundled font has every character of `text`.
+pub fn can_letter(text: &str) -> bool {
+    FontRef::try_from_slice(dejavu::sans::regular()).is_ok_and(|font| text.chars().all(|c| font.glyph_id(c).0 != 0))
 }
 
 pub fn svg(figure: &impl Figure) -> Drawn<Vec<u8>> {

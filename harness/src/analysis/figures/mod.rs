@@ -11,6 +11,7 @@ use super::scores::Scope;
 use super::summary::Point;
 use crate::error::{Error, Result};
 use crate::folder::{remove, replace_with};
+use crate::terminal;
 
 const PREFIX: &str = "vendi-";
 
@@ -21,6 +22,10 @@ pub fn write(folder: &Path, points: &[Point]) -> Result<Vec<PathBuf>> {
         if !embedders.contains(&point.embedder.as_str()) {
             embedders.push(&point.embedder);
         }
+    }
+
+    if let Some(point) = points.iter().find(|point| !canvas::can_letter(&point.model)) {
+        terminal::warn(format!("the PNGs' font lacks some characters of `{}`; use the SVGs", point.model));
     }
 
     let mut written = Vec::new();
