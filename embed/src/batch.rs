@@ -1,69 +1,64 @@
-//! Texts grouped by length, and packed without padding.
+//! Texts packed end to end, without padding.
 
-/// The tokens of several texts, end to end.
-#[derive(Debug, Default)]
-pub(crate) struct Batch {
-    /// Each text's place in the caller's list.
-    pub indices: Vec<usize>,
-    pub lengths: Vec<usize>,
-    pub tokens: Vec<u32>,
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use divlab_runtime::ops::is_out_of_memory;
+
+/// Splits `texts` into runs of at most `budget` tokens, or of one text.
+pub(crate) fn split<'a, 't>(mut texts: &'a [&'t [u32]], budget: usize) -> impl Iterator<Item = &'a [&'t [u32]]> {
+    std::iter::from_fn(move || {
+        let mut tokens = 0;
+        let fitting = texts.iter().take_while(|text| {
+            tokens += text.len();
+            tokens <= budget
+        });
+        texts.split_off(..fitting.count().max(1))
+    })
 }
 
-/// Neighbouring texts of one length, which can attend as one tensor with no mask.
-#[derive(Debug, PartialEq)]
-pub(crate) struct Run {
-    pub first_token: usize,
-    pub texts: usize,
-    pub length: usize,
-}
-
-impl Batch {
-    /// Splits `texts`, longest first, into batches of at most `budget` tokens, or of one text.
-    pub fn pack(texts: &[Vec<u32>], budget: usize) -> Vec<Self> {
-        let mut order: Vec<usize> = (0..texts.len()).collect();
-        order.sort_by_key(|&index| std::cmp::Reverse(texts[index].len()));
-        let mut batches: Vec<Self> = Vec::new();
-        for index in order {
-            let tokens = &texts[index];
-            let batch = match batches.last_mut() {
-                Some(batch) if batch.tokens.len() + tokens.len() <= budget => batch,
-                _ => batches.push_mut(Self::default()),
-            };
-            batch.indices.push(index);
-            batch.lengths.push(tokens.len());
-            batch.tokens.extend(tokens);
+/// Runs `texts` one batch after another. When the device runs out of memory, it halves `budget` and goes on.
+pub(crate) fn run_shrinking<T>(
+    mut texts: &[&[u32]],
+    budget: &AtomicUsize,
+    run: impl Fn(&[&[u32]]) -> candle_core::Result<Vec<T>>,
+) -> candle_core::Result<Vec<T>> {
+    let mut results = Vec::with_capacity(texts.len());
+    while let Some(batch) = split(texts, budget.load(Ordering::Relaxed)).next() {
+        match run(batch) {
+            Err(error) if is_out_of_memory(&error) && batch.len() > 1 => {
+                budget.fetch_min(batch.iter().map(|text| text.len()).sum::<usize>() / 2, Ordering::Relaxed);
+            }
+            result => {
+                results.extend(result?);
+                texts = &texts[batch.len()..];
+            }
         }
-        batches
     }
-
-    pub fn texts(&self) -> impl Iterator<Item = &[u32]> {
-        let mut rest = self.tokens.as_slice();
-        self.lengths.iter().filter_map(move |&length| rest.split_off(..length))
-    }
-
-    pub fn runs(&self) -> impl Iterator<Item = Run> {
-        let mut next_token = 0;
-        self.lengths.chunk_by(PartialEq::eq).map(move |lengths| {
-            let run = Run { first_token: next_token, texts: lengths.len(), length: lengths[0] };
-            next_token += run.texts * run.length;
-            run
-        })
-    }
+    Ok(results)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    const TEXTS: [&[u32]; 5] = [&[1; 9], &[2, 2], &[3, 3], &[4], &[5]];
+
     #[test]
-    fn texts_are_packed_longest_first_within_the_budget() {
-        let batches = Batch::pack(&[vec![1], vec![2; 9], vec![3, 3], vec![4, 4], vec![5]], 5);
-        let indices: Vec<_> = batches.iter().map(|batch| batch.indices.as_slice()).collect();
-        assert_eq!(indices, [&[1][..], &[2, 3, 0], &[4]]);
-        assert_eq!(batches[1].texts().collect::<Vec<_>>(), [&[3, 3][..], &[4, 4], &[1]]);
-        assert_eq!(
-            batches[1].runs().collect::<Vec<_>>(),
-            [Run { first_token: 0, texts: 2, length: 2 }, Run { first_token: 4, texts: 1, length: 1 }]
-        );
+    fn batches_keep_to_the_budget_unless_one_text_is_over_it() {
+        assert_eq!(split(&TEXTS, 5).collect::<Vec<_>>(), [&TEXTS[..1], &TEXTS[1..4], &TEXTS[4..]]);
+    }
+
+    #[test]
+    fn batches_shrink_until_they_fit_in_memory_and_no_text_is_lost() {
+        let with_room_for = |room: usize| {
+            move |batch: &[&[u32]]| match batch.concat().len() > room {
+                true => candle_core::bail!("DriverError(CUDA_ERROR_OUT_OF_MEMORY)"),
+                false => Ok(batch.iter().map(|text| text[0]).collect()),
+            }
+        };
+        let budget = AtomicUsize::new(100);
+        assert_eq!(run_shrinking(&TEXTS, &budget, with_room_for(9)).unwrap(), [1, 2, 3, 4, 5]);
+        assert_eq!(budget.into_inner(), 7);
+        assert!(run_shrinking(&TEXTS, &AtomicUsize::new(100), with_room_for(8)).is_err());
     }
 }

@@ -1,26 +1,28 @@
 //! A sentence-transformers model: tokenise, run, pool, normalise.
 
+use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::AtomicUsize;
 
-use candle_core::DType;
+use divlab_runtime::ops::Compute;
 use divlab_runtime::{ModelFiles, OnDownload};
-use ndarray::{Array2, ArrayView1};
+use ndarray::{Array1, Array2};
+use rayon::prelude::*;
 use serde::Deserialize;
 use tokenizers::{Tokenizer, TruncationParams};
 
-use crate::batch::Batch;
 use crate::mpnet::{Config, MpNet};
-use crate::{Device, Download, Error, LoadError};
+use crate::{Device, Download, Error, LoadError, Precision, batch};
 
-/// Tokens in a batch: enough for efficient products, few enough to stay in the processor's cache.
-const CPU_BATCH_TOKENS: usize = 512;
+/// Tokens in a batch: enough to repay reading the weights, few enough to stay in the processor's cache.
+const CPU_BATCH_TOKENS: usize = 384;
 const GPU_BATCH_TOKENS: usize = 16_384;
 
 /// How to load an [`Embedder`].
 #[derive(Clone, Default)]
 pub struct Options {
     device: Device,
+    precision: Precision,
     on_download: Option<OnDownload>,
 }
 
@@ -28,6 +30,11 @@ impl Options {
     /// Where to run the model.
     pub fn device(self, device: Device) -> Self {
         Self { device, ..self }
+    }
+
+    /// The number format to compute in. Only the default, f32, equals sentence-transformers within 1e-5.
+    pub fn precision(self, precision: Precision) -> Self {
+        Self { precision, ..self }
     }
 
     /// Reports the progress of downloads.
@@ -54,7 +61,8 @@ pub struct Embedder {
     dimensions: usize,
     max_tokens: usize,
     lower_case: bool,
-    on_cpu: bool,
+    /// `None` on the CPU. It shrinks when the GPU runs out of memory.
+    gpu_batch_tokens: Option<AtomicUsize>,
 }
 
 impl Embedder {
@@ -71,7 +79,7 @@ impl Embedder {
     ///
     /// # Errors
     ///
-    /// Also if the build or the machine lacks the device.
+    /// Also if the build or the machine lacks the device, or the device the precision.
     pub fn load_with(model: &str, options: Options) -> Result<Self, LoadError> {
         #[derive(Deserialize)]
         struct Architecture {
@@ -84,7 +92,7 @@ impl Embedder {
             do_lower_case: bool,
         }
 
-        let device = options.device.open()?;
+        let compute = Compute::new(options.device, options.precision)?;
         let files = ModelFiles::open(model, None, options.on_download)?;
         let Architecture { model_type } = files.json("config.json")?;
         if model_type != "mpnet" {
@@ -101,7 +109,7 @@ impl Embedder {
         let mut tokenizer = files.tokenizer()?;
         let truncation = TruncationParams { max_length: max_tokens, ..Default::default() };
         tokenizer.with_truncation(Some(truncation)).map_err(|error| files.unsupported(error))?;
-        let model = MpNet::load(&config, max_tokens, files.weights(DType::F32, &device)?)
+        let model = MpNet::load(&config, max_tokens, files.weights(&compute)?, &compute)
             .map_err(|error| files.unsupported(error))?;
         Ok(Self {
             files,
@@ -110,7 +118,7 @@ impl Embedder {
             dimensions: config.hidden_size,
             max_tokens,
             lower_case: input.do_lower_case,
-            on_cpu: device.is_cpu(),
+            gpu_batch_tokens: (!compute.device().is_cpu()).then(|| GPU_BATCH_TOKENS.into()),
         })
     }
 
@@ -133,59 +141,53 @@ impl Embedder {
         self.files.revision()
     }
 
-    /// Embeds `texts` on every core. A text's vector does not depend on the other texts, beyond round-off.
+    /// Embeds `texts` on every core, and equal texts once. On the CPU, a text's vector does not depend on the
+    /// other texts, to the bit.
     ///
     /// # Errors
     ///
     /// [`Error::EmptyText`] for a text that is empty or all white space.
     pub fn embed(&self, texts: &[impl AsRef<str>]) -> Result<Embeddings, Error> {
-        let mut truncated = Vec::new();
-        let mut tokens = Vec::with_capacity(texts.len());
-        for (index, text) in texts.iter().map(|text| text.as_ref().trim()).enumerate() {
-            if text.is_empty() {
-                return Err(Error::EmptyText { index });
-            }
-            let text = if self.lower_case { &text.to_lowercase() } else { text };
-            let encoding = self.tokenizer.encode_fast(text, true).map_err(Error::failed)?;
-            if !encoding.get_overflowing().is_empty() {
-                truncated.push(index);
-            }
-            tokens.push(encoding.get_ids().to_vec());
+        let texts: Vec<&str> = texts.iter().map(|text| text.as_ref().trim()).collect();
+        if let Some(index) = texts.iter().position(|text| text.is_empty()) {
+            return Err(Error::EmptyText { index });
         }
+        let tokenised = texts.par_iter().map(|text| self.tokenise(text)).collect::<Result<Vec<_>, Error>>()?;
+        // Texts of one length lie together, so that a GPU can attend over them at once.
+        let mut distinct: Vec<&[u32]> = tokenised.iter().map(|(tokens, _)| tokens.as_slice()).collect();
+        distinct.sort_unstable_by_key(|&tokens| std::cmp::Reverse((tokens.len(), tokens)));
+        distinct.dedup();
+        let pooled: HashMap<&[u32], Array1<f32>> =
+            distinct.iter().copied().zip(self.pool(&distinct).map_err(Error::failed)?).collect();
 
-        let batches = Batch::pack(&tokens, if self.on_cpu { CPU_BATCH_TOKENS } else { GPU_BATCH_TOKENS });
         let mut vectors = Array2::zeros((texts.len(), self.dimensions));
-        for (index, mean) in self.run(&batches)? {
-            let mean = ArrayView1::from(&mean);
-            let length = mean.dot(&mean).sqrt();
+        for (index, (tokens, _)) in tokenised.iter().enumerate() {
+            let sum = &pooled[tokens.as_slice()];
+            let length = sum.dot(sum).sqrt();
             if !length.is_normal() {
                 return Err(Error::BadVector { index });
             }
-            vectors.row_mut(index).assign(&(&mean / length));
+            vectors.row_mut(index).assign(&(sum / length));
         }
-        Ok(Embeddings { vectors, truncated })
+        Ok(Embeddings { vectors, truncated: (0..texts.len()).filter(|&index| tokenised[index].1).collect() })
     }
 
-    /// Gives each core whole batches, since much of a layer runs on one thread however many it is given.
-    fn run(&self, batches: &[Batch]) -> Result<Vec<(usize, Vec<f32>)>, Error> {
-        let cores = if self.on_cpu { rayon::current_num_threads() } else { 1 };
-        let workers = cores.min(batches.len());
-        let next = AtomicUsize::new(0);
-        let work = || {
-            let pool = rayon::ThreadPoolBuilder::new().num_threads(cores / workers).build().map_err(Error::failed)?;
-            let mut means = Vec::new();
-            while let Some(batch) = batches.get(next.fetch_add(1, Ordering::Relaxed)) {
-                let states = pool.install(|| self.model.mean_states(batch)).map_err(Error::failed)?;
-                means.extend(batch.indices.iter().copied().zip(states));
-            }
-            Ok(means)
-        };
-        std::thread::scope(|scope| {
-            let threads: Vec<_> = (0..workers).map(|_| scope.spawn(work)).collect();
-            let results =
-                threads.into_iter().map(|thread| thread.join().map_err(|_| Error::failed("a worker crashed"))?);
-            Ok(results.collect::<Result<Vec<_>, Error>>()?.concat())
-        })
+    /// The tokens, and whether some were cut off.
+    fn tokenise(&self, text: &str) -> Result<(Vec<u32>, bool), Error> {
+        let text = if self.lower_case { &text.to_lowercase() } else { text };
+        let encoding = self.tokenizer.encode_fast(text, true).map_err(Error::failed)?;
+        Ok((encoding.get_ids().to_vec(), !encoding.get_overflowing().is_empty()))
+    }
+
+    fn pool(&self, texts: &[&[u32]]) -> candle_core::Result<Vec<Array1<f32>>> {
+        if let Some(budget) = &self.gpu_batch_tokens {
+            return batch::run_shrinking(texts, budget, |batch| self.model.pooled(batch));
+        }
+        // Each core takes whole batches, and helps with the others' once none is left.
+        let batches: Vec<_> = batch::split(texts, CPU_BATCH_TOKENS).collect();
+        let pooled: candle_core::Result<Vec<_>> =
+            batches.into_par_iter().with_max_len(1).map(|batch| self.model.pooled(batch)).collect();
+        Ok(pooled?.into_iter().flatten().collect())
     }
 }
 

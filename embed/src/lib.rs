@@ -4,7 +4,7 @@ mod batch;
 mod embedder;
 mod mpnet;
 
-pub use divlab_runtime::{Device, Download, Error as LoadError};
+pub use divlab_runtime::{Device, Download, Error as LoadError, Precision};
 pub use embedder::{Embedder, Embeddings, Options};
 
 /// The hub id of the embedder that divlab scores with by default.

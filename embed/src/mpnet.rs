@@ -1,10 +1,11 @@
 //! MPNet (Song et al., 2020): BERT without token types, and with one learned bias on the distance
 //! between tokens, which every layer adds to its attention scores.
 
-use candle_core::{Result, Tensor, bail};
-use candle_nn::{Embedding, LayerNorm, Linear, Module, VarBuilder, embedding, layer_norm, linear};
-
-use crate::batch::{Batch, Run};
+use candle_core::{DType, Result, Tensor, bail};
+use candle_nn::{Embedding, Module, VarBuilder, embedding};
+use divlab_runtime::ops::{Compute, EncoderAttention, Linear, Norm};
+use ndarray::{Array1, ArrayView1};
+use rayon::prelude::*;
 
 /// Fixed by the architecture: positions count from one past the padding token's id.
 const PAD_TOKEN: u32 = 1;
@@ -33,108 +34,98 @@ impl Config {
 pub(crate) struct MpNet {
     word_embeddings: Embedding,
     position_embeddings: Embedding,
-    layer_norm: LayerNorm,
-    /// (heads, query, key), for the longest text. A shorter text takes the top left corner.
-    position_bias: Tensor,
+    layer_norm: Norm,
+    attention: EncoderAttention,
     layers: Vec<Layer>,
 }
 
 impl MpNet {
-    pub fn load(config: &Config, max_tokens: usize, weights: VarBuilder) -> Result<Self> {
-        let &Config { hidden_size, num_attention_heads: heads, .. } = config;
+    pub fn load(config: &Config, max_tokens: usize, weights: VarBuilder, compute: &Compute) -> Result<Self> {
+        let &Config { hidden_size, num_attention_heads: heads, max_position_embeddings: positions, .. } = config;
         if config.hidden_act != "gelu" || heads == 0 || hidden_size % heads != 0 {
             bail!("config.json describes no standard MPNet");
         }
         let (embeddings, encoder) = (weights.pp("embeddings"), weights.pp("encoder"));
-        let buckets = (0..max_tokens).flat_map(|query| (0..max_tokens).map(move |key| bucket(query, key)));
-        let position_bias = embedding(BUCKETS, heads, encoder.pp("relative_attention_bias"))?
-            .forward(&Tensor::from_iter(buckets, weights.device())?.reshape((max_tokens, max_tokens))?)?
-            .permute((2, 0, 1))?
-            .contiguous()?;
+        let buckets =
+            Tensor::from_iter((0..2 * max_tokens - 1).map(|key| bucket(max_tokens - 1, key)), compute.device())?;
+        let bias = embedding(BUCKETS, heads, encoder.pp("relative_attention_bias"))?.forward(&buckets)?.t()?;
+        let (word_embeddings, layers) = rayon::join(
+            || embedding(config.vocab_size, hidden_size, embeddings.pp("word_embeddings")),
+            || {
+                (0..config.num_hidden_layers)
+                    .into_par_iter()
+                    .map(|index| Layer::load(config, encoder.pp("layer").pp(index), compute))
+                    .collect::<Result<_>>()
+            },
+        );
         Ok(Self {
-            word_embeddings: embedding(config.vocab_size, hidden_size, embeddings.pp("word_embeddings"))?,
-            position_embeddings: embedding(
-                config.max_position_embeddings,
-                hidden_size,
-                embeddings.pp("position_embeddings"),
-            )?,
-            layer_norm: layer_norm(hidden_size, config.layer_norm_eps, embeddings.pp("LayerNorm"))?,
-            position_bias,
-            layers: (0..config.num_hidden_layers)
-                .map(|index| Layer::load(config, encoder.pp("layer").pp(index)))
-                .collect::<Result<_>>()?,
+            word_embeddings: word_embeddings?,
+            position_embeddings: embedding(positions, hidden_size, embeddings.pp("position_embeddings"))?,
+            layer_norm: layer_norm(config, embeddings.pp("LayerNorm"), compute)?,
+            attention: compute.encoder_attention(&bias, hidden_size / heads)?,
+            layers: layers?,
         })
     }
 
-    /// The mean of each text's token states.
-    pub fn mean_states(&self, batch: &Batch) -> Result<Vec<Vec<f32>>> {
-        let device = self.position_bias.device();
-        let words = self.word_embeddings.forward(&Tensor::new(batch.tokens.as_slice(), device)?)?;
-        let positions =
-            self.position_embeddings.forward(&Tensor::from_iter(batch.texts().flat_map(positions), device)?)?;
-        let mut states = self.layer_norm.forward(&(words + positions)?)?;
+    /// The sum of each text's token states, which points the same way as their mean.
+    pub fn pooled(&self, texts: &[&[u32]]) -> Result<Vec<Array1<f32>>> {
+        let device = self.word_embeddings.embeddings().device();
+        let words = self.word_embeddings.forward(&Tensor::new(texts.concat(), device)?)?;
+        let places = self
+            .position_embeddings
+            .forward(&Tensor::from_iter(texts.iter().flat_map(|text| positions(text)), device)?)?;
+        let mut states = self.layer_norm.forward(&words, Some(&places))?;
 
-        let runs: Vec<Run> = batch.runs().collect();
+        let lengths: Vec<usize> = texts.iter().map(|text| text.len()).collect();
         for layer in &self.layers {
-            states = layer.forward(&states, &runs, &self.position_bias)?;
+            let attended = self.attention.forward(&layer.qkv.forward(&states)?, &lengths)?;
+            states = layer.attention_norm.forward(&layer.o.forward(&attended)?, Some(&states))?;
+            states = layer
+                .output_norm
+                .forward(&layer.output.forward(&layer.intermediate.forward(&states)?)?, Some(&states))?;
         }
-        let means = runs.iter().map(|run| by_text(&states, run)?.mean(1)).collect::<Result<Vec<_>>>()?;
-        Tensor::cat(&means, 0)?.to_vec2()
+
+        let (width, states) = (states.dim(1)?, states.to_dtype(DType::F32)?.flatten_all()?.to_vec1::<f32>()?);
+        let mut rows = states.chunks(width).map(ArrayView1::from);
+        Ok(lengths
+            .iter()
+            .map(|&length| rows.by_ref().take(length).fold(Array1::zeros(width), |sum, row| sum + row))
+            .collect())
     }
 }
 
 struct Layer {
-    q: Linear,
-    k: Linear,
-    v: Linear,
+    qkv: Linear,
     o: Linear,
-    attention_norm: LayerNorm,
+    attention_norm: Norm,
     intermediate: Linear,
     output: Linear,
-    output_norm: LayerNorm,
-    heads: usize,
+    output_norm: Norm,
 }
 
 impl Layer {
-    fn load(config: &Config, weights: VarBuilder) -> Result<Self> {
-        let &Config { hidden_size: hidden, intermediate_size, layer_norm_eps, .. } = config;
-        let projection = |name| linear(hidden, hidden, weights.pp("attention.attn").pp(name));
-        Ok(Self {
-            q: projection("q")?,
-            k: projection("k")?,
-            v: projection("v")?,
-            o: projection("o")?,
-            attention_norm: layer_norm(hidden, layer_norm_eps, weights.pp("attention.LayerNorm"))?,
-            intermediate: linear(hidden, intermediate_size, weights.pp("intermediate.dense"))?,
-            output: linear(intermediate_size, hidden, weights.pp("output.dense"))?,
-            output_norm: layer_norm(hidden, layer_norm_eps, weights.pp("output.LayerNorm"))?,
-            heads: config.num_attention_heads,
-        })
-    }
-
-    /// `states` is (tokens, hidden).
-    fn forward(&self, states: &Tensor, runs: &[Run], position_bias: &Tensor) -> Result<Tensor> {
-        let (q, k, v) = (self.q.forward(states)?, self.k.forward(states)?, self.v.forward(states)?);
-        let head_size = states.dim(1)? / self.heads;
-        let attend = |run: &Run| {
-            let by_head = |x| {
-                by_text(x, run)?.reshape((run.texts, run.length, self.heads, head_size))?.transpose(1, 2)?.contiguous()
+    fn load(config: &Config, weights: VarBuilder, compute: &Compute) -> Result<Self> {
+        let &Config { hidden_size: hidden, intermediate_size, .. } = config;
+        let linear = |names: &[&str], inputs: usize, outputs: usize| {
+            let each = |part, shape: &[usize]| {
+                names.iter().map(|name| weights.pp(name).get(shape, part)).collect::<Result<Vec<_>>>()
             };
-            let scores = (by_head(&q)?.matmul(&by_head(&k)?.t()?)? / (head_size as f64).sqrt())?
-                .broadcast_add(&position_bias.narrow(1, 0, run.length)?.narrow(2, 0, run.length)?)?;
-            let mixed = candle_nn::ops::softmax_last_dim(&scores)?.matmul(&by_head(&v)?)?;
-            mixed.transpose(1, 2)?.reshape((run.texts * run.length, ()))
+            compute.linear(&each("weight", &[outputs, inputs])?, &each("bias", &[outputs])?)
         };
-        let attended = Tensor::cat(&runs.iter().map(attend).collect::<Result<Vec<_>>>()?, 0)?;
-        let states = self.attention_norm.forward(&(self.o.forward(&attended)? + states)?)?;
-        let expanded = self.intermediate.forward(&states)?.gelu_erf()?;
-        self.output_norm.forward(&(self.output.forward(&expanded)? + states)?)
+        Ok(Self {
+            qkv: linear(&["attention.attn.q", "attention.attn.k", "attention.attn.v"], hidden, hidden)?,
+            o: linear(&["attention.attn.o"], hidden, hidden)?,
+            attention_norm: layer_norm(config, weights.pp("attention.LayerNorm"), compute)?,
+            intermediate: linear(&["intermediate.dense"], hidden, intermediate_size)?.then_gelu(),
+            output: linear(&["output.dense"], intermediate_size, hidden)?,
+            output_norm: layer_norm(config, weights.pp("output.LayerNorm"), compute)?,
+        })
     }
 }
 
-/// A run's rows of `states`, as (texts, length, hidden).
-fn by_text(states: &Tensor, run: &Run) -> Result<Tensor> {
-    states.narrow(0, run.first_token, run.texts * run.length)?.reshape((run.texts, run.length, ()))
+fn layer_norm(config: &Config, weights: VarBuilder, compute: &Compute) -> Result<Norm> {
+    let part = |name| weights.get(config.hidden_size, name);
+    Ok(compute.norm(part("weight")?, Some(part("bias")?), config.layer_norm_eps))
 }
 
 /// A literal `<pad>` in a text takes no position, as in the reference implementation.

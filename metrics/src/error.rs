@@ -39,6 +39,9 @@ pub enum Error {
     #[error("every weight is zero")]
     ZeroWeights,
 
+    #[error("the range {start}..{end} is empty, or reaches past the {items} items")]
+    BadRange { start: usize, end: usize, items: usize },
+
     #[error("the order q is {q}; it must be from 0 to infinity")]
     InvalidOrder { q: f64 },
 }

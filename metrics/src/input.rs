@@ -1,6 +1,6 @@
 //! What callers may pass in, and its one conversion to checked `f64`.
 
-use ndarray::{Array2, ArrayBase, Data, Ix2};
+use ndarray::{Array2, ArrayBase, ArrayView1, ArrayViewMut1, Data, Ix2};
 
 use crate::Error;
 
@@ -13,7 +13,6 @@ impl Real for f64 {}
 pub(crate) mod sealed {
     pub trait Precision {
         const EPSILON: f64;
-        /// How far a similarity may stray from its true value.
         const TOLERANCE: f64;
     }
 
@@ -31,50 +30,117 @@ pub(crate) mod sealed {
 /// A table of numbers: a slice, array or `Vec` of rows, or a two-dimensional ndarray.
 pub trait Rows<T: Real> {
     /// The values, row by row.
-    fn each_row(&self) -> impl Iterator<Item = impl Iterator<Item = T>>;
+    fn each_row(&self) -> impl Iterator<Item = ArrayView1<'_, T>>;
 }
 
 impl<T: Real, R: AsRef<[T]>> Rows<T> for [R] {
-    fn each_row(&self) -> impl Iterator<Item = impl Iterator<Item = T>> {
-        self.iter().map(|row| row.as_ref().iter().copied())
+    fn each_row(&self) -> impl Iterator<Item = ArrayView1<'_, T>> {
+        self.iter().map(|row| row.as_ref().into())
     }
 }
 
 impl<T: Real, R: AsRef<[T]>, const N: usize> Rows<T> for [R; N] {
-    fn each_row(&self) -> impl Iterator<Item = impl Iterator<Item = T>> {
+    fn each_row(&self) -> impl Iterator<Item = ArrayView1<'_, T>> {
         self.as_slice().each_row()
     }
 }
 
 impl<T: Real, R: AsRef<[T]>> Rows<T> for Vec<R> {
-    fn each_row(&self) -> impl Iterator<Item = impl Iterator<Item = T>> {
+    fn each_row(&self) -> impl Iterator<Item = ArrayView1<'_, T>> {
         self.as_slice().each_row()
     }
 }
 
 impl<T: Real, S: Data<Elem = T>> Rows<T> for ArrayBase<S, Ix2> {
-    fn each_row(&self) -> impl Iterator<Item = impl Iterator<Item = T>> {
-        self.outer_iter().map(|row| row.into_iter().copied())
+    fn each_row(&self) -> impl Iterator<Item = ArrayView1<'_, T>> {
+        self.outer_iter()
     }
 }
 
-/// Copies a non-empty, rectangular, finite table.
-pub(crate) fn to_matrix<T: Real>(table: &(impl Rows<T> + ?Sized)) -> Result<Array2<f64>, Error> {
-    let mut values: Vec<f64> = Vec::new();
-    let mut rows = 0;
-    let mut width = None;
-    for (row, items) in table.each_row().enumerate() {
-        let start = values.len();
-        values.extend(items.map(Into::into));
-        let found = values.len() - start;
-        let expected = *width.get_or_insert(found);
-        if found != expected {
-            return Err(Error::Ragged { row, expected, found });
-        }
-        if let Some(column) = values[start..].iter().position(|value| !value.is_finite()) {
-            return Err(Error::NotFinite { row, column });
-        }
-        rows += 1;
+/// The round-off that an input's type allows.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Noise {
+    epsilon: f64,
+    /// How far a similarity may stray from its true value.
+    pub tolerance: f64,
+}
+
+impl Noise {
+    pub fn of<T: Real>() -> Self {
+        Self { epsilon: T::EPSILON, tolerance: T::TOLERANCE }
     }
-    width.and_then(|width| Array2::from_shape_vec((rows, width), values).ok()).ok_or(Error::Empty)
+
+    /// The eigenvalues that round-off in vectors can add: δ², for an error of δ. Two embeddings of one
+    /// text, computed in different batches, differ by a tenth of the δ allowed here.
+    pub fn in_vectors(self) -> f64 {
+        (256.0 * self.epsilon).powi(2)
+    }
+
+    /// The same for independent errors of δ in a matrix's entries: about δ/√n, and `weights` of 1/n have a
+    /// length of 1/√n.
+    pub fn in_entries(self, weights: ArrayView1<f64>) -> f64 {
+        16.0 * self.epsilon * weights.dot(&weights).sqrt()
+    }
+}
+
+/// Copies a non-empty, rectangular, finite table, adding each row with `push`.
+pub(crate) fn to_matrix<T: Real>(
+    table: &(impl Rows<T> + ?Sized),
+    push: impl Fn(&mut Vec<f64>, ArrayView1<T>, usize, Option<usize>) -> Result<usize, Error>,
+) -> Result<Array2<f64>, Error> {
+    let mut values = Vec::with_capacity(table.each_row().map(|row| row.len()).sum());
+    let mut shape = None;
+    for (row, items) in table.each_row().enumerate() {
+        shape = Some((row + 1, push(&mut values, items, row, shape.map(|(_, width)| width))?));
+    }
+    shape.and_then(|shape| Array2::from_shape_vec(shape, values).ok()).ok_or(Error::Empty)
+}
+
+/// Appends one row, and returns its width. On an error it appends nothing.
+pub(crate) fn push_row<T: Real>(
+    values: &mut Vec<f64>,
+    items: ArrayView1<T>,
+    row: usize,
+    width: Option<usize>,
+) -> Result<usize, Error> {
+    if let Some(expected) = width.filter(|&expected| expected != items.len()) {
+        return Err(Error::Ragged { row, expected, found: items.len() });
+    }
+    // Without an early exit, the usual case vectorises.
+    if !items.fold(true, |all, &item| all & item.into().is_finite()) {
+        return Err(Error::NotFinite {
+            row,
+            column: items.iter().take_while(|&&item| item.into().is_finite()).count(),
+        });
+    }
+    match items.as_slice() {
+        Some(items) => values.extend(items.iter().map(|&item| item.into())),
+        None => values.extend(items.iter().map(|&item| item.into())),
+    }
+    Ok(items.len())
+}
+
+/// As [`push_row`], and scales the row to unit length.
+pub(crate) fn push_unit_vector<T: Real>(
+    values: &mut Vec<f64>,
+    items: ArrayView1<T>,
+    row: usize,
+    width: Option<usize>,
+) -> Result<usize, Error> {
+    let start = values.len();
+    let width = push_row(values, items, row, width)?;
+    let mut vector = ArrayViewMut1::from(&mut values[start..]);
+    let mut square = vector.dot(&vector);
+    if !(1e-200..1e200).contains(&square) {
+        // The squares have left f64's range, so scale first.
+        let largest = vector.fold(0.0, |largest, value| value.abs().max(largest));
+        if largest == 0.0 {
+            values.truncate(start);
+            return Err(Error::ZeroVector { row });
+        }
+        vector /= largest;
+        square = vector.dot(&vector);
+    }
+    vector *= square.sqrt().recip();
+    Ok(width)
 }

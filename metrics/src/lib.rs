@@ -1,10 +1,13 @@
 #![doc = include_str!("../README.md")]
 
+mod accumulator;
+mod eigen;
 mod error;
 mod input;
 mod sample;
 mod spectrum;
 
+pub use accumulator::Accumulator;
 pub use error::Error;
 pub use input::{Real, Rows};
 pub use sample::Sample;
@@ -24,5 +27,12 @@ pub use spectrum::Spectrum;
 ///
 /// Those of [`Sample::from_vectors`].
 pub fn score<T: Real>(vectors: &(impl Rows<T> + ?Sized)) -> Result<f64, Error> {
-    Ok(Sample::from_vectors(vectors)?.spectrum()?.score())
+    let dimensions = vectors.each_row().next().map_or(0, |first| first.len());
+    if vectors.each_row().count() <= dimensions {
+        return Ok(Sample::from_vectors(vectors)?.spectrum()?.score());
+    }
+    // With no weights to wait for, many vectors need not be copied.
+    let mut accumulator = Accumulator::new();
+    accumulator.add(vectors)?;
+    Ok(accumulator.spectrum()?.score())
 }

@@ -1,17 +1,12 @@
 //! A checked set of items, and the matrix whose eigenvalues score it.
 
-use nalgebra::DMatrix;
-use ndarray::{Array1, Array2, Axis};
+use std::ops::Range;
 
-use crate::input::to_matrix;
+use ndarray::{Array1, Array2, Axis, s};
+
+use crate::accumulator::add_scatter;
+use crate::input::{Noise, push_row, push_unit_vector, to_matrix};
 use crate::{Error, Real, Rows, Spectrum};
-
-/// How far, in units of its type's epsilon, a unit vector may lie from its true position. Two
-/// embeddings of one text, computed in different batches, differ by a tenth of this.
-const VECTOR_NOISE: f64 = 256.0;
-
-/// The same for one entry of a similarity matrix.
-const ENTRY_NOISE: f64 = 16.0;
 
 /// Items to be scored, with their similarities and weights.
 ///
@@ -29,13 +24,15 @@ pub struct Sample {
     items: Items,
     /// Sums to 1.
     weights: Array1<f64>,
-    epsilon: f64,
-    tolerance: f64,
+    noise: Noise,
 }
 
 #[derive(Debug, Clone)]
 enum Items {
+    /// More vectors than dimensions.
     UnitVectors(Array2<f64>),
+    /// XXᵀ, for fewer.
+    Cosines(Array2<f64>),
     Similarity(Array2<f64>),
 }
 
@@ -46,18 +43,9 @@ impl Sample {
     ///
     /// [`Error::Empty`], [`Error::Ragged`], [`Error::NotFinite`] or [`Error::ZeroVector`].
     pub fn from_vectors<T: Real>(vectors: &(impl Rows<T> + ?Sized)) -> Result<Self, Error> {
-        let mut vectors = to_matrix(vectors)?;
-        for (row, mut vector) in vectors.outer_iter_mut().enumerate() {
-            // Scale first, or the squares of very large or small values leave f64's range.
-            let largest = vector.fold(0.0, |largest, value| value.abs().max(largest));
-            if largest == 0.0 {
-                return Err(Error::ZeroVector { row });
-            }
-            vector /= largest;
-            let length = vector.dot(&vector).sqrt();
-            vector /= length;
-        }
-        Ok(Self::equally_weighted::<T>(Items::UnitVectors(vectors)))
+        let x = to_matrix(vectors, push_unit_vector)?;
+        let items = if x.nrows() <= x.ncols() { Items::Cosines(x.dot(&x.t())) } else { Items::UnitVectors(x) };
+        Ok(Self::equally_weighted::<T>(items))
     }
 
     /// A similarity matrix: symmetric, positive semi-definite, with 1 on the diagonal.
@@ -70,7 +58,7 @@ impl Sample {
     /// [`Error::DiagonalNotOne`] or [`Error::Asymmetric`]. An indefinite matrix shows only in its
     /// [`spectrum`](Self::spectrum).
     pub fn from_similarity<T: Real>(matrix: &(impl Rows<T> + ?Sized)) -> Result<Self, Error> {
-        let k = to_matrix(matrix)?;
+        let k = to_matrix(matrix, push_row)?;
         let (rows, columns) = k.dim();
         if rows != columns {
             return Err(Error::NotSquare { rows, columns });
@@ -123,6 +111,32 @@ impl Sample {
         Ok(self)
     }
 
+    /// The items in `range`, with their weights. Their similarities are not computed again, so scoring many
+    /// parts of one set is cheap.
+    ///
+    /// ```
+    /// let all = vendi::Sample::from_vectors(&[[1.0, 0.0, 0.0], [1.0, 0.0, 0.0], [0.0, 1.0, 0.0]])?;
+    /// assert_eq!(all.part(0..2)?.spectrum()?.score(), 1.0);
+    /// # Ok::<(), vendi::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::BadRange`], or [`Error::ZeroWeights`] if those items all weigh nothing.
+    pub fn part(&self, range: Range<usize>) -> Result<Self, Error> {
+        let (Range { start, end }, items) = (range, self.weights.len());
+        if start >= end || end > items {
+            return Err(Error::BadRange { start, end, items });
+        }
+        let items = match &self.items {
+            Items::UnitVectors(x) => Items::UnitVectors(x.slice(s![start..end, ..]).to_owned()),
+            Items::Cosines(k) => Items::Cosines(k.slice(s![start..end, start..end]).to_owned()),
+            Items::Similarity(k) => Items::Similarity(k.slice(s![start..end, start..end]).to_owned()),
+        };
+        let weights = self.weights.slice(s![start..end]);
+        Self { items, weights: weights.to_owned(), noise: self.noise }.weighted(weights)
+    }
+
     /// The eigenvalues of √pᵢ Kᵢⱼ √pⱼ, which is K/n for equal weights p.
     ///
     /// For n vectors of d dimensions this decomposes the smaller of XXᵀ and XᵀX, which share their
@@ -134,47 +148,22 @@ impl Sample {
     /// cannot explain.
     pub fn spectrum(&self) -> Result<Spectrum, Error> {
         let root_weights = self.weights.sqrt().insert_axis(Axis(1));
-        let (matrix, input_noise) = match &self.items {
-            Items::UnitVectors(vectors) => {
-                let x = vectors * &root_weights;
-                let gram = if x.nrows() <= x.ncols() { x.dot(&x.t()) } else { x.t().dot(&x) };
-                // An error of δ in the vectors adds eigenvalues of δ².
-                (gram, (VECTOR_NOISE * self.epsilon).powi(2))
+        let weigh = |k: &Array2<f64>| k * &root_weights * root_weights.t();
+        let (matrix, noise) = match &self.items {
+            Items::UnitVectors(x) => {
+                let mut scatter = Array2::zeros((x.ncols(), x.ncols()));
+                add_scatter(&mut scatter, &(x * &root_weights).into_flat().to_vec());
+                (scatter, self.noise.in_vectors())
             }
-            // Independent errors of δ in the entries add eigenvalues of about δ/√n.
-            Items::Similarity(k) => (
-                k * &root_weights * root_weights.t(),
-                ENTRY_NOISE * self.epsilon * self.weights.dot(&self.weights).sqrt(),
-            ),
+            Items::Cosines(k) => (weigh(k), self.noise.in_vectors()),
+            Items::Similarity(k) => (weigh(k), self.noise.in_entries(self.weights.view())),
         };
-        // No entry of a semi-definite matrix exceeds its trace, and a huge one could overflow below.
-        if let Some(entry) = matrix.iter().find(|entry| entry.abs() > 2.0) {
-            return Err(Error::Indefinite { eigenvalue: 1.0 - entry.abs() });
-        }
-
-        let eigenvalues = eigenvalues(&matrix);
-        let lowest = eigenvalues.iter().copied().fold(0.0, f64::min);
-        if lowest < -self.tolerance {
-            return Err(Error::Indefinite { eigenvalue: lowest });
-        }
-        let solver_noise = ENTRY_NOISE * f64::EPSILON * matrix.nrows() as f64;
-        // Noise falls on both sides of zero, so a negative eigenvalue measures it directly.
-        let noise = input_noise.max(solver_noise).max(-2.0 * lowest);
-        Ok(Spectrum::above(noise, eigenvalues))
+        Spectrum::of(&matrix, noise, self.noise.tolerance)
     }
 
     fn equally_weighted<T: Real>(items: Items) -> Self {
-        let (Items::UnitVectors(rows) | Items::Similarity(rows)) = &items;
+        let (Items::UnitVectors(rows) | Items::Cosines(rows) | Items::Similarity(rows)) = &items;
         let n = rows.nrows();
-        Self { items, weights: Array1::from_elem(n, 1.0 / n as f64), epsilon: T::EPSILON, tolerance: T::TOLERANCE }
+        Self { items, weights: Array1::from_elem(n, 1.0 / n as f64), noise: Noise::of::<T>() }
     }
-}
-
-/// The eigenvalues of a symmetric matrix whose trace is 1.
-fn eigenvalues(matrix: &Array2<f64>) -> Vec<f64> {
-    // The solver's test for convergence is relative to the diagonal, so on a matrix of low rank it
-    // would chase zeros into underflow. Adding the identity moves every eigenvalue away from zero.
-    let n = matrix.nrows();
-    let shifted = DMatrix::from_fn(n, n, |i, j| matrix[[i, j]] + f64::from(i == j));
-    shifted.symmetric_eigenvalues().iter().map(|eigenvalue| eigenvalue - 1.0).collect()
 }

@@ -1,6 +1,9 @@
 //! Eigenvalues, and the scores that follow from them.
 
+use ndarray::Array2;
+
 use crate::Error;
+use crate::eigen::eigenvalues;
 
 /// The eigenvalues λ of a [`Sample`](crate::Sample). Every order's score is a cheap function of them.
 #[derive(Debug, Clone, PartialEq)]
@@ -10,14 +13,28 @@ pub struct Spectrum {
 }
 
 impl Spectrum {
-    /// Keeps the eigenvalues above `noise`. The rest are round-off, which would inflate every order
-    /// below 1, since λ^q is far larger than λ there.
-    pub(crate) fn above(noise: f64, mut eigenvalues: Vec<f64>) -> Self {
+    /// The spectrum of a matrix whose trace is 1, and of which only the lower triangle is read. It is
+    /// indefinite if an eigenvalue is below −`tolerance`.
+    pub(crate) fn of(matrix: &Array2<f64>, input_noise: f64, tolerance: f64) -> Result<Self, Error> {
+        // No entry of a semi-definite matrix exceeds its trace, and a huge one could overflow in the solver.
+        if let Some(entry) = matrix.iter().find(|entry| entry.abs() > 2.0) {
+            return Err(Error::Indefinite { eigenvalue: 1.0 - entry.abs() });
+        }
+        let mut eigenvalues = eigenvalues(matrix);
+        let lowest = eigenvalues.iter().copied().fold(0.0, f64::min);
+        if lowest < -tolerance {
+            return Err(Error::Indefinite { eigenvalue: lowest });
+        }
+
+        // Round-off would inflate every order below 1, where λ^q is far larger than λ. It falls on both
+        // sides of zero, so a negative eigenvalue measures it directly.
+        let solver_noise = 16.0 * f64::EPSILON * matrix.nrows() as f64;
+        let noise = input_noise.max(solver_noise).max(-2.0 * lowest);
         eigenvalues.sort_by(|a, b| b.total_cmp(a));
         eigenvalues.truncate(eigenvalues.partition_point(|&value| value > noise).max(1));
         let total: f64 = eigenvalues.iter().sum();
         eigenvalues.iter_mut().for_each(|value| *value /= total);
-        Self { eigenvalues }
+        Ok(Self { eigenvalues })
     }
 
     /// The positive eigenvalues, largest first. They sum to 1.

@@ -3,7 +3,7 @@
 use ndarray::{Array2, array};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use vendi::{Error, Sample};
+use vendi::{Accumulator, Error, Sample};
 
 const INF: f64 = f64::INFINITY;
 const ORDERS: [f64; 11] = [0.0, 0.1, 0.5, 1.0 - 1e-12, 1.0, 1.0 + 1e-12, 1.5, 2.0, 50.0, 1e300, INF];
@@ -79,6 +79,27 @@ fn duplicates_with_f32_round_off_score_as_duplicates() {
 }
 
 #[test]
+fn an_accumulator_equals_the_similarity_matrix_however_it_is_fed() {
+    let x = Array2::from_shape_fn((600, 200), |(i, j)| ((i * 200 + j) as f64).powf(1.3).sin() + 0.4);
+    let rows: Vec<Vec<f64>> = x.outer_iter().map(|row| row.to_vec()).collect();
+    let unit = &x / &(&x * &x).sum_axis(ndarray::Axis(1)).sqrt().insert_axis(ndarray::Axis(1));
+    let expected = scores(Sample::from_similarity(&unit.dot(&unit.t())), &ORDERS);
+    assert_eq!(expected[0], 200.0);
+
+    let mut accumulator = Accumulator::new();
+    assert_eq!(accumulator.spectrum(), Err(Error::Empty));
+    for chunk in rows.chunks(77) {
+        accumulator.add(chunk).unwrap();
+        assert!(matches!(accumulator.add(&[[0.0; 200]]), Err(Error::ZeroVector { .. })));
+    }
+    assert_eq!(accumulator.add(&[[1.0]]), Err(Error::Ragged { row: 600, expected: 200, found: 1 }));
+    let spectrum = accumulator.spectrum().unwrap();
+    assert_close(&ORDERS.map(|q| spectrum.score_of_order(q).unwrap()), &expected, 1e-9);
+    assert_close(&scores(Sample::from_vectors(&x.t().to_owned().t()), &ORDERS), &expected, 1e-9);
+    assert_close(&[vendi::score(&x).unwrap()], &[expected[4]], 1e-9);
+}
+
+#[test]
 fn a_small_real_difference_is_not_taken_for_round_off() {
     assert_eq!(scores(Sample::from_vectors(&[[1.0_f32, 0.0], [1.0, 1e-3]]), &[0.0]), [2.0]);
 }
@@ -110,6 +131,7 @@ fn bad_input_is_a_typed_error() {
     assert_eq!(error(&[1.0]), Error::WeightCount { expected: 2, found: 1 });
     assert_eq!(error(&[1.0, -1.0]), Error::InvalidWeight { index: 1, value: -1.0 });
     assert_eq!(error(&[0.0, 0.0]), Error::ZeroWeights);
+    assert_eq!(pair.part(1..3).unwrap_err(), Error::BadRange { start: 1, end: 3, items: 2 });
     for q in [-1.0, f64::NAN] {
         assert!(matches!(pair.spectrum().unwrap().score_of_order(q), Err(Error::InvalidOrder { .. })));
     }
@@ -155,6 +177,15 @@ proptest! {
         let expected = scores(Sample::from_vectors(&x), &ORDERS);
         assert_close(&scores(Sample::from_vectors(&padded), &ORDERS), &expected, 1e-8);
         assert_close(&scores(Sample::from_items(&x, |a, b| cosine(a, b)), &ORDERS), &expected, 1e-8);
+    }
+
+    #[test]
+    fn a_part_scores_as_it_would_alone(x in vectors(), a in 0..12_usize, b in 0..12_usize) {
+        let range = (a % x.len()).min(b % x.len())..(a % x.len()).max(b % x.len()) + 1;
+        let expected = scores(Sample::from_vectors(&x[range.clone()]), &ORDERS);
+        for whole in [Sample::from_vectors(&x), Sample::from_items(&x, |a, b| cosine(a, b))] {
+            assert_close(&scores(whole.unwrap().part(range.clone()), &ORDERS), &expected, 1e-8);
+        }
     }
 
     #[test]

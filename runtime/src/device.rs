@@ -1,5 +1,6 @@
-//! Where a model runs.
+//! Where a model runs, and in what number format.
 
+use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
@@ -24,7 +25,7 @@ pub enum Device {
 
 impl Device {
     /// Fails if this build cannot run on the device, without touching it.
-    pub fn check_build(self) -> Result<(), Error> {
+    fn check_build(self) -> Result<(), Error> {
         match self {
             Self::Cuda if !cfg!(feature = "cuda") => Err(Error::MissingFeature { feature: "cuda" }),
             Self::Metal if !cfg!(feature = "metal") => Err(Error::MissingFeature { feature: "metal" }),
@@ -57,5 +58,45 @@ impl FromStr for Device {
             "metal" => Ok(Self::Metal),
             _ => Err(Error::UnknownDevice { name: name.to_owned() }),
         }
+    }
+}
+
+/// The number format that a model computes in.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Precision {
+    /// Exact, on any device.
+    #[default]
+    F32,
+    /// Dense layers in 8 bits, with a scale for every 32 values, and the rest in f32. CPU only.
+    Int8,
+    /// Half precision. GPU only.
+    F16,
+    /// Half precision with f32's range. GPU only.
+    Bf16,
+}
+
+impl Precision {
+    /// 8 bits where we have vector kernels that make them faster, and f32 elsewhere.
+    #[doc(hidden)]
+    pub fn fast_on(device: Device) -> Self {
+        let is_cpu = device.open().is_ok_and(|device| device.is_cpu());
+        if is_cpu && crate::kernels::Isa::best() != crate::kernels::Isa::Portable { Self::Int8 } else { Self::F32 }
+    }
+}
+
+impl fmt::Display for Precision {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl FromStr for Precision {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self, Error> {
+        let known = [Self::F32, Self::Int8, Self::F16, Self::Bf16].into_iter().find(|known| known.to_string() == name);
+        known.ok_or_else(|| Error::UnknownPrecision { name: name.to_owned() })
     }
 }

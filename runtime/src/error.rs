@@ -11,6 +11,12 @@ pub enum Error {
     #[error("this build has no {feature} support; build it with `--features {feature}`, or use the device `cpu`")]
     MissingFeature { feature: &'static str },
 
+    #[error("unknown precision `{name}`; use f32, int8, f16 or bf16")]
+    UnknownPrecision { name: String },
+
+    #[error("the precision {precision} runs only on {needs}; choose another precision or device")]
+    WrongPrecision { precision: crate::Precision, needs: &'static str },
+
     #[error("cannot open the {device} device: {reason}")]
     DeviceUnavailable { device: &'static str, reason: String },
 

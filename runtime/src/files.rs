@@ -6,21 +6,24 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Component, Path, PathBuf};
 
-use candle_core::DType;
 use candle_nn::VarBuilder;
 use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
 use tokenizers::Tokenizer;
 
 use crate::hub::HubFile;
+use crate::ops::Compute;
 use crate::weights::{Weights, WeightsFile};
-use crate::{Error, OnDownload, hex};
+use crate::{Error, Gguf, OnDownload, hex};
 
 /// The files of one model, at one revision.
 #[derive(Clone)]
 pub struct ModelFiles {
+    /// The folder or the hub id.
     model: String,
     source: Source,
+    /// The name of the one file that holds the whole model, if there is one.
+    gguf: Option<String>,
 }
 
 #[derive(Clone)]
@@ -31,23 +34,32 @@ enum Source {
 
 impl ModelFiles {
     /// Finds `model`: a folder if there is one of that name, otherwise a hub id, at `revision` or else
-    /// at its main branch.
+    /// at its main branch. Either may be followed by `/name.gguf`.
     pub fn open(model: &str, revision: Option<&str>, on_download: Option<OnDownload>) -> Result<Self, Error> {
+        let path = Path::new(model);
+        let (model, gguf) =
+            match (path.parent().and_then(Path::to_str), path.file_name().and_then(|name| name.to_str())) {
+                (Some(parent), Some(name)) if name.ends_with(".gguf") && !path.is_dir() => {
+                    (if parent.is_empty() { "." } else { parent }, Some(name.to_owned()))
+                }
+                _ => (model, None),
+            };
         if Path::new(model).is_dir() {
-            return Ok(Self { model: model.to_owned(), source: Source::Folder(model.into()) });
+            return Ok(Self { model: model.to_owned(), source: Source::Folder(model.into()), gguf });
         }
         let unknown = || Error::UnknownModel { model: model.to_owned() };
         if !is_hub_id(model) {
             return Err(unknown());
         }
         let revision = revision.unwrap_or("main");
-        let config = match (HubFile { model, revision, file: "config.json", on_download: None }).path(false) {
-            Err(Error::MissingFile { .. }) => return Err(unknown()),
+        let file = gguf.as_deref().unwrap_or("config.json");
+        let config = match (HubFile { model, revision, file, on_download: on_download.as_ref() }).path(false) {
+            Err(Error::MissingFile { .. }) if gguf.is_none() => return Err(unknown()),
             path => path?,
         };
         // The cache names a snapshot's folder after its commit. Holding to it keeps all files of one revision.
         let commit = config.parent().and_then(Path::file_name).ok_or_else(unknown)?.to_string_lossy().into_owned();
-        Ok(Self { model: model.to_owned(), source: Source::Hub { commit, on_download } })
+        Ok(Self { model: model.to_owned(), source: Source::Hub { commit, on_download }, gguf })
     }
 
     /// Tells this version of the model from any other: the hub's commit, or a digest of a folder's
@@ -55,9 +67,14 @@ impl ModelFiles {
     pub fn revision(&self) -> Result<String, Error> {
         match &self.source {
             Source::Hub { commit, .. } => Ok(commit.clone()),
-            Source::Folder(folder) => digest_folder(folder)
+            Source::Folder(folder) => digest_folder(folder, self.gguf.as_deref())
                 .map_err(|error| Error::Unreadable { path: folder.clone(), reason: error.to_string() }),
         }
+    }
+
+    /// The model's GGUF file, if it was named by one.
+    pub fn gguf(&self) -> Result<Option<Gguf>, Error> {
+        self.gguf.as_ref().map(|file| self.load(file, Gguf::open)).transpose()
     }
 
     /// A text file.
@@ -82,8 +99,8 @@ impl ModelFiles {
         })
     }
 
-    /// The weights, from one safetensors file or several, converted to `dtype` as they are read.
-    pub fn weights(&self, dtype: DType, device: &candle_core::Device) -> Result<VarBuilder<'static>, Error> {
+    /// The weights, from one safetensors file or several, converted for `compute` as they are read.
+    pub fn weights(&self, compute: &Compute) -> Result<VarBuilder<'static>, Error> {
         #[derive(serde::Deserialize)]
         struct Index {
             weight_map: BTreeMap<String, String>,
@@ -96,7 +113,7 @@ impl ModelFiles {
             }
             file => vec![file?],
         };
-        Ok(VarBuilder::from_backend(Box::new(Weights(files)), dtype, device.clone()))
+        Ok(VarBuilder::from_backend(Box::new(Weights(files)), compute.dtype(), compute.device().clone()))
     }
 
     /// The error for a model that is whole, but not of a kind that the caller can run.
@@ -132,10 +149,11 @@ fn is_hub_id(model: &str) -> bool {
     model.split_once('/').is_some_and(|(owner, name)| is_name(owner) && is_name(name))
 }
 
-fn digest_folder(folder: &Path) -> io::Result<String> {
+fn digest_folder(folder: &Path, only: Option<&str>) -> io::Result<String> {
     let mut paths = folder.read_dir()?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
     paths.retain(|path| path.extension().is_some_and(|end| ["json", "jinja", "safetensors"].iter().any(|&e| end == e)));
     paths.sort();
+    let paths = only.map_or(paths, |file| vec![folder.join(file)]);
     let mut digest = Sha256::new();
     let mut buffer = vec![0; 1 << 20];
     for path in paths {

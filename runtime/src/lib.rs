@@ -1,5 +1,5 @@
-//! What divlab's embedder and chat model share: a device, and a model's files from the Hugging Face
-//! hub or a folder.
+//! What divlab's embedder and chat model share: a device, the layers that run on it, and a model's files
+//! from the Hugging Face hub or a folder.
 //!
 //! ```
 //! use divlab_runtime::Device;
@@ -14,12 +14,16 @@
 mod device;
 mod error;
 mod files;
+mod gguf;
 mod hub;
+mod kernels;
+pub mod ops;
 mod weights;
 
-pub use device::Device;
+pub use device::{Device, Precision};
 pub use error::Error;
 pub use files::ModelFiles;
+pub use gguf::Gguf;
 pub use hub::{Download, OnDownload};
 
 /// Lower-case hexadecimal.

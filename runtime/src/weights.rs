@@ -68,7 +68,10 @@ impl SimpleBackend for Weights {
         let mut file = weights.file.lock().unwrap_or_else(PoisonError::into_inner);
         file.seek(SeekFrom::Start(weights.data_start + start as u64))?;
         file.read_exact(&mut bytes)?;
-        Tensor::from_raw_buffer(&bytes, info.dtype.try_into()?, &info.shape, device)?.to_dtype(dtype)
+        drop(file);
+        Tensor::from_raw_buffer(&bytes, info.dtype.try_into()?, &info.shape, &Device::Cpu)?
+            .to_dtype(dtype)?
+            .to_device(device)
     }
 
     fn contains_tensor(&self, name: &str) -> bool {

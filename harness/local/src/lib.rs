@@ -1,56 +1,49 @@
-//! The embedded chat model: a Llama-family checkpoint, such as SmolLM2-Instruct, run through candle and
-//! held to each request's JSON schema.
+//! The embedded chat model: a Llama, Qwen2 or Qwen3 checkpoint, such as SmolLM2-Instruct, run through
+//! candle and held to each request's JSON schema.
 //!
 //! ```no_run
 //! use divlab_local::LocalBackend;
-//! use divlab_runtime::{Device, ModelFiles};
+//! use divlab_runtime::{Device, ModelFiles, Precision, ops::Compute};
 //!
+//! let compute = Compute::new(Device::Auto, Precision::F32)?;
 //! let files = ModelFiles::open("HuggingFaceTB/SmolLM2-135M-Instruct", None, None)?;
-//! let backend: Box<dyn divlab_llm::Backend> = Box::new(LocalBackend::new(files, Device::Auto)?);
+//! let backend: Box<dyn divlab_llm::Backend> = Box::new(LocalBackend::new(files, compute)?);
 //! # Ok::<(), divlab_runtime::Error>(())
 //! ```
 //!
 //! This crate serves the `divlab` program, and its API may change in any release.
 
+mod decoder;
 mod engine;
 mod grammar;
+mod prefixes;
 mod sampler;
+mod sequence;
 mod template;
 
 use std::sync::mpsc;
 
+pub use decoder::{Decoder, Piece};
 use divlab_llm::{Backend, Failure, Kind, Reply, Request};
-use divlab_runtime::{Device, Error, ModelFiles};
-use engine::Engine;
+use divlab_runtime::ops::Compute;
+use divlab_runtime::{Error, ModelFiles};
+use engine::{Engine, Job};
 use futures::future::BoxFuture;
 pub use sampler::check_sampling;
 use tokio::sync::oneshot;
 
-/// The number format of the weights, which shapes replies.
-pub const PRECISION: &str = "f32";
-
-/// A [`Backend`] that runs the model on a thread of its own.
+/// A [`Backend`] that runs the model on a thread of its own, and batches the requests in flight.
 pub struct LocalBackend {
     jobs: mpsc::Sender<Job>,
-}
-
-struct Job {
-    request: Request,
-    seed: u32,
-    reply: oneshot::Sender<Result<Reply, Failure>>,
 }
 
 impl LocalBackend {
     /// Checks that the model is one that can be run. Its weights are fetched at the first request, and
     /// freed when the backend is dropped.
-    pub fn new(files: ModelFiles, device: Device) -> Result<Self, Error> {
-        let mut engine = Engine::new(files, device.open()?)?;
+    pub fn new(files: ModelFiles, compute: Compute) -> Result<Self, Error> {
+        let engine = Engine::new(files, compute)?;
         let (jobs, queue) = mpsc::channel::<Job>();
-        std::thread::spawn(move || {
-            for job in queue {
-                drop(job.reply.send(engine.complete(&job.request, job.seed)));
-            }
-        });
+        std::thread::spawn(move || engine.serve(&queue));
         Ok(Self { jobs })
     }
 }

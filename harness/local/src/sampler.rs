@@ -46,15 +46,16 @@ impl Sampler {
         Ok(Self { processor: LogitsProcessor::from_sampling(seed.into(), strategy), min_p_margin: -min_p.ln() as f32 })
     }
 
-    pub fn draw(&mut self, mut logits: Vec<f32>, allowed: &SimpleVob) -> candle_core::Result<u32> {
-        allowed.iter_unset_entries(|token| {
-            if let Some(logit) = logits.get_mut(token) {
-                *logit = f32::NEG_INFINITY;
-            }
-        });
-        let floor = logits.iter().copied().fold(f32::NEG_INFINITY, f32::max) - self.min_p_margin;
-        logits.iter_mut().filter(|logit| **logit < floor).for_each(|logit| *logit = f32::NEG_INFINITY);
-        self.processor.sample(&Tensor::new(logits, &Device::Cpu)?)
+    pub fn draw(&mut self, logits: &[f32], allowed: &SimpleVob) -> candle_core::Result<u32> {
+        let mut candidates = Vec::new();
+        allowed.iter_set_entries(|token| candidates.extend(logits.get(token).map(|&logit| (token as u32, logit))));
+        if candidates.iter().any(|(_, logit)| logit.is_nan()) {
+            candle_core::bail!("the model gave NaN; if it runs in f16, use bf16 or f32");
+        }
+        let floor = candidates.iter().fold(f32::NEG_INFINITY, |best, &(_, logit)| best.max(logit)) - self.min_p_margin;
+        let (tokens, logits): (Vec<u32>, Vec<f32>) =
+            candidates.into_iter().filter(|&(_, logit)| logit >= floor).unzip();
+        Ok(tokens[self.processor.sample(&Tensor::new(logits, &Device::Cpu)?)? as usize])
     }
 }
 
@@ -75,7 +76,7 @@ mod tests {
         };
         let mut sampler = Sampler::new(&sampling, 7).unwrap();
         let allowed = SimpleVob::from_slice(&[false, true, true, true]);
-        let tokens = (0..300).map(|_| sampler.draw(vec![9.0, 2.0, 1.5, 0.0], &allowed).unwrap());
+        let tokens = (0..300).map(|_| sampler.draw(&[9.0, 2.0, 1.5, 0.0], &allowed).unwrap());
         tokens.collect::<BTreeSet<_>>().into_iter().collect()
     }
 

@@ -16,18 +16,46 @@ pub(crate) struct ChatTemplate {
     special_tokens: Vec<String>,
 }
 
+/// What a model's files say about its prompts.
+struct Parts {
+    source: Option<String>,
+    tokenizer: Tokenizer,
+    bos_token: String,
+    eos_token: String,
+}
+
+impl Parts {
+    fn read(files: &ModelFiles) -> Result<Self, Error> {
+        if let Some(gguf) = files.gguf()? {
+            let tokenizer = gguf.tokenizer().map_err(|error| files.unsupported(error))?;
+            let token = |key| gguf.whole(key).and_then(|id| tokenizer.id_to_token(id as u32)).unwrap_or_default();
+            let (bos_token, eos_token) = (token("tokenizer.ggml.bos_token_id"), token("tokenizer.ggml.eos_token_id"));
+            return Ok(Self {
+                source: gguf.text("tokenizer.chat_template").map(str::to_owned),
+                tokenizer,
+                bos_token,
+                eos_token,
+            });
+        }
+        let config: Value = files.json("tokenizer_config.json")?;
+        let source = match config["chat_template"]
+            .as_str()
+            .map_or_else(|| files.text("chat_template.jinja"), |source| Ok(source.to_owned()))
+        {
+            Err(Error::MissingFile { .. }) => None,
+            source => Some(source?),
+        };
+        let token =
+            |name: &str| config[name].as_str().or(config[name]["content"].as_str()).unwrap_or_default().to_owned();
+        Ok(Self { source, tokenizer: files.tokenizer()?, bos_token: token("bos_token"), eos_token: token("eos_token") })
+    }
+}
+
 impl ChatTemplate {
     pub fn load(files: &ModelFiles) -> Result<Self, Error> {
-        let config: Value = files.json("tokenizer_config.json")?;
-        let source = match config["chat_template"].as_str() {
-            Some(source) => source.to_owned(),
-            None => files.text("chat_template.jinja").map_err(|error| match error {
-                Error::MissingFile { .. } => {
-                    files.unsupported("it has no chat template; choose an instruction-tuned model")
-                }
-                error => error,
-            })?,
-        };
+        let Parts { source, tokenizer, bos_token, eos_token } = Parts::read(files)?;
+        let source =
+            source.ok_or_else(|| files.unsupported("it has no chat template; choose an instruction-tuned model"))?;
 
         // The settings and helpers that transformers gives a template.
         let mut environment = Environment::new();
@@ -41,19 +69,10 @@ impl ChatTemplate {
             .add_template_owned("chat", source)
             .map_err(|error| files.unsupported(format!("its chat template: {error}")))?;
 
-        let token =
-            |name: &str| config[name].as_str().or(config[name]["content"].as_str()).unwrap_or_default().to_owned();
-        let tokenizer = files.tokenizer()?;
         let added = tokenizer.get_added_tokens_decoder().into_values();
         let mut special_tokens: Vec<String> = added.filter(|token| token.special).map(|token| token.content).collect();
         special_tokens.sort();
-        Ok(Self {
-            environment,
-            tokenizer,
-            bos_token: token("bos_token"),
-            eos_token: token("eos_token"),
-            special_tokens,
-        })
+        Ok(Self { environment, tokenizer, bos_token, eos_token, special_tokens })
     }
 
     pub fn tokenizer(&self) -> &Tokenizer {

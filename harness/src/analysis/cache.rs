@@ -9,26 +9,22 @@ use std::io::{self, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use divlab_embed::Embedder;
+use divlab_embed::Embeddings;
 use ndarray::Array2;
 use sha2::{Digest, Sha256};
 
 use crate::error::{Error, Result};
-use crate::terminal::Progress;
 
 type Key = [u8; 16];
 const VECTOR_OFFSET: usize = size_of::<Key>() + 1;
-
-/// Texts embedded between two writes: enough to fill every core, and few enough for a lively bar.
-pub fn texts_per_step() -> usize {
-    128 * rayon::current_num_threads()
-}
 
 pub struct VectorCache {
     folder: PathBuf,
     dimensions: usize,
     files: Vec<PathBuf>,
     places: HashMap<Key, Place>,
+    /// The last of `files`, if it is this process's, and its length.
+    own: Option<(File, u64)>,
 }
 
 #[derive(Clone, Copy)]
@@ -46,7 +42,7 @@ impl VectorCache {
             fs::read_dir(&folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
         paths.retain(|path| path.extension().is_some_and(|end| end == "vectors"));
         paths.sort();
-        let mut cache = Self { folder, dimensions, files: Vec::new(), places: HashMap::new() };
+        let mut cache = Self { folder, dimensions, files: Vec::new(), places: HashMap::new(), own: None };
         for path in paths {
             // The end of a file, or any trouble with it, only means that the rest is computed again.
             drop(cache.index(path));
@@ -54,41 +50,26 @@ impl VectorCache {
         cache
     }
 
-    /// Embeds those of `texts` that are not here yet, each once.
-    pub fn fill<'a>(&mut self, texts: impl Iterator<Item = &'a str>, embedder: &Embedder) -> Result<()> {
+    /// Those of `texts` that are not here yet, each once.
+    pub fn missing<'a>(&self, texts: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
         let mut queued = HashSet::new();
-        let missing: Vec<&str> =
-            texts.filter(|text| !self.places.contains_key(&key_of(text)) && queued.insert(*text)).collect();
-        if missing.is_empty() {
-            return Ok(());
-        }
-        let started = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos();
-        let path = self.folder.join(format!("{started:020}-{}.vectors", std::process::id()));
-        let mut file =
-            fs::create_dir_all(&self.folder).and_then(|()| File::create_new(&path)).map_err(Error::writing(&path))?;
-        self.files.push(path.clone());
+        texts.filter(|text| !self.places.contains_key(&key_of(text)) && queued.insert(*text)).collect()
+    }
 
-        let progress = Progress::new("embedding", missing.len() as u64, "texts");
-        let mut offset = 0;
-        for texts in missing.chunks(texts_per_step()) {
-            let embeddings = embedder.embed(texts).map_err(Error::failure)?;
-            let mut entries = Vec::new();
-            for (index, (text, vector)) in texts.iter().zip(embeddings.vectors.outer_iter()).enumerate() {
-                let (key, truncated) = (key_of(text), embeddings.truncated.contains(&index));
-                self.places.insert(
-                    key,
-                    Place { file: self.files.len() - 1, offset: offset + entries.len() as u64, truncated },
-                );
-                entries.extend(
-                    key.into_iter()
-                        .chain([truncated.into()])
-                        .chain(vector.iter().flat_map(|value| value.to_le_bytes())),
-                );
-            }
-            file.write_all(&entries).map_err(Error::writing(&path))?;
-            offset += entries.len() as u64;
-            progress.advance(texts.len() as u64);
+    pub fn insert(&mut self, texts: &[&str], embeddings: &Embeddings) -> Result<()> {
+        // Taken, so that a file whose write has failed is never written to again.
+        let (mut file, offset) = self.own.take().map_or_else(|| self.create().map(|file| (file, 0)), Ok)?;
+        let (mut entries, mut places) = (Vec::new(), Vec::new());
+        for (index, (text, vector)) in texts.iter().zip(embeddings.vectors.outer_iter()).enumerate() {
+            let (key, truncated) = (key_of(text), embeddings.truncated.contains(&index));
+            places.push((key, Place { file: self.files.len() - 1, offset: offset + entries.len() as u64, truncated }));
+            entries.extend(
+                key.into_iter().chain([truncated.into()]).chain(vector.iter().flat_map(|value| value.to_le_bytes())),
+            );
         }
+        file.write_all(&entries).map_err(Error::writing(&self.folder))?;
+        self.places.extend(places);
+        self.own = Some((file, offset + entries.len() as u64));
         Ok(())
     }
 
@@ -96,7 +77,7 @@ impl VectorCache {
         self.places.get(&key_of(text)).is_some_and(|place| place.truncated)
     }
 
-    /// One row for each of `texts`, which [`fill`](Self::fill) must have seen.
+    /// One row for each of `texts`, none of which may be missing.
     pub fn vectors(&self, texts: &[&str]) -> Result<Array2<f32>> {
         let read = || {
             let mut vectors = Array2::zeros((texts.len(), self.dimensions));
@@ -113,6 +94,15 @@ impl VectorCache {
         read().map_err(|error| {
             Error::Failure(format!("cannot read the cache in {}: {error}; run again", self.folder.display()))
         })
+    }
+
+    fn create(&mut self) -> Result<File> {
+        let started = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos();
+        let path = self.folder.join(format!("{started:020}-{}.vectors", std::process::id()));
+        let file =
+            fs::create_dir_all(&self.folder).and_then(|()| File::create_new(&path)).map_err(Error::writing(&path))?;
+        self.files.push(path);
+        Ok(file)
     }
 
     fn index(&mut self, path: PathBuf) -> io::Result<()> {

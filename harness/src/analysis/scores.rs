@@ -2,10 +2,10 @@
 
 use std::fmt;
 
-use ndarray::s;
 use rayon::prelude::*;
+use vendi::Sample;
 
-use super::cache::VectorCache;
+use super::encoder::Encoder;
 use super::repeats;
 use crate::episode::{Episode, EpisodeId};
 use crate::error::{Error, Result};
@@ -45,23 +45,29 @@ pub struct Score<'a> {
     pub repeats: usize,
 }
 
-pub fn of_episodes<'a>(episodes: &'a [Episode], embedders: &[(&'a str, VectorCache)]) -> Result<Vec<Score<'a>>> {
-    let by_episode: Result<Vec<_>> = episodes.par_iter().map(|episode| of_episode(episode, embedders)).collect();
+/// `encoders` have embedded `episodes`.
+pub fn of_episodes<'a>(episodes: &'a [Episode], encoders: &'a [Encoder]) -> Result<Vec<Score<'a>>> {
+    let by_episode: Result<Vec<_>> = episodes.par_iter().map(|episode| of_episode(episode, encoders)).collect();
     Ok(by_episode?.concat())
 }
 
-fn of_episode<'a>(episode: &'a Episode, embedders: &[(&'a str, VectorCache)]) -> Result<Vec<Score<'a>>> {
+fn of_episode<'a>(episode: &'a Episode, encoders: &'a [Encoder]) -> Result<Vec<Score<'a>>> {
     let texts: Vec<&str> = episode.rounds.iter().flatten().map(String::as_str).collect();
     let is_repeat = repeats::find(&texts);
-    let vectors = embedders.iter().map(|(_, cache)| cache.vectors(&texts)).collect::<Result<Vec<_>>>()?;
+    if texts.is_empty() {
+        return Ok(Vec::new());
+    }
+    // One similarity matrix serves every round and scope.
+    let sample = |encoder: &Encoder| Sample::from_vectors(&encoder.cache.vectors(&texts)?).map_err(Error::failure);
+    let samples = encoders.iter().map(sample).collect::<Result<Vec<_>>>()?;
 
     let mut scores = Vec::new();
     for round in 1..=episode.rounds.len() {
         let end = round * episode.id.k;
         for (scope, start) in [(Scope::Cumulative, 0), (Scope::Round, end - episode.id.k)] {
             let repeats = is_repeat[start..end].iter().filter(|&&is_repeat| is_repeat).count();
-            for ((embedder, _), vectors) in embedders.iter().zip(&vectors) {
-                let vendi = vendi::score(&vectors.slice(s![start..end, ..])).map_err(Error::failure)?;
+            for (Encoder { label: embedder, .. }, sample) in encoders.iter().zip(&samples) {
+                let vendi = sample.part(start..end).and_then(|part| part.spectrum()).map_err(Error::failure)?.score();
                 scores.push(Score { episode: &episode.id, round, scope, embedder, n: end - start, vendi, repeats });
             }
         }

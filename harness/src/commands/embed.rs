@@ -1,12 +1,13 @@
 //! `divlab embed`. It always computes, and never uses a cache.
 
+use std::collections::HashMap;
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
-use divlab_embed::{DEFAULT_MODEL, Device};
-use ndarray::{Array2, Axis};
-use ndarray_npy::WriteNpyExt;
+use divlab_embed::{DEFAULT_MODEL, Device, Embedder, Precision};
+use ndarray_npy::WritableElement;
+use ndarray_npy::npy::header::{Header, Layout};
 
 use crate::analysis::{load_embedder, texts_per_step};
 use crate::error::{Error, Result};
@@ -29,10 +30,13 @@ pub struct Arguments {
     /// auto, cpu, cuda or metal
     #[arg(long, default_value = "auto")]
     device: Device,
+    /// f32; int8, which is faster but not exact (CPU); f16 or bf16 (GPU)
+    #[arg(long, default_value = "f32")]
+    precision: Precision,
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let Arguments { file, out, embedder, device } = arguments;
+    let Arguments { file, out, embedder, device, precision } = arguments;
     let text = read_text(file, MAX_MIB)?;
     let lines: Vec<&str> = text.trim_end().lines().collect();
     if lines.is_empty() {
@@ -49,20 +53,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         ));
     }
 
-    let embedder = load_embedder(embedder, *device)?;
-    let mut vectors = Array2::zeros((lines.len(), embedder.dimensions()));
+    let embedder = load_embedder(embedder, *device, *precision)?;
     let mut truncated = 0;
-    let progress = Progress::new("embedding", lines.len() as u64, "texts");
-    for (lines, mut rows) in lines.chunks(texts_per_step()).zip(vectors.axis_chunks_iter_mut(Axis(0), texts_per_step()))
-    {
-        let embeddings = embedder.embed(lines).map_err(Error::failure)?;
-        rows.assign(&embeddings.vectors);
-        truncated += embeddings.truncated.len();
-        progress.advance(lines.len() as u64);
-    }
-    drop(progress);
-
-    replace(out, |file| vectors.write_npy(file).map_err(io::Error::other))?;
+    replace(out, |file| write_vectors(&embedder, &lines, file).map(|count| truncated = count))?;
     if truncated > 0 {
         terminal::warn(format!(
             "the embedder read only the first {} tokens of {}",
@@ -72,6 +65,33 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     }
     terminal::note(format!("Written: {} ({} × {})", out.display(), lines.len(), embedder.dimensions()));
     Ok(())
+}
+
+/// Writes each step's vectors as they come, keeping only those whose text comes again. Returns how many
+/// lines were truncated.
+fn write_vectors(embedder: &Embedder, lines: &[&str], file: &mut dyn Write) -> io::Result<usize> {
+    let shape = vec![lines.len(), embedder.dimensions()];
+    let header = Header { type_descriptor: f32::type_descriptor(), layout: Layout::Standard, shape };
+    header.write(&mut *file).map_err(io::Error::other)?;
+
+    let last_line: HashMap<&str, usize> = lines.iter().copied().zip(0..).collect();
+    let mut known: HashMap<&str, (Vec<u8>, bool)> = HashMap::new();
+    let (progress, mut truncated) = (Progress::new("embedding", lines.len() as u64, "texts"), 0);
+    for (start, lines) in (0..).step_by(texts_per_step()).zip(lines.chunks(texts_per_step())) {
+        let new: Vec<&str> = lines.iter().copied().filter(|line| !known.contains_key(line)).collect();
+        let embeddings = embedder.embed(&new).map_err(io::Error::other)?;
+        for (index, (line, vector)) in new.iter().zip(embeddings.vectors.outer_iter()).enumerate() {
+            let bytes = vector.iter().flat_map(|value| value.to_ne_bytes()).collect();
+            known.insert(line, (bytes, embeddings.truncated.contains(&index)));
+        }
+        for (bytes, is_truncated) in lines.iter().map(|line| &known[line]) {
+            file.write_all(bytes)?;
+            truncated += usize::from(*is_truncated);
+        }
+        known.retain(|line, _| last_line[line] >= start + lines.len());
+        progress.advance(lines.len() as u64);
+    }
+    Ok(truncated)
 }
 
 /// Whether `path` is absent, empty, or an earlier array.

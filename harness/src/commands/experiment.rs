@@ -7,8 +7,8 @@ use divlab_llm::Halt;
 use serde_json::{Map, json};
 
 use super::{dry_run, shortfall};
-use crate::analysis::{Encoder, Headline, figures, scores, summary, tables};
-use crate::config::{Config, Source};
+use crate::analysis::{Encoder, Headline, figures, load_embedder, scores, summary, tables};
+use crate::config::{Config, Location, Model, Source};
 use crate::episode::Episode;
 use crate::error::{Error, Result};
 use crate::folder::{RunFolder, remove, replace_with};
@@ -59,11 +59,15 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         Books::open(&mut config, &folder, if arguments.offline { Models::TrustJournal } else { Models::Inspect })?;
     let backends = (!arguments.offline).then(|| generate::backends(&config)).transpose()?;
     let embedders = if arguments.generate_only { &[][..] } else { &config.embedders };
-    let encoders = embedders.iter().map(|embedder| Encoder::load(&embedder.label, &embedder.address, config.device));
-    let encoders = encoders.collect::<Result<Vec<_>>>()?;
+    let load = |Location { label, address }: &Location| {
+        let embedder = load_embedder(address, config.device, config.precision)?;
+        Encoder::new(label, embedder, config.precision, &folder.embeddings()?)
+    };
+    let mut encoders = embedders.iter().map(load).collect::<Result<Vec<_>>>()?;
     if let Some(left_out) = books.accounts().ledger.left_out() {
         terminal::warn(format!(
-            "the journal holds more than this config asks for; the answers and scores leave out: {left_out}. Earlier configs are kept in {}",
+            "the journal holds more than this config asks for; the answers and scores leave out: {left_out}. \
+             Earlier configs are kept in {}",
             folder.keep_inputs()?.display()
         ));
     }
@@ -75,7 +79,11 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let run = Arc::new(run.with_budget(books.accounts().ledger.budget(shard)).retrying_failed(arguments.retry_failed));
     let before = Tally::sum(books.accounts().ledger.groups.values());
     let generated = match backends {
-        Some(backends) => generate::generate(&config, backends, &run, &books, shard)?,
+        Some(backends) => {
+            // Servers leave the cores idle, but an embedded model needs them all.
+            let idle = if config.models.iter().any(Model::is_local) { &mut [][..] } else { &mut encoders };
+            Encoder::meanwhile(idle, |on_trial| generate::generate(&config, backends, &run, &books, shard, on_trial))?
+        }
         None => Generated { episodes: generate::replay(&config, &run, shard)?, troubles: Vec::new() },
     };
     let outcome = shortfall::check(&generated, run.halted(), arguments.offline);
@@ -83,18 +91,20 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         return outcome;
     }
     run.journal().sync()?;
-    let encoders = if run.halted() == Some(&Halt::Interrupted) { &[][..] } else { &encoders };
-    drop(run);
 
     let episodes = &generated.episodes;
     let answers: usize = episodes.iter().map(|episode| episode.rounds.len() * episode.id.k).sum();
+    if answers == 0 || run.halted() == Some(&Halt::Interrupted) {
+        encoders.clear();
+    }
+    drop(run);
     let written = match arguments.shard {
         // Shards run side by side, so the tables are left to the run that merges them.
-        Some(_) => encoders
-            .iter()
-            .try_for_each(|encoder| encoder.embed(episodes, &folder.embeddings()?).map(drop))
-            .map(|()| vec![folder.path().to_owned()])?,
-        None => write_results(&config, &folder, episodes, &books, if answers > 0 { encoders } else { &[] })?,
+        Some(_) => {
+            encoders.iter_mut().try_for_each(|encoder| encoder.embed(episodes))?;
+            vec![folder.path().to_owned()]
+        }
+        None => write_results(&config, &folder, episodes, &books, &mut encoders)?,
     };
 
     let spent = Tally::sum(books.accounts().ledger.groups.values());
@@ -140,7 +150,7 @@ fn write_results(
     folder: &RunFolder,
     episodes: &[Episode],
     books: &Books,
-    encoders: &[Encoder],
+    encoders: &mut [Encoder],
 ) -> Result<Vec<PathBuf>> {
     rows::write_perspectives(&folder.perspectives(), episodes)?;
     tables::write_usage(&folder.usage(), &books.accounts().ledger)?;
@@ -154,9 +164,8 @@ fn write_results(
         return Ok(written);
     }
 
-    let vectors =
-        encoders.iter().map(|encoder| encoder.embed(episodes, &folder.embeddings()?)).collect::<Result<Vec<_>>>()?;
-    let scores = scores::of_episodes(episodes, &vectors)?;
+    encoders.iter_mut().try_for_each(|encoder| encoder.embed(episodes))?;
+    let scores = scores::of_episodes(episodes, encoders)?;
     tables::write_scores(&folder.scores(), &scores)?;
     tables::write_summary(&folder.summary(), &summary::of_scores(episodes, &scores))?;
     write_versions(config, folder, books, encoders)?;

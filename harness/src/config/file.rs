@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use divlab_llm::http::StructuredOutput;
 use divlab_llm::{Policy, Prices};
-use divlab_runtime::Device;
+use divlab_runtime::{Device, Precision};
 use serde::{Deserialize, Serialize};
 
 use crate::study::Condition;
@@ -50,6 +50,7 @@ pub struct PromptsTable {
 pub struct ScoringTable {
     pub embedders: Vec<String>,
     pub device: Device,
+    pub precision: Precision,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -69,6 +70,7 @@ pub struct ModelTable {
 
     pub revision: Option<String>,
     pub device: Option<Device>,
+    pub precision: Option<Precision>,
 
     pub base_url: Option<String>,
     pub api_key_env: Option<String>,
@@ -101,7 +103,11 @@ impl Default for Temperature {
 
 impl Default for ScoringTable {
     fn default() -> Self {
-        Self { embedders: vec![divlab_embed::DEFAULT_MODEL.to_owned()], device: Device::Auto }
+        Self {
+            embedders: vec![divlab_embed::DEFAULT_MODEL.to_owned()],
+            device: Device::Auto,
+            precision: Precision::F32,
+        }
     }
 }
 

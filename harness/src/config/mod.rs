@@ -7,7 +7,7 @@ mod problem;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use divlab_runtime::Device;
+use divlab_runtime::{Device, Precision};
 use file::{ConfigFile, PromptsTable, QuestionsTable};
 pub use model::{KeyVariable, Location, Model, Source};
 use problem::{Checked, Problem, require, require_distinct, require_within};
@@ -33,6 +33,7 @@ pub struct Config {
     pub max_cost: Option<f64>,
     pub embedders: Vec<Location>,
     pub device: Device,
+    pub precision: Precision,
     /// The file, with its defaults filled in.
     resolved: ConfigFile,
 }
@@ -107,6 +108,7 @@ impl Config {
             max_cost: file.max_cost,
             embedders,
             device: file.scoring.device,
+            precision: file.scoring.precision,
             resolved: file,
         })
     }
@@ -117,7 +119,8 @@ impl Config {
         file.questions = QuestionsTable { path: Some("questions.jsonl".into()), ..QuestionsTable::default() };
         file.prompts = PromptsTable { path: Some("prompts".into()) };
         for (table, model) in file.models.iter_mut().zip(&self.models) {
-            if let Source::Local { revision, .. } = &model.source {
+            if let Source::Local { revision, precision, .. } = &model.source {
+                table.precision = *precision;
                 table.revision.clone_from(revision);
             }
         }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use divlab_llm::http::{Endpoint, PROVIDERS, Provider, RESERVED_FIELDS, Url};
 use divlab_llm::{Policy, Sampling};
-use divlab_runtime::Device;
+use divlab_runtime::{Device, Precision};
 use serde_json::{Map, Value, json};
 
 use super::file::{ModelTable, Temperature};
@@ -14,6 +14,7 @@ use crate::error::suggest;
 use crate::study::{Speaker, is_label};
 
 const LOCAL: &str = "local";
+const LOCAL_CONCURRENCY: usize = 16;
 const DEFAULT_TIMEOUT_SECONDS: f64 = 600.0;
 
 /// Names under which people pass keys: whole, and as the end of a longer name.
@@ -30,8 +31,18 @@ pub struct Model {
 
 #[derive(Debug, Clone)]
 pub enum Source {
-    Local { location: Location, revision: Option<String>, device: Device },
-    Server { endpoint: Box<Endpoint>, key: Option<KeyVariable>, wants_thinking: bool },
+    /// What the config leaves open is settled when the journal is opened.
+    Local {
+        location: Location,
+        revision: Option<String>,
+        device: Device,
+        precision: Option<Precision>,
+    },
+    Server {
+        endpoint: Box<Endpoint>,
+        key: Option<KeyVariable>,
+        wants_thinking: bool,
+    },
 }
 
 #[derive(Debug, Clone)]
@@ -54,7 +65,7 @@ impl Location {
     /// A relative path starts from the config's folder.
     pub(super) fn new(written: &str, config_folder: &Path) -> Self {
         let folder = config_folder.join(written);
-        let is_path = folder.is_dir() || written.starts_with('.') || Path::new(written).is_absolute();
+        let is_path = folder.exists() || written.starts_with('.') || Path::new(written).is_absolute();
         match std::path::absolute(&folder) {
             Ok(folder) if is_path && !written.is_empty() => Self {
                 label: folder.file_name().map_or(written.into(), |name| name.to_string_lossy().into_owned()),
@@ -76,6 +87,7 @@ impl Model {
         )?;
         require_within("top_p", table.top_p, 0.001..=1.0)?;
         require_within("max_tokens_per_answer", Some(table.max_tokens_per_answer), 1..=1_000_000)?;
+        require_within("concurrency", table.concurrency, 1..=4096)?;
         require_within("max_attempts", Some(table.max_attempts), 1..=100)?;
         let temperature = match table.temperature {
             Temperature::Value(value) => Some(value),
@@ -121,7 +133,6 @@ fn local(table: &mut ModelTable, sampling: &Sampling, config_folder: &Path) -> C
             ("thinking", table.thinking.is_some()),
             ("send_seed", table.send_seed.is_some()),
             ("structured_output", table.structured_output.is_some()),
-            ("concurrency", table.concurrency.is_some()),
             ("requests_per_minute", table.requests_per_minute.is_some()),
             ("tokens_per_minute", table.tokens_per_minute.is_some()),
             ("timeout", table.timeout.is_some()),
@@ -134,9 +145,17 @@ fn local(table: &mut ModelTable, sampling: &Sampling, config_folder: &Path) -> C
     let location = Location::new(&table.model, config_folder);
     table.model.clone_from(&location.address);
 
-    let source = Source::Local { location, revision: table.revision.clone(), device: table.device.unwrap_or_default() };
+    let source = Source::Local {
+        location,
+        revision: table.revision.clone(),
+        device: table.device.unwrap_or_default(),
+        precision: table.precision,
+    };
     let free = divlab_llm::Prices { input: 0.0, cached_input: None, output: 0.0 };
-    Ok((source, Policy { concurrency: 1, prices: Some(free), ..Policy::default() }))
+    Ok((
+        source,
+        Policy { concurrency: table.concurrency.unwrap_or(LOCAL_CONCURRENCY), prices: Some(free), ..Policy::default() },
+    ))
 }
 
 fn server(table: &mut ModelTable, sampling: &Sampling) -> Checked<(Source, Policy)> {
@@ -144,9 +163,15 @@ fn server(table: &mut ModelTable, sampling: &Sampling) -> Checked<(Source, Polic
         let known = [LOCAL].into_iter().chain(PROVIDERS.map(|provider| provider.name));
         Problem::new("provider", format!("unknown provider `{}`; {}", table.provider, suggest(&table.provider, known)))
     })?;
-    refuse_keys("the provider `local`", &[("revision", table.revision.is_some()), ("device", table.device.is_some())])?;
+    refuse_keys(
+        "the provider `local`",
+        &[
+            ("revision", table.revision.is_some()),
+            ("device", table.device.is_some()),
+            ("precision", table.precision.is_some()),
+        ],
+    )?;
     require_within("temperature", sampling.temperature, 0.0..=provider.max_temperature.into())?;
-    require_within("concurrency", table.concurrency, 1..=4096)?;
     require_within("requests_per_minute", table.requests_per_minute, 1..=u32::MAX)?;
     require_within("tokens_per_minute", table.tokens_per_minute, 1..=u32::MAX)?;
     require_within("timeout", table.timeout, 0.01..=86_400.0)?;

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use divlab_llm::Run;
 use divlab_llm::journal::{Journal, Outcome, Record};
-use divlab_runtime::ModelFiles;
+use divlab_runtime::{ModelFiles, Precision};
 
 use super::suspicions::Suspicions;
 use super::{Ledger, inputs};
@@ -33,8 +33,8 @@ pub enum Models {
 }
 
 impl Books {
-    /// Reads the journal, pins each embedded model in `config` to a revision, and checks that nothing which
-    /// shapes replies has changed.
+    /// Reads the journal, pins each embedded model in `config` to a revision and a precision, and checks that
+    /// nothing which shapes replies has changed.
     pub fn open(config: &mut Config, folder: &RunFolder, models: Models) -> Result<(Run, Self)> {
         let accounts =
             Accounts { ledger: Ledger::new(config), suspicions: Suspicions::new(config), progress: HashMap::new() };
@@ -43,8 +43,11 @@ impl Books {
         let journal = Journal::open(&folder.journal(), move |record| observer.accounts().add(record))?;
 
         for model in &mut config.models {
-            let earlier = inputs::earlier_revision(journal.earlier_inputs(), model);
-            let Source::Local { location, revision, .. } = &mut model.source else { continue };
+            let [earlier, earlier_precision] =
+                ["revision", "precision"].map(|key| inputs::earlier_setting(journal.earlier_inputs(), model, key));
+            let Source::Local { location, revision, device, precision } = &mut model.source else { continue };
+            *precision =
+                precision.or_else(|| earlier_precision?.parse().ok()).or_else(|| Some(Precision::fast_on(*device)));
             // A run stays with the revision that it began on, though the hub's main branch moves.
             *revision = match models {
                 Models::Inspect => Some(

@@ -41,12 +41,8 @@ fn settings_of(model: &Model) -> Settings {
         (TOKEN_CAP, json!(speaker.max_tokens_per_answer)),
     ];
     let own = match &model.source {
-        Source::Local { revision, .. } => {
-            vec![
-                ("provider", json!("local")),
-                ("revision", json!(revision)),
-                ("precision", json!(divlab_local::PRECISION)),
-            ]
+        Source::Local { revision, precision, .. } => {
+            vec![("provider", json!("local")), ("revision", json!(revision)), ("precision", json!(precision))]
         }
         Source::Server { endpoint, .. } => vec![
             ("provider", json!(endpoint.provider.name)),
@@ -63,13 +59,13 @@ fn settings_of(model: &Model) -> Settings {
         .collect()
 }
 
-/// The revision at which the embedded model of that name and id has answered before.
-pub fn earlier_revision(earlier: &[Inputs], model: &Model) -> Option<String> {
+/// A setting with which the model of that name and id has answered before.
+pub fn earlier_setting(earlier: &[Inputs], model: &Model, key: &str) -> Option<String> {
     let mut settings = earlier.iter().filter_map(|inputs| inputs.parts.get(MODEL)?.get(&model.speaker.name));
     Some(
         settings
             .find(|settings| settings.get("model") == Some(&json!(model.speaker.model)))?
-            .get("revision")?
+            .get(key)?
             .as_str()?
             .to_owned(),
     )

@@ -16,6 +16,7 @@ use divlab_llm::http::HttpBackend;
 use divlab_llm::{Backend, Client, Run};
 use divlab_local::LocalBackend;
 use divlab_runtime::ModelFiles;
+use divlab_runtime::ops::Compute;
 use futures::{StreamExt, TryStreamExt, future, stream};
 pub use ledger::{Ledger, Tally};
 pub use shard::Shard;
@@ -38,13 +39,13 @@ pub fn backends(config: &Config) -> Result<Vec<Box<dyn Backend>>> {
     let backend = |model: &Model| -> Result<Box<dyn Backend>> {
         let name = &model.speaker.name;
         match &model.source {
-            Source::Local { location, revision, device } => {
+            Source::Local { location, revision, device, precision } => {
                 let files = ModelFiles::open(
                     &location.address,
                     revision.as_deref(),
                     Some(Arc::new(terminal::download_progress())),
                 )?;
-                Ok(Box::new(LocalBackend::new(files, *device)?))
+                Ok(Box::new(LocalBackend::new(files, Compute::new(*device, precision.unwrap_or_default())?)?))
             }
             Source::Server { endpoint, key, .. } => {
                 let key =
@@ -58,12 +59,14 @@ pub fn backends(config: &Config) -> Result<Vec<Box<dyn Backend>>> {
 }
 
 /// Makes the calls that the journal lacks. Servers run side by side, and embedded models take turns.
+/// `on_trial` sees each trial's episodes as they end.
 pub fn generate(
     config: &Config,
     backends: Vec<Box<dyn Backend>>,
     run: &Arc<Run>,
     books: &Books,
     shard: Shard,
+    on_trial: &dyn Fn(&[Episode]),
 ) -> Result<Generated> {
     let study = Arc::new(config.study.clone());
     let machine = tokio::sync::Mutex::new(());
@@ -76,8 +79,10 @@ pub fn generate(
             accounts.progress.insert(name.clone(), (progress, 0));
         }
         let client = Arc::new(Client::new(run.clone(), backend, model.policy.clone()));
-        let episodes =
-            play(&study, &model.speaker, client.clone(), shard, open_trials(&study, model.policy.concurrency)).await?;
+        // An open trial always has a call to make, so this many keep every slot busy. More would only leave
+        // a stopped run with more partial trials.
+        let open = model.policy.concurrency;
+        let episodes = play(&study, &model.speaker, client.clone(), shard, open, on_trial).await?;
 
         let accounts = &mut *books.accounts();
         accounts.progress.remove(name);
@@ -109,7 +114,8 @@ pub fn replay(config: &Config, run: &Arc<Run>, shard: Shard) -> Result<Vec<Episo
 pub fn play_all<A: Ask + Send + 'static>(config: &Config, asker: &Arc<A>, shard: Shard) -> Result<Vec<Episode>> {
     let study = Arc::new(config.study.clone());
     let open = rayon::current_num_threads() * 2;
-    let by_model = config.models.iter().map(|model| block_on(play(&study, &model.speaker, asker.clone(), shard, open)));
+    let by_model =
+        config.models.iter().map(|model| block_on(play(&study, &model.speaker, asker.clone(), shard, open, &|_| {})));
     Ok(sorted(by_model.collect::<Result<_>>()?))
 }
 
@@ -119,18 +125,20 @@ async fn play<A: Ask + Send + 'static>(
     asker: Arc<A>,
     shard: Shard,
     open: usize,
+    on_trial: &dyn Fn(&[Episode]),
 ) -> Result<Vec<Episode>> {
     let spawn = |trial| {
         let (study, speaker, asker) = (study.clone(), speaker.clone(), asker.clone());
         tokio::spawn(async move { study.run(&trial, &speaker, &*asker).await })
     };
     let trials = study.trials().filter(|trial| shard.holds(&trial.question.id));
-    stream::iter(trials).map(spawn).buffer_unordered(open).try_concat().await.map_err(Error::failure)
-}
-
-/// Enough to keep `concurrency` calls in flight, and few enough that a stopped run holds mostly whole trials.
-fn open_trials(study: &Study, concurrency: usize) -> usize {
-    (2 * concurrency * study.steps_per_trial()).div_ceil(study.calls_per_trial()).clamp(1, concurrency)
+    stream::iter(trials)
+        .map(spawn)
+        .buffer_unordered(open)
+        .inspect_ok(|episodes| on_trial(episodes))
+        .try_concat()
+        .await
+        .map_err(Error::failure)
 }
 
 fn sorted(by_model: Vec<Vec<Episode>>) -> Vec<Episode> {

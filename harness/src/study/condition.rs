@@ -48,11 +48,6 @@ impl Condition {
     pub fn calls_per_round(self, k: usize) -> usize {
         if self == Self::Single { 1 } else { k }
     }
-
-    /// How many of a round's calls must wait for one another.
-    pub fn steps_per_round(self, k: usize) -> usize {
-        if self == Self::Sequential { k } else { 1 }
-    }
 }
 
 impl fmt::Display for Condition {

@@ -63,13 +63,6 @@ impl Study {
         self.k.iter().map(|&k| 1 + self.rounds * per_round(k)).sum()
     }
 
-    /// The longest chain of calls in a trial that must wait for one another.
-    pub fn steps_per_trial(&self) -> usize {
-        let steps =
-            self.k.iter().flat_map(|&k| self.conditions.iter().map(move |condition| condition.steps_per_round(k)));
-        1 + self.rounds * steps.max().unwrap_or(0)
-    }
-
     /// Every episode of one trial.
     pub async fn run(&self, trial: &Trial, speaker: &Speaker, asker: &impl Ask) -> Vec<Episode> {
         let interview = Interview { asker, speaker, templates: &self.templates, question: &trial.question };

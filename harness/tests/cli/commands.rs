@@ -75,7 +75,15 @@ fn embed_writes_one_vector_for_each_line() {
     lab.divlab(&["embed", "texts.txt", "--out", "x.npy"]).succeeds().says(&["first 384 tokens of 1 line"]);
     let vectors = Array2::<f32>::read_npy(File::open(lab.path("x.npy")).unwrap()).unwrap();
     let expected = Embedder::load(DEFAULT_MODEL).unwrap().embed(&["cat", &long, "cat"]).unwrap().vectors;
-    assert!(vectors.dim() == (3, 768) && (vectors - expected).iter().all(|difference| difference.abs() < 1e-5));
+    assert!(vectors.dim() == (3, 768) && (vectors - &expected).iter().all(|difference| difference.abs() < 1e-5));
+
+    // One thread makes each step 128 lines, so these repeats reach across steps.
+    let mut command = lab
+        .write("many.txt", "cat\n".repeat(200) + &long + &"\ncat".repeat(99))
+        .command(&["embed", "many.txt", "--out", "x.npy"]);
+    Running::start(command.env("RAYON_NUM_THREADS", "1")).finish().succeeds();
+    let many = Array2::<f32>::read_npy(File::open(lab.path("x.npy")).unwrap()).unwrap();
+    assert!(many.nrows() == 300 && (0..300).all(|line| many.row(line) == expected.row(usize::from(line == 200))));
 
     lab.divlab(&["embed", "texts.txt", "--out", "./texts.txt"]).fails(2, &["must name a new file"]);
     lab.write("texts.txt", "cat\n\ndog\n")

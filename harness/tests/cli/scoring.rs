@@ -129,3 +129,40 @@ fn labels_stay_text_in_csvs_and_figures() {
     let svg = fs::read_to_string(lab.path("results/test/figures/vendi-round.svg")).unwrap();
     assert!(svg.contains("\n=1+1 &lt;b&gt;&amp;\n") && svg.contains("\n007\n"));
 }
+
+#[test]
+fn answers_are_embedded_while_later_calls_still_wait() {
+    let (sender, cache_folder) = std::sync::mpsc::channel::<std::path::PathBuf>();
+    let cache_folder = std::sync::Mutex::new(cache_folder);
+    let mock = Mock::start(move |request| {
+        if request.index == CALLS_PER_QUESTION {
+            let folder = cache_folder.lock().unwrap().recv().unwrap();
+            crate::lab::wait_until(|| files_in(&folder).values().any(|vectors| !vectors.is_empty()));
+        }
+        request.good()
+    });
+    let lab = Lab::new(&mock, 2);
+    sender.send(lab.path("results/test/cache/embeddings")).unwrap();
+    lab.model_setting("concurrency = 1\nmax_retries = 0").experiment(&[]).succeeds();
+}
+
+#[test]
+fn the_fast_precision_is_named_in_the_tables_and_stays_close() {
+    let mock = Mock::good();
+    let lab = Lab::new(&mock, 1);
+    lab.experiment(&[]).succeeds();
+    let exact = lab.csv("scores.csv");
+    lab.model_setting("[scoring]\nprecision = \"int8\"").experiment(&[]).succeeds().says(&["0 new calls"]);
+    let fast = lab.csv("scores.csv");
+    assert!(fast.iter().all(|row| row["embedder"] == format!("{DEFAULT_MODEL}:int8")));
+    let ratios: Vec<f64> = fast
+        .iter()
+        .zip(&exact)
+        .map(|(a, b)| a["vendi"].parse::<f64>().unwrap() / b["vendi"].parse::<f64>().unwrap())
+        .collect();
+    assert!(
+        ratios.iter().all(|ratio| (ratio - 1.0).abs() < 0.02) && ratios.iter().any(|&ratio| ratio != 1.0),
+        "{ratios:?}"
+    );
+    lab.edit(CONFIG, "int8", "f16\"\ndevice = \"cpu").experiment(&[]).fails(2, &["runs only on a GPU"]);
+}

@@ -1,0 +1,189 @@
+//! The decoder that Llama, Qwen2 and Qwen3 share. Qwen2 adds biases to its queries, keys and values, and
+//! Qwen3 normalises each head's queries and keys.
+//!
+//! candle-transformers has these models, but its versions cannot batch sequences of different lengths.
+
+mod config;
+mod gguf;
+
+use candle_core::{DType, Result, Tensor, bail};
+use candle_nn::{Embedding, Module, VarBuilder};
+pub(crate) use config::Config;
+use divlab_runtime::ops::{CausalAttention, Compute, KvCache, Linear, Norm};
+use divlab_runtime::{Error, ModelFiles};
+
+/// Some more tokens of one sequence.
+pub struct Piece<'a> {
+    /// The sequence so far, to which the tokens are added.
+    pub cache: &'a mut KvCache,
+    /// At least one.
+    pub tokens: &'a [u32],
+    /// Whether the scores of the token after these are wanted.
+    pub wants_logits: bool,
+}
+
+/// A language model's weights, ready to run.
+pub struct Decoder {
+    config: Config,
+    compute: Compute,
+    embed_tokens: Embedding,
+    attention: CausalAttention,
+    layers: Vec<Layer>,
+    norm: Norm,
+    lm_head: Linear,
+}
+
+struct Layer {
+    input_layernorm: Norm,
+    qkv_proj: Linear,
+    qk_norms: Option<[Norm; 2]>,
+    o_proj: Linear,
+    post_attention_layernorm: Norm,
+    gate_up_proj: Linear,
+    down_proj: Linear,
+}
+
+impl Config {
+    pub fn read(files: &ModelFiles) -> std::result::Result<Self, Error> {
+        let config = match files.gguf()? {
+            Some(gguf) => Self::from_gguf(&gguf),
+            None => {
+                let family = files.json::<serde_json::Value>("config.json")?["model_type"].take();
+                config::require_family(family.as_str().unwrap_or_default())
+                    .map_err(|reason| files.unsupported(reason))?;
+                Self::from_file(files.json("config.json")?)
+            }
+        };
+        config.map_err(|reason| files.unsupported(reason))
+    }
+}
+
+impl Decoder {
+    /// Reads the weights, from safetensors or GGUF.
+    pub fn load(files: &ModelFiles, compute: &Compute) -> std::result::Result<Self, Error> {
+        let config = Config::read(files)?;
+        let weights = match files.gguf()? {
+            Some(gguf) => {
+                let weights = gguf::GgufWeights { gguf, head_size: config.head_size };
+                VarBuilder::from_backend(Box::new(weights), compute.dtype(), compute.device().clone())
+            }
+            None => files.weights(compute)?,
+        };
+        Self::build(config, &weights, compute).map_err(|error| files.unsupported(error))
+    }
+
+    fn build(config: Config, weights: &VarBuilder, compute: &Compute) -> Result<Self> {
+        let shape = (config.vocab_size, config.hidden_size);
+        let embeddings = weights.get(shape, "model.embed_tokens.weight")?;
+        let lm_head = if weights.contains_tensor("lm_head.weight") {
+            weights.get(shape, "lm_head.weight")?
+        } else {
+            embeddings.clone()
+        };
+        Ok(Self {
+            lm_head: compute.linear(&[lm_head], &[])?,
+            embed_tokens: Embedding::new(embeddings, config.hidden_size),
+            attention: compute.causal_attention(config.layers, config.head_size),
+            layers: (0..config.layers)
+                .map(|index| Layer::load(&config, &weights.pp("model.layers").pp(index), compute))
+                .collect::<Result<_>>()?,
+            norm: compute.norm(weights.get(config.hidden_size, "model.norm.weight")?, None, config.norm_epsilon),
+            compute: compute.clone(),
+            config,
+        })
+    }
+
+    /// Reads every piece in one pass over the weights, and gives logits for those that want them. If it
+    /// fails, no cache has advanced.
+    pub fn step(&self, pieces: &mut [Piece]) -> Result<Vec<Vec<f32>>> {
+        let Self { config, compute, .. } = self;
+        if pieces.is_empty() || pieces.iter().any(|piece| piece.tokens.is_empty()) {
+            bail!("there are no tokens to read");
+        }
+        let tokens = Tensor::from_iter(pieces.iter().flat_map(|piece| piece.tokens.iter().copied()), compute.device())?;
+        let count = tokens.dim(0)?;
+        let (cos, sin) = (self.turns(pieces, f64::cos)?, self.turns(pieces, f64::sin)?);
+        let ends = pieces.iter().scan(0, |end, piece| {
+            *end += piece.tokens.len() as u32;
+            Some(piece.wants_logits.then_some(*end - 1))
+        });
+        let wanted: Vec<u32> = ends.flatten().collect();
+        let mut sequences: Vec<_> = pieces.iter_mut().map(|piece| (&mut *piece.cache, piece.tokens.len())).collect();
+
+        let mut states = self.embed_tokens.forward(&tokens)?;
+        for (index, layer) in self.layers.iter().enumerate() {
+            let qkv = layer.qkv_proj.forward(&layer.input_layernorm.forward(&states, None)?)?.reshape((
+                count,
+                (),
+                config.head_size,
+            ))?;
+            let turned = |which: usize, first: usize, heads: usize| {
+                let mut x = qkv.narrow(1, first, heads)?.reshape(((), config.head_size))?;
+                if let Some(norms) = &layer.qk_norms {
+                    x = norms[which].forward(&x, None)?;
+                }
+                candle_nn::rotary_emb::rope_thd(&x.reshape((1, count, heads, ()))?, &cos, &sin)?.squeeze(0)
+            };
+            let (q, k) = (turned(0, 0, config.heads)?, turned(1, config.heads, config.kv_heads)?);
+            let v = qkv.narrow(1, config.heads + config.kv_heads, config.kv_heads)?;
+            let attended = self.attention.forward(index, [&q, &k, &v], &mut sequences)?;
+            states = compute.add(&states, &layer.o_proj.forward(&attended)?)?;
+
+            let gated =
+                compute.gate(&layer.gate_up_proj.forward(&layer.post_attention_layernorm.forward(&states, None)?)?)?;
+            states = compute.add(&states, &layer.down_proj.forward(&gated)?)?;
+        }
+
+        let logits = if wanted.is_empty() {
+            Vec::new()
+        } else {
+            let last = states.index_select(&Tensor::new(wanted, compute.device())?, 0)?;
+            self.lm_head.forward(&self.norm.forward(&last, None)?)?.to_dtype(DType::F32)?.to_vec2()?
+        };
+        sequences.into_iter().for_each(|(cache, count)| cache.advance(count));
+        Ok(logits)
+    }
+
+    /// `wave` of each token's angle in each pair of dimensions.
+    fn turns(&self, pieces: &[Piece], wave: fn(f64) -> f64) -> Result<Tensor> {
+        let frequencies = &self.config.frequencies;
+        let positions = pieces.iter().flat_map(|piece| (piece.cache.tokens()..).take(piece.tokens.len()));
+        let values = positions
+            .flat_map(|position| frequencies.iter().map(move |frequency| wave(position as f64 * frequency) as f32));
+        Tensor::from_iter(values, self.compute.device())?
+            .reshape(((), frequencies.len()))?
+            .to_dtype(self.compute.dtype())
+    }
+}
+
+impl Layer {
+    fn load(config: &Config, weights: &VarBuilder, compute: &Compute) -> Result<Self> {
+        let &Config { hidden_size: hidden, intermediate_size: wide, head_size, .. } = config;
+        let (queries, keys) = (config.heads * head_size, config.kv_heads * head_size);
+        let linear = |inputs: usize, parts: &[(&str, usize)]| {
+            let (mut matrices, mut biases) = (Vec::new(), Vec::new());
+            for &(name, outputs) in parts {
+                let weights = weights.pp(name);
+                matrices.push(weights.get((outputs, inputs), "weight")?);
+                biases.extend(weights.contains_tensor("bias").then(|| weights.get(outputs, "bias")).transpose()?);
+            }
+            compute.linear(&matrices, &biases)
+        };
+        let norm = |name: &str, size: usize| {
+            Result::Ok(compute.norm(weights.pp(name).get(size, "weight")?, None, config.norm_epsilon))
+        };
+        let qk_norms = || Result::Ok([norm("self_attn.q_norm", head_size)?, norm("self_attn.k_norm", head_size)?]);
+        Ok(Self {
+            input_layernorm: norm("input_layernorm", hidden)?,
+            qkv_proj: linear(
+                hidden,
+                &[("self_attn.q_proj", queries), ("self_attn.k_proj", keys), ("self_attn.v_proj", keys)],
+            )?,
+            qk_norms: weights.contains_tensor("self_attn.q_norm.weight").then(qk_norms).transpose()?,
+            o_proj: linear(queries, &[("self_attn.o_proj", hidden)])?,
+            post_attention_layernorm: norm("post_attention_layernorm", hidden)?,
+            gate_up_proj: linear(hidden, &[("mlp.gate_proj", wide), ("mlp.up_proj", wide)])?,
+            down_proj: linear(wide, &[("mlp.down_proj", hidden)])?,
+        })
+    }
+}

@@ -1,0 +1,74 @@
+//! The decoder against transformers (`scripts/decoder_reference.py`), and against itself in batches.
+
+#![allow(clippy::unwrap_used, reason = "these are tests, helpers included")]
+
+use divlab_local::{Decoder, Piece};
+use divlab_runtime::ops::{Compute, KvCache};
+use divlab_runtime::{Device, ModelFiles, Precision};
+
+fn cpu(precision: Precision) -> Compute {
+    Compute::new(Device::Cpu, precision).unwrap()
+}
+
+/// Each sequence reads its tokens, all in one step.
+fn read(decoder: &Decoder, sequences: Vec<(&mut KvCache, &[u32])>) -> Vec<Vec<f32>> {
+    let mut pieces: Vec<Piece> =
+        sequences.into_iter().map(|(cache, tokens)| Piece { cache, tokens, wants_logits: true }).collect();
+    decoder.step(&mut pieces).unwrap()
+}
+
+fn largest_difference(a: &[f32], b: &[f32]) -> f32 {
+    assert_eq!(a.len(), b.len());
+    a.iter().zip(b).map(|(a, b)| (a - b).abs()).max_by(f32::total_cmp).unwrap()
+}
+
+#[test]
+fn each_family_in_each_format_gives_transformers_logits() {
+    #[derive(serde::Deserialize)]
+    struct Reference {
+        tokens: Vec<u32>,
+        last_logits: Vec<Vec<f32>>,
+    }
+    for family in ["llama", "qwen2", "qwen3"] {
+        let folder = format!("{}/tests/data/{family}", env!("CARGO_MANIFEST_DIR"));
+        let Reference { tokens, last_logits } =
+            ModelFiles::open(&folder, None, None).unwrap().json("reference.json").unwrap();
+        for model in [format!("{folder}/model.gguf"), folder] {
+            for (compute, tolerance) in
+                [(cpu(Precision::F32), 1e-4), (Compute::plain(), 1e-4), (cpu(Precision::Int8), 0.25)]
+            {
+                let decoder = Decoder::load(&ModelFiles::open(&model, None, None).unwrap(), &compute).unwrap();
+                let mut cache = KvCache::default();
+                for (end, expected) in (tokens.len() + 1 - last_logits.len()..).zip(&last_logits) {
+                    let unread = &tokens[cache.tokens()..end];
+                    let difference = largest_difference(&read(&decoder, vec![(&mut cache, unread)])[0], expected);
+                    assert!(difference < tolerance, "{model}, {compute:?}: off by {difference}");
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn batching_and_prefix_reuse_leave_a_real_models_logits_unchanged() {
+    let files = ModelFiles::open("HuggingFaceTB/SmolLM2-135M-Instruct", None, None).unwrap();
+    let text =
+        "A colander could become a lampshade that scatters stars across the ceiling, and a spoon could be a trowel for";
+    let tokens = files.tokenizer().unwrap().encode_fast(text, false).unwrap().get_ids().to_vec();
+    let branch = [&tokens[..19], &[500, 600, 700]].concat();
+
+    // Our kernels are exact. candle's products sum in an order that depends on the batch.
+    for (compute, tolerance) in [(cpu(Precision::F32), 0.0), (cpu(Precision::Int8), 0.0), (Compute::plain(), 1e-3)] {
+        let decoder = Decoder::load(&files, &compute).unwrap();
+        let alone = |tokens: &[u32]| read(&decoder, vec![(&mut KvCache::default(), tokens)]).remove(0);
+
+        let (mut first, mut other) = (KvCache::default(), KvCache::default());
+        read(&decoder, vec![(&mut other, &[9, 99, 999]), (&mut first, &branch)]);
+        let mut second = first.prefix(19);
+        read(&decoder, vec![(&mut second, &tokens[19..21]), (&mut other, &[5])]);
+        let together = read(&decoder, vec![(&mut first, &[800]), (&mut other, &[6; 20]), (&mut second, &tokens[21..])]);
+
+        assert!(largest_difference(&together[2], &alone(&tokens)) <= tolerance, "{compute:?}");
+        assert!(largest_difference(&together[0], &alone(&[&branch[..], &[800]].concat())) <= tolerance, "{compute:?}");
+    }
+}

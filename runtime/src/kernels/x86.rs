@@ -1,0 +1,181 @@
+//! AVX2 and AVX-512. The plain twin of each operation is in `simd.rs`.
+//!
+//! Safety, throughout: a [`Level`] is made only after its features are detected, and the tokens below
+//! only from a `Level`. Each transmute is between plain numbers of the same size.
+
+#![allow(unsafe_code)]
+
+use std::arch::x86_64::*;
+use std::mem::transmute;
+
+use super::simd::{ByteKernel, ByteSimd, Kernel, LANES, Line, Quads, Simd};
+
+/// At least AVX2 with FMA.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Level {
+    avx512: bool,
+    vnni: bool,
+}
+
+impl Level {
+    pub(super) fn all() -> impl Iterator<Item = Self> {
+        let has_avx2 = is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma");
+        let has_avx512 = has_avx2 && is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("avx512bw");
+        let vnni = has_avx512 && is_x86_feature_detected!("avx512vnni");
+        [has_avx2.then_some(Self { avx512: false, vnni: false }), has_avx512.then_some(Self { avx512: true, vnni })]
+            .into_iter()
+            .flatten()
+    }
+
+    pub(super) fn run(self, kernel: impl Kernel) {
+        #[target_feature(enable = "avx2,fma,avx512f,avx512bw")]
+        fn wide(kernel: impl Kernel) {
+            kernel.run(Avx512::<false>);
+        }
+        #[target_feature(enable = "avx2,fma")]
+        fn narrow(kernel: impl Kernel) {
+            kernel.run(Avx2);
+        }
+        unsafe { if self.avx512 { wide(kernel) } else { narrow(kernel) } }
+    }
+
+    pub(super) fn run_bytes(self, kernel: impl ByteKernel) {
+        #[target_feature(enable = "avx2,fma,avx512f,avx512bw,avx512vnni")]
+        fn wide(kernel: impl ByteKernel) {
+            kernel.run(Avx512::<true>);
+        }
+        #[target_feature(enable = "avx2,fma")]
+        fn narrow(kernel: impl ByteKernel) {
+            kernel.run(Avx2);
+        }
+        unsafe { if self.vnni { wide(kernel) } else { narrow(kernel) } }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Avx512<const VNNI: bool>;
+
+impl<const VNNI: bool> Simd for Avx512<VNNI> {
+    const IS_WIDE: bool = true;
+    type Floats = __m512;
+
+    #[inline(always)]
+    fn splat(self, value: f32) -> __m512 {
+        unsafe { _mm512_set1_ps(value) }
+    }
+
+    #[inline(always)]
+    fn load(self, values: &[f32; LANES]) -> __m512 {
+        unsafe { transmute(*values) }
+    }
+
+    #[inline(always)]
+    fn store(self, floats: __m512) -> [f32; LANES] {
+        unsafe { transmute(floats) }
+    }
+
+    #[inline(always)]
+    fn mul_add(self, a: __m512, b: __m512, c: __m512) -> __m512 {
+        unsafe { _mm512_fmadd_ps(a, b, c) }
+    }
+
+    #[inline(always)]
+    fn prefetch<T>(self, place: *const T) {
+        Avx2.prefetch(place);
+    }
+}
+
+impl ByteSimd for Avx512<true> {
+    type Sums = __m512i;
+
+    #[inline(always)]
+    fn start(self, offset: i32) -> __m512i {
+        unsafe { _mm512_set1_epi32(offset) }
+    }
+
+    #[inline(always)]
+    fn add_products(self, sums: __m512i, weights: &Quads, values: [i8; 4]) -> __m512i {
+        unsafe {
+            _mm512_dpbusd_epi32(
+                sums,
+                transmute::<Quads, __m512i>(*weights),
+                _mm512_set1_epi32(transmute::<[i8; 4], i32>(values)),
+            )
+        }
+    }
+
+    #[inline(always)]
+    fn scale_onto(self, sums: __m512i, scales: &Line, scale: f32, total: __m512) -> __m512 {
+        unsafe {
+            _mm512_fmadd_ps(_mm512_cvtepi32_ps(sums), _mm512_mul_ps(self.load(&scales.0), self.splat(scale)), total)
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Avx2;
+
+impl Simd for Avx2 {
+    const IS_WIDE: bool = false;
+    type Floats = [__m256; 2];
+
+    #[inline(always)]
+    fn splat(self, value: f32) -> Self::Floats {
+        [unsafe { _mm256_set1_ps(value) }; 2]
+    }
+
+    #[inline(always)]
+    fn load(self, values: &[f32; LANES]) -> Self::Floats {
+        unsafe { transmute(*values) }
+    }
+
+    #[inline(always)]
+    fn store(self, floats: Self::Floats) -> [f32; LANES] {
+        unsafe { transmute(floats) }
+    }
+
+    #[inline(always)]
+    fn mul_add(self, a: Self::Floats, b: Self::Floats, c: Self::Floats) -> Self::Floats {
+        unsafe { [_mm256_fmadd_ps(a[0], b[0], c[0]), _mm256_fmadd_ps(a[1], b[1], c[1])] }
+    }
+
+    /// A prefetch reads nothing, so any address will do.
+    #[inline(always)]
+    fn prefetch<T>(self, place: *const T) {
+        unsafe { _mm_prefetch::<_MM_HINT_T1>(place.cast()) }
+    }
+}
+
+impl ByteSimd for Avx2 {
+    type Sums = [__m256i; 2];
+
+    #[inline(always)]
+    fn start(self, _offset: i32) -> Self::Sums {
+        [unsafe { _mm256_setzero_si256() }; 2]
+    }
+
+    /// AVX2 adds pairs of products in 16 bits, which weights up to 255 would overflow. So this takes the
+    /// weights as signed, and moves each value's sign onto its weight.
+    #[inline(always)]
+    fn add_products(self, mut sums: Self::Sums, weights: &Quads, values: [i8; 4]) -> Self::Sums {
+        unsafe {
+            let (weights, values) =
+                (transmute::<Quads, Self::Sums>(*weights), _mm256_set1_epi32(transmute::<[i8; 4], i32>(values)));
+            for half in 0..2 {
+                let signed = _mm256_sign_epi8(_mm256_xor_si256(weights[half], _mm256_set1_epi8(i8::MIN)), values);
+                let pairs = _mm256_maddubs_epi16(_mm256_abs_epi8(values), signed);
+                sums[half] = _mm256_add_epi32(sums[half], _mm256_madd_epi16(pairs, _mm256_set1_epi16(1)));
+            }
+        }
+        sums
+    }
+
+    #[inline(always)]
+    fn scale_onto(self, sums: Self::Sums, scales: &Line, scale: f32, total: Self::Floats) -> Self::Floats {
+        let (scales, [scale, _]) = (self.load(&scales.0), self.splat(scale));
+        unsafe {
+            let sums = [_mm256_cvtepi32_ps(sums[0]), _mm256_cvtepi32_ps(sums[1])];
+            self.mul_add(sums, [_mm256_mul_ps(scales[0], scale), _mm256_mul_ps(scales[1], scale)], total)
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! The layers that both models are built from. All take and give tensors of (tokens, width).
+//!
+//! Each has two forms. On the CPU it runs one of our kernels. On a GPU it runs candle's own operations,
+//! and that form is also the plain twin that the kernel is tested against.
+
+mod attention;
+mod cache;
+mod linear;
+mod rows;
+#[cfg(test)]
+mod tests;
+
+pub use attention::EncoderAttention;
+pub use cache::{CausalAttention, KvCache};
+use candle_core::{DType, Device, Result, Storage, Tensor, bail};
+pub use linear::Linear;
+pub use rows::Norm;
+
+use crate::Precision;
+use crate::kernels::Isa;
+
+/// Where, and in what precision, a model's layers run.
+#[derive(Debug, Clone)]
+pub struct Compute {
+    device: Device,
+    precision: Precision,
+    /// `None` runs candle's own operations.
+    kernels: Option<Isa>,
+}
+
+impl Compute {
+    /// Fails if the device cannot run in that precision.
+    pub fn new(device: crate::Device, precision: Precision) -> std::result::Result<Self, crate::Error> {
+        let device = device.open()?;
+        match (precision, device.is_cpu()) {
+            (Precision::Int8, false) => Err(crate::Error::WrongPrecision { precision, needs: "the CPU" }),
+            (Precision::F16 | Precision::Bf16, true) => Err(crate::Error::WrongPrecision { precision, needs: "a GPU" }),
+            (_, is_cpu) => Ok(Self { device, precision, kernels: is_cpu.then(Isa::best) }),
+        }
+    }
+
+    /// The operations of a GPU, on the CPU, so that they can be tested without one.
+    pub fn plain() -> Self {
+        Self { device: Device::Cpu, precision: Precision::F32, kernels: None }
+    }
+
+    /// The device.
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
+    /// The type of the tensors between layers.
+    pub fn dtype(&self) -> DType {
+        match self.precision {
+            Precision::F32 | Precision::Int8 => DType::F32,
+            Precision::F16 => DType::F16,
+            Precision::Bf16 => DType::BF16,
+        }
+    }
+}
+
+/// Whether a smaller batch might succeed. candle has no typed error for this.
+pub fn is_out_of_memory(error: &candle_core::Error) -> bool {
+    let message = error.to_string().to_lowercase().replace('_', " ");
+    ["out of memory", "alloc failed", "failed to create metal resource"].iter().any(|phrase| message.contains(phrase))
+}
+
+/// Lends the values of a tensor on the CPU, row by row.
+fn with_values<T>(tensor: &Tensor, read: impl FnOnce(&[f32]) -> Result<T>) -> Result<T> {
+    let tensor = tensor.contiguous()?;
+    let (storage, layout) = tensor.storage_and_layout();
+    let (Storage::Cpu(storage), Some((start, end))) = (&*storage, layout.contiguous_offsets()) else {
+        bail!("a kernel was given a tensor that is not on the CPU");
+    };
+    read(&storage.as_slice()?[start..end])
+}
+
+fn from_values(values: Vec<f32>, rows: usize) -> Result<Tensor> {
+    Tensor::from_vec(values, (rows, ()), &Device::Cpu)
+}

@@ -1,0 +1,61 @@
+//! Norms, sums and gates.
+
+use candle_core::{Result, Tensor, bail};
+
+use super::{Compute, from_values, with_values};
+use crate::kernels::Isa;
+use crate::kernels::rows::RowOp;
+
+/// Layer norm if it has a bias, and RMS norm if not.
+pub struct Norm {
+    kernels: Option<Isa>,
+    weight: Tensor,
+    bias: Option<Tensor>,
+    epsilon: f32,
+}
+
+impl Compute {
+    /// A norm over rows as wide as `weight`.
+    pub fn norm(&self, weight: Tensor, bias: Option<Tensor>, epsilon: f64) -> Norm {
+        Norm { kernels: self.kernels, weight, bias, epsilon: epsilon as f32 }
+    }
+
+    /// a + b. candle's own would wake a second pool of threads, which then competes with the kernels'.
+    pub fn add(&self, a: &Tensor, b: &Tensor) -> Result<Tensor> {
+        self.kernels.map_or_else(|| a + b, |isa| apply(RowOp::Add, isa, a, Some(b)))
+    }
+
+    /// SiLU of each row's first half, times its second half.
+    pub fn gate(&self, x: &Tensor) -> Result<Tensor> {
+        self.kernels.map_or_else(|| candle_nn::ops::swiglu(x), |isa| apply(RowOp::Gate, isa, x, None))
+    }
+}
+
+impl Norm {
+    /// Normalises `x`, plus `residual` if there is one.
+    pub fn forward(&self, x: &Tensor, residual: Option<&Tensor>) -> Result<Tensor> {
+        let Self { weight, bias, epsilon, .. } = self;
+        let Some(isa) = self.kernels else {
+            let x = residual.map_or_else(|| x.contiguous(), |residual| x + residual)?;
+            return match bias {
+                Some(bias) => candle_nn::ops::layer_norm(&x, weight, bias, *epsilon),
+                None => candle_nn::ops::rms_norm(&x, weight, *epsilon),
+            };
+        };
+        with_values(weight, |weight| {
+            let run = |bias: Option<&[f32]>| apply(RowOp::Norm { weight, bias, epsilon: *epsilon }, isa, x, residual);
+            bias.as_ref().map_or_else(|| run(None), |bias| with_values(bias, |bias| run(Some(bias))))
+        })
+    }
+}
+
+fn apply(op: RowOp, isa: Isa, x: &Tensor, other: Option<&Tensor>) -> Result<Tensor> {
+    let (rows, width) = x.dims2()?;
+    if width < 2 || other.is_some_and(|other| other.shape() != x.shape()) {
+        bail!("rows of {width} are too narrow, or do not fit what is added to them");
+    }
+    with_values(x, |x| {
+        let run = |other: &[f32]| from_values(op.apply(isa, x, other, width), rows);
+        other.map_or_else(|| run(&[]), |other| with_values(other, run))
+    })
+}

@@ -1,0 +1,58 @@
+"""The Vendi Score of 768-dimensional f32 vectors: the `vendi` crate against the package vendi-score.
+
+pip install vendi-score
+python scripts/bench/score.py
+
+The peer's two ways, score_X and score_dual, are each used where they are the faster.
+"""
+
+import random
+import sys
+import tempfile
+from array import array
+from functools import partial
+from pathlib import Path
+
+import measure
+from measure import Trial
+
+DIMENSIONS = 768
+REPEATS = {16: 2000, 80: 300, 10_000: 9}
+PEER = """
+import statistics, sys, timeit
+import numpy as np
+from vendi_score import vendi
+
+x = np.fromfile(sys.argv[1], np.float32).reshape(-1, int(sys.argv[2]))
+score = vendi.score_X if len(x) <= x.shape[1] else vendi.score_dual
+print(score(x), flush=True)
+print(statistics.median(timeit.repeat(lambda: score(x), number=1, repeat=int(sys.argv[3]))))
+"""
+
+
+def trial(command: list[object], scores: list[float]) -> Trial:
+    process = measure.run(command)
+    scores.append(float(process.lines[0]))
+    return Trial(1 / float(process.lines[1]), process.first_line_seconds, process.peak_mb)
+
+
+def main() -> None:
+    arguments = measure.parser(__doc__, rounds=3).parse_args()
+    program = measure.build(arguments.profile)["time_score"]
+    generator = random.Random(1)
+    with tempfile.NamedTemporaryFile() as file:
+        for n, repeats in REPEATS.items():
+            Path(file.name).write_bytes(array("f", (generator.gauss(0.5, 1) for _ in range(n * DIMENSIONS))))
+            inputs: list[object] = [file.name, DIMENSIONS, repeats]
+            scores: list[float] = []
+            contenders = {
+                "divlab": partial(trial, [program, *inputs], scores),
+                "vendi-score": partial(trial, [sys.executable, "-c", PEER, *inputs], scores),
+            }
+            print(f"\nn = {n}")
+            measure.compare(contenders, arguments.rounds, "scores/s")
+            print(f"scores agree within {max(scores) / min(scores) - 1:.0e}")
+
+
+if __name__ == "__main__":
+    main()
