@@ -2,7 +2,7 @@
 
 use std::error::Error as _;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use hf_hub::progress::{DownloadEvent, ProgressEvent, ProgressHandler};
@@ -53,16 +53,26 @@ impl HubFile<'_> {
 
     async fn fetch(&self, afresh: bool) -> Result<PathBuf, Error> {
         let (owner, name) = hf_hub::split_id(self.model);
-        let repository = HFClient::new().map_err(|error| self.explain(&error))?.model(owner, name);
-        let request = || repository.download_file().filename(self.file).revision(self.revision);
 
         if !afresh || is_offline() {
-            match request().local_files_only(true).send().await {
+            // Making a client reads every certificate, so one serves all looks into the cache.
+            static FOR_CACHE: LazyLock<Result<HFClient, HFError>> = LazyLock::new(HFClient::new);
+            let repository = FOR_CACHE.as_ref().map_err(|error| self.explain(error))?.model(owner, name);
+            match repository
+                .download_file()
+                .filename(self.file)
+                .revision(self.revision)
+                .local_files_only(true)
+                .send()
+                .await
+            {
                 Err(HFError::LocalEntryNotFound { .. }) if !is_offline() => {}
                 cached => return cached.map_err(|error| self.explain(&error)),
             }
         }
 
+        let repository = HFClient::new().map_err(|error| self.explain(&error))?.model(owner, name);
+        let request = || repository.download_file().filename(self.file).revision(self.revision);
         let stall = std::env::var("HF_HUB_DOWNLOAD_TIMEOUT").ok().and_then(|seconds| seconds.parse().ok());
         let stall = Duration::from_secs(stall.unwrap_or(STALL_SECONDS));
         let watcher = Arc::new(Watcher {

@@ -83,27 +83,31 @@ impl<const ROWS: usize> Kernel for Quantise<'_, ROWS> {
     fn run<S: Simd>(self, simd: S) {
         for (index, row) in self.rows.as_chunks::<BLOCK>().0.chunks(self.blocks.len()).enumerate() {
             for (blocks, values) in self.blocks.iter_mut().zip(row) {
-                quantise(simd, values, &mut blocks[index]);
+                blocks[index] = quantise(simd, *values);
             }
         }
     }
 }
 
 #[inline(always)]
-fn quantise<S: Simd>(simd: S, values: &[f32; BLOCK], block: &mut Block) {
+fn quantise<S: Simd>(simd: S, values: [f32; BLOCK]) -> Block {
     // Magnitudes order as their bits do, and a maximum of whole numbers vectorises.
     let mut largest = 0;
     for value in values {
         largest = value.abs().to_bits().max(largest);
     }
-    block.scale = f32::from_bits(largest) / 127.0;
-    let inverse = if block.scale.is_normal() { 1.0 / block.scale } else { 0.0 };
-    let mut sum = 0;
-    for (byte, &value) in block.values.iter_mut().zip(values) {
-        *byte = simd.scalar_mul_add(value, inverse, super::rows::ROUNDER).to_bits() as i8;
-        sum += i32::from(*byte);
+    let scale = f32::from_bits(largest) / 127.0;
+    let inverse = simd.splat(1.0 / scale.max(f32::MIN_POSITIVE));
+    let (mut bytes, mut sum) = ([[0; LANES]; 2], 0);
+    for (bytes, values) in bytes.iter_mut().zip(values.as_chunks().0) {
+        *bytes = simd.round_to_bytes(simd.mul_add(simd.load(values), inverse, simd.splat(0.0)));
     }
-    block.offset = -128 * sum;
+    let mut values = [0; BLOCK];
+    values.copy_from_slice(bytes.as_flattened());
+    for value in values {
+        sum += i32::from(value);
+    }
+    Block { values, scale, offset: -128 * sum }
 }
 
 struct Strip<'a, 'out> {

@@ -2,10 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::simd::{Isa, Kernel, LANES, Simd};
-
-/// Adding this leaves a small number, rounded to a whole one, in the low bits of the sum.
-pub(super) const ROUNDER: f32 = 12_582_912.0;
+use super::simd::{Isa, Kernel, LANES, ROUNDER, Simd};
 
 /// Fewer values than this are not worth another core's time.
 const VALUES_PER_TASK: usize = 1 << 14;

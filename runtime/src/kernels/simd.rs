@@ -4,6 +4,9 @@ use std::array::from_fn;
 
 pub(crate) const LANES: usize = 16;
 
+/// Adding this leaves a small number, rounded to a whole one, in the low bits of the sum.
+pub(super) const ROUNDER: f32 = 12_582_912.0;
+
 /// One vector in memory, on a cache line of its own.
 #[derive(Debug, Clone, Copy, Default)]
 #[repr(align(64))]
@@ -39,6 +42,16 @@ pub(super) trait Simd: Copy {
     #[inline(always)]
     fn scalar_mul_add(self, a: f32, b: f32, c: f32) -> f32 {
         a.mul_add(b, c)
+    }
+
+    /// The nearest whole numbers, of values from −127 to 127.
+    #[inline(always)]
+    fn round_to_bytes(self, floats: Self::Floats) -> [i8; LANES] {
+        let mut bytes = [0; LANES];
+        for (byte, value) in bytes.iter_mut().zip(self.store(floats)) {
+            *byte = (value + ROUNDER).to_bits() as i8;
+        }
+        bytes
     }
 
     /// Asks for memory that will be needed later.

@@ -80,6 +80,11 @@ impl<const VNNI: bool> Simd for Avx512<VNNI> {
     }
 
     #[inline(always)]
+    fn round_to_bytes(self, floats: __m512) -> [i8; LANES] {
+        unsafe { transmute(_mm512_cvtepi32_epi8(_mm512_cvtps_epi32(floats))) }
+    }
+
+    #[inline(always)]
     fn prefetch<T>(self, place: *const T) {
         Avx2.prefetch(place);
     }

@@ -11,6 +11,7 @@ use candle_nn::{Embedding, Module, VarBuilder};
 pub(crate) use config::Config;
 use divlab_runtime::ops::{CausalAttention, Compute, KvCache, Linear, Norm};
 use divlab_runtime::{Error, ModelFiles};
+use rayon::prelude::*;
 
 /// Some more tokens of one sequence.
 pub struct Piece<'a> {
@@ -85,6 +86,7 @@ impl Decoder {
             embed_tokens: Embedding::new(embeddings, config.hidden_size),
             attention: compute.causal_attention(config.layers, config.head_size),
             layers: (0..config.layers)
+                .into_par_iter()
                 .map(|index| Layer::load(&config, &weights.pp("model.layers").pp(index), compute))
                 .collect::<Result<_>>()?,
             norm: compute.norm(weights.get(config.hidden_size, "model.norm.weight")?, None, config.norm_epsilon),
