@@ -19,11 +19,15 @@ static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
 /// Prints data. A reader that has closed the pipe has seen enough, so that is no error.
 pub fn print(data: impl Display) {
-    BARS.suspend(|| drop(writeln!(io::stdout(), "{}", as_text(data))));
+    drop(writeln!(io::stdout(), "{}", as_text(data)));
 }
 
+/// Prints a message. The terminal may have closed while replies are still being recorded, so this must not
+/// panic, as `eprintln!` and indicatif's `suspend` would.
 pub fn note(message: impl Display) {
-    BARS.suspend(|| drop(writeln!(io::stderr(), "{}", as_text(message))));
+    // The bars are drawn again at their next step.
+    drop(BARS.clear());
+    drop(writeln!(io::stderr(), "{}", as_text(message)));
 }
 
 pub fn warn(message: impl Display) {

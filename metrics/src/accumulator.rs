@@ -1,16 +1,10 @@
 //! The score of more vectors than fit in memory.
 
-use ndarray::linalg::general_mat_mul;
-use ndarray::{Array2, ArrayView2, Axis, s};
+use ndarray::{Array2, ArrayView2};
 
+use crate::gram::{DEPTH, add_to_lower};
 use crate::input::{Noise, push_unit_vector};
 use crate::{Error, Real, Rows, Spectrum};
-
-/// Vectors gathered before they are multiplied: enough for an efficient product.
-const CHUNK: usize = 256;
-
-/// The triangle is computed in bands of this many rows.
-const BAND: usize = 96;
 
 /// Takes any number of vectors, a few at a time, in memory that depends only on their d dimensions.
 ///
@@ -50,13 +44,14 @@ impl Accumulator {
     pub fn add<T: Real>(&mut self, vectors: &(impl Rows<T> + ?Sized)) -> Result<(), Error> {
         for vector in vectors.each_row() {
             let expected = (self.count > 0).then_some(self.scatter.nrows());
-            let dimensions = push_unit_vector(&mut self.pending, vector, self.count, expected)?;
+            push_unit_vector(&mut self.pending, vector, self.count, expected)?;
+            let dimensions = vector.len();
             if self.count == 0 {
                 self.scatter = Array2::zeros((dimensions, dimensions));
             }
             self.count += 1;
             self.noise = self.noise.max(Noise::of::<T>().in_vectors());
-            if self.pending.len() == CHUNK * dimensions {
+            if self.pending.len() == DEPTH * dimensions {
                 add_scatter(&mut self.scatter, &self.pending);
                 self.pending.clear();
             }
@@ -79,28 +74,10 @@ impl Accumulator {
     }
 }
 
-/// Adds XᵀX to the lower triangle of `scatter`, on every core. `vectors` has the rows of X end to end.
-pub(crate) fn add_scatter(scatter: &mut Array2<f64>, vectors: &[f64]) {
+/// Adds XᵀX, where `vectors` has the rows of X end to end.
+fn add_scatter(scatter: &mut Array2<f64>, vectors: &[f64]) {
     let dimensions = scatter.nrows();
-    let Ok(x) = ArrayView2::from_shape((vectors.len() / dimensions, dimensions), vectors) else { return };
-    // The widest bands first, so that the threads finish together.
-    let bands = std::sync::Mutex::new(scatter.axis_chunks_iter_mut(Axis(0), BAND).enumerate().rev());
-    let work = || {
-        while let Some((index, mut band)) = bands.lock().ok().and_then(|mut bands| bands.next()) {
-            let (start, end) = (index * BAND, index * BAND + band.nrows());
-            general_mat_mul(
-                1.0,
-                &x.slice(s![.., start..end]).t(),
-                &x.slice(s![.., ..end]),
-                1.0,
-                &mut band.slice_mut(s![.., ..end]),
-            );
-        }
-    };
-    let cores = if dimensions > 2 * BAND { std::thread::available_parallelism().map_or(1, usize::from) } else { 1 };
-    std::thread::scope(|scope| {
-        // If a thread cannot be started, the others do its share.
-        (1..cores.min(dimensions / BAND)).for_each(|_| drop(std::thread::Builder::new().spawn_scoped(scope, work)));
-        work();
-    });
+    if let Ok(x) = ArrayView2::from_shape((vectors.len() / dimensions, dimensions), vectors) {
+        add_to_lower(scatter, x.t());
+    }
 }

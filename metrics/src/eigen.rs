@@ -1,13 +1,11 @@
 //! The eigenvalues of a symmetric matrix, without its eigenvectors.
 
-use multiversion::multiversion;
 use nalgebra::DMatrix;
 use ndarray::Array2;
+use pulp::{Arch, Simd, WithSimd};
 
 /// nalgebra's solver has no wide vector instructions, and above this size it would take most of a score's time.
 const LARGEST_FOR_NALGEBRA: usize = 32;
-
-const LANES: usize = 8;
 
 /// `matrix` has a trace of 1, and only its lower triangle is read.
 pub(crate) fn eigenvalues(matrix: &Array2<f64>) -> Vec<f64> {
@@ -24,8 +22,8 @@ fn by_nalgebra(matrix: &Array2<f64>) -> Vec<f64> {
 
 fn by_householder(matrix: &Array2<f64>) -> Vec<f64> {
     let rows = matrix.outer_iter().enumerate().map(|(i, row)| row.iter().take(i + 1).copied().collect());
-    let (mut diagonal, mut off_diagonal) = tridiagonalise(rows.collect());
-    diagonalise(&mut diagonal, &mut off_diagonal);
+    let (mut diagonal, off_diagonal) = tridiagonalise(rows.collect());
+    diagonalise(&mut diagonal, &off_diagonal);
     diagonal
 }
 
@@ -53,7 +51,7 @@ fn tridiagonalise(mut rows: Vec<Vec<f64>>) -> (Vec<f64>, Vec<f64>) {
         // A row of round-off needs no reflection, and dividing by its length could overflow.
         let inverse_half = if length > f64::EPSILON.powi(2) { 1.0 / half } else { 0.0 };
 
-        let mut product = change_and_multiply(&mut rows, &v, &w, &next);
+        let mut product = Arch::new().dispatch(ChangeAndMultiply { rows: &mut rows, v: &v, w: &w, x: &next });
         let along = product.iter().zip(&next).map(|(p, v)| p * v).sum::<f64>() * inverse_half / 2.0;
         product.iter_mut().zip(&next).for_each(|(p, v)| *p = (*p - along * v) * inverse_half);
         (v, w) = (next, product);
@@ -62,62 +60,70 @@ fn tridiagonalise(mut rows: Vec<Vec<f64>>) -> (Vec<f64>, Vec<f64>) {
 }
 
 /// Changes A to A − v·wᵀ − w·vᵀ, and gives the new A·x.
-#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
-fn change_and_multiply(rows: &mut [Vec<f64>], v: &[f64], w: &[f64], x: &[f64]) -> Vec<f64> {
-    let mut product = vec![0.0; rows.len()];
-    for (i, row) in rows.iter_mut().enumerate() {
-        let (v_i, w_i, x_i) = (v[i], w[i], x[i]);
-        let mut sums = [0.0; LANES];
-        let vectors = (row[..i].as_chunks_mut::<LANES>().0.iter_mut().zip(product.as_chunks_mut::<LANES>().0))
-            .zip(v.as_chunks::<LANES>().0.iter().zip(w.as_chunks::<LANES>().0).zip(x.as_chunks::<LANES>().0));
-        for ((row, product), ((&v, &w), &x)) in vectors {
-            let (mut a, mut p) = (*row, *product);
-            for lane in 0..LANES {
-                a[lane] -= v_i * w[lane] + w_i * v[lane];
-                sums[lane] += a[lane] * x[lane];
-                p[lane] += a[lane] * x_i;
-            }
-            (*row, *product) = (a, p);
-        }
-        let mut sum: f64 = sums.iter().sum();
-        for j in i - i % LANES..=i {
-            row[j] -= v_i * w[j] + w_i * v[j];
-            sum += row[j] * x[j];
-            product[j] += row[j] * x_i;
-        }
-        product[i] = sum;
-    }
-    product
+struct ChangeAndMultiply<'a> {
+    rows: &'a mut [Vec<f64>],
+    v: &'a [f64],
+    w: &'a [f64],
+    x: &'a [f64],
 }
 
-/// Implicit QL steps with Wilkinson's shift, until `diagonal` holds the eigenvalues.
-fn diagonalise(diagonal: &mut [f64], off_diagonal: &mut [f64]) {
+impl WithSimd for ChangeAndMultiply<'_> {
+    type Output = Vec<f64>;
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) -> Vec<f64> {
+        let Self { rows, v, w, x } = self;
+        let mut product = vec![0.0; rows.len()];
+        let (vs, ws, xs) = (S::as_simd_f64s(v).0, S::as_simd_f64s(w).0, S::as_simd_f64s(x).0);
+        for (i, row) in rows.iter_mut().enumerate() {
+            let (v_i, w_i, x_i) = (simd.splat_f64s(-v[i]), simd.splat_f64s(-w[i]), simd.splat_f64s(x[i]));
+            let mut sums = simd.splat_f64s(0.0);
+            let changed = S::as_mut_simd_f64s(&mut row[..i]).0.iter_mut().zip(S::as_mut_simd_f64s(&mut product).0);
+            for ((a, product), ((&v, &w), &x)) in changed.zip(vs.iter().zip(ws).zip(xs)) {
+                *a = simd.mul_add_e_f64s(v_i, w, simd.mul_add_e_f64s(w_i, v, *a));
+                sums = simd.mul_add_e_f64s(*a, x, sums);
+                *product = simd.mul_add_e_f64s(*a, x_i, *product);
+            }
+            let mut sum = simd.reduce_sum_f64s(sums);
+            for j in i - i % S::F64_LANES..=i {
+                row[j] -= v[i] * w[j] + w[i] * v[j];
+                sum += row[j] * x[j];
+                product[j] += row[j] * x[i];
+            }
+            product[i] = sum;
+        }
+        product
+    }
+}
+
+/// Implicit QL steps with Wilkinson's shift, until `diagonal` holds the eigenvalues. This is Pal, Walker and
+/// Kahan's form (Parlett, section 8.15), which works on squares and so needs no root in its inner loop.
+fn diagonalise(diagonal: &mut [f64], off_diagonal: &[f64]) {
     // Convergence is cubic, so this bound is never met; it only makes the loop plainly finite.
     const MOST_STEPS: usize = 200;
-    let (n, d, e) = (diagonal.len(), diagonal, off_diagonal);
+    let (n, d) = (diagonal.len(), diagonal);
+    let mut squares: Vec<f64> = off_diagonal.iter().map(|entry| entry * entry).collect();
     for top in 0..n {
         for _ in 0..MOST_STEPS {
             // With a trace of 1, an absolute test is a relative one.
-            let end = (top..n - 1).find(|&i| e[i].abs() <= f64::EPSILON / 16.0).unwrap_or(n - 1);
+            let end = (top..n - 1).find(|&i| squares[i] <= (f64::EPSILON / 16.0).powi(2)).unwrap_or(n - 1);
             if end == top {
                 break;
             }
-            let gap = (d[top + 1] - d[top]) / (2.0 * e[top]);
-            let mut chased = d[end] - d[top] + e[top] / (gap + gap.hypot(1.0).copysign(gap));
-            let (mut sin, mut cos, mut moved) = (1.0, 1.0, 0.0);
+            let entry = squares[top].sqrt();
+            let gap = (d[top + 1] - d[top]) / (2.0 * entry);
+            let shift = d[top] - entry / (gap + gap.hypot(1.0).copysign(gap));
+            let (mut cos2, mut sin2, mut gamma) = (1.0, 0.0, d[end] - shift);
+            let mut pivot2 = gamma * gamma;
             for i in (top..end).rev() {
-                let (bulge, kept) = (sin * e[i], cos * e[i]);
-                let length = (bulge * bulge + chased * chased).sqrt();
-                e[i + 1] = length;
-                (sin, cos) = if length > 0.0 { (bulge / length, chased / length) } else { (0.0, 1.0) };
-                let below = d[i + 1] - moved;
-                let turned = (d[i] - below) * sin + 2.0 * cos * kept;
-                moved = sin * turned;
-                d[i + 1] = below + moved;
-                chased = cos * turned - kept;
+                let (length2, last_cos2, last_gamma) = (pivot2 + squares[i], cos2, gamma);
+                squares[i + 1] = sin2 * length2;
+                (cos2, sin2) = (pivot2 / length2, squares[i] / length2);
+                gamma = cos2 * (d[i] - shift) - sin2 * last_gamma;
+                d[i + 1] = last_gamma + (d[i] - gamma);
+                pivot2 = if cos2 > 1e-200 { gamma * gamma * (length2 / pivot2) } else { last_cos2 * squares[i] };
             }
-            d[top] -= moved;
-            (e[top], e[end]) = (chased, 0.0);
+            (squares[top], d[top]) = (sin2 * pivot2, shift + gamma);
         }
     }
 }

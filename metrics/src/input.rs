@@ -86,38 +86,41 @@ impl Noise {
 /// Copies a non-empty, rectangular, finite table, adding each row with `push`.
 pub(crate) fn to_matrix<T: Real>(
     table: &(impl Rows<T> + ?Sized),
-    push: impl Fn(&mut Vec<f64>, ArrayView1<T>, usize, Option<usize>) -> Result<usize, Error>,
+    push: impl Fn(&mut Vec<f64>, ArrayView1<T>, usize, Option<usize>) -> Result<f64, Error>,
 ) -> Result<Array2<f64>, Error> {
     let mut values = Vec::with_capacity(table.each_row().map(|row| row.len()).sum());
     let mut shape = None;
     for (row, items) in table.each_row().enumerate() {
-        shape = Some((row + 1, push(&mut values, items, row, shape.map(|(_, width)| width))?));
+        push(&mut values, items, row, shape.map(|(_, width)| width))?;
+        shape = Some((row + 1, items.len()));
     }
     shape.and_then(|shape| Array2::from_shape_vec(shape, values).ok()).ok_or(Error::Empty)
 }
 
-/// Appends one row, and returns its width. On an error it appends nothing.
+/// Appends one row, and returns the sum of its squares. On an error it appends nothing.
 pub(crate) fn push_row<T: Real>(
     values: &mut Vec<f64>,
     items: ArrayView1<T>,
     row: usize,
     width: Option<usize>,
-) -> Result<usize, Error> {
+) -> Result<f64, Error> {
     if let Some(expected) = width.filter(|&expected| expected != items.len()) {
         return Err(Error::Ragged { row, expected, found: items.len() });
     }
-    // Without an early exit, the usual case vectorises.
-    if !items.fold(true, |all, &item| all & item.into().is_finite()) {
-        return Err(Error::NotFinite {
-            row,
-            column: items.iter().take_while(|&&item| item.into().is_finite()).count(),
-        });
-    }
+    let start = values.len();
     match items.as_slice() {
         Some(items) => values.extend(items.iter().map(|&item| item.into())),
         None => values.extend(items.iter().map(|&item| item.into())),
     }
-    Ok(items.len())
+    // The sum vectorises, and is finite for nearly every row that is.
+    let square = ArrayView1::from(&values[start..]).dot(&ArrayView1::from(&values[start..]));
+    if !square.is_finite()
+        && let Some(column) = values[start..].iter().position(|value| !value.is_finite())
+    {
+        values.truncate(start);
+        return Err(Error::NotFinite { row, column });
+    }
+    Ok(square)
 }
 
 /// As [`push_row`], and scales the row to unit length.
@@ -126,11 +129,10 @@ pub(crate) fn push_unit_vector<T: Real>(
     items: ArrayView1<T>,
     row: usize,
     width: Option<usize>,
-) -> Result<usize, Error> {
+) -> Result<f64, Error> {
     let start = values.len();
-    let width = push_row(values, items, row, width)?;
+    let mut square = push_row(values, items, row, width)?;
     let mut vector = ArrayViewMut1::from(&mut values[start..]);
-    let mut square = vector.dot(&vector);
     if !(1e-200..1e200).contains(&square) {
         // The squares have left f64's range, so scale first.
         let largest = vector.fold(0.0, |largest, value| value.abs().max(largest));
@@ -142,5 +144,5 @@ pub(crate) fn push_unit_vector<T: Real>(
         square = vector.dot(&vector);
     }
     vector *= square.sqrt().recip();
-    Ok(width)
+    Ok(1.0)
 }

@@ -3,6 +3,7 @@
 mod accumulator;
 mod eigen;
 mod error;
+mod gram;
 mod input;
 mod sample;
 mod spectrum;

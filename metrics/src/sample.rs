@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use ndarray::{Array1, Array2, Axis, s};
 
-use crate::accumulator::add_scatter;
+use crate::gram::gram;
 use crate::input::{Noise, push_row, push_unit_vector, to_matrix};
 use crate::{Error, Real, Rows, Spectrum};
 
@@ -36,6 +36,12 @@ enum Items {
     Similarity(Array2<f64>),
 }
 
+impl Items {
+    fn of_unit_vectors(x: Array2<f64>) -> Self {
+        if x.nrows() <= x.ncols() { Self::Cosines(gram(x.view())) } else { Self::UnitVectors(x) }
+    }
+}
+
 impl Sample {
     /// Vectors, one per row, compared by cosine similarity. They need not have unit length.
     ///
@@ -43,9 +49,7 @@ impl Sample {
     ///
     /// [`Error::Empty`], [`Error::Ragged`], [`Error::NotFinite`] or [`Error::ZeroVector`].
     pub fn from_vectors<T: Real>(vectors: &(impl Rows<T> + ?Sized)) -> Result<Self, Error> {
-        let x = to_matrix(vectors, push_unit_vector)?;
-        let items = if x.nrows() <= x.ncols() { Items::Cosines(x.dot(&x.t())) } else { Items::UnitVectors(x) };
-        Ok(Self::equally_weighted::<T>(items))
+        Ok(Self::equally_weighted::<T>(Items::of_unit_vectors(to_matrix(vectors, push_unit_vector)?)))
     }
 
     /// A similarity matrix: symmetric, positive semi-definite, with 1 on the diagonal.
@@ -129,7 +133,7 @@ impl Sample {
             return Err(Error::BadRange { start, end, items });
         }
         let items = match &self.items {
-            Items::UnitVectors(x) => Items::UnitVectors(x.slice(s![start..end, ..]).to_owned()),
+            Items::UnitVectors(x) => Items::of_unit_vectors(x.slice(s![start..end, ..]).to_owned()),
             Items::Cosines(k) => Items::Cosines(k.slice(s![start..end, start..end]).to_owned()),
             Items::Similarity(k) => Items::Similarity(k.slice(s![start..end, start..end]).to_owned()),
         };
@@ -150,11 +154,7 @@ impl Sample {
         let root_weights = self.weights.sqrt().insert_axis(Axis(1));
         let weigh = |k: &Array2<f64>| k * &root_weights * root_weights.t();
         let (matrix, noise) = match &self.items {
-            Items::UnitVectors(x) => {
-                let mut scatter = Array2::zeros((x.ncols(), x.ncols()));
-                add_scatter(&mut scatter, &(x * &root_weights).into_flat().to_vec());
-                (scatter, self.noise.in_vectors())
-            }
+            Items::UnitVectors(x) => (gram((x * &root_weights).t()), self.noise.in_vectors()),
             Items::Cosines(k) => (weigh(k), self.noise.in_vectors()),
             Items::Similarity(k) => (weigh(k), self.noise.in_entries(self.weights.view())),
         };

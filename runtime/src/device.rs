@@ -41,7 +41,8 @@ impl Device {
         match self {
             Self::Auto => Self::Cuda.open().or_else(|_| Self::Metal.open()).or_else(|_| Self::Cpu.open()),
             Self::Cpu => Ok(candle_core::Device::Cpu),
-            Self::Cuda => candle_core::Device::new_cuda(0).map_err(unavailable("cuda")),
+            // By default each thread has a stream of its own, and work handed between threads is unordered.
+            Self::Cuda => candle_core::Device::new_cuda_with_stream(0).map_err(unavailable("cuda")),
             Self::Metal => candle_core::Device::new_metal(0).map_err(unavailable("metal")),
         }
     }

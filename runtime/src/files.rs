@@ -74,7 +74,14 @@ impl ModelFiles {
 
     /// The model's GGUF file, if it was named by one.
     pub fn gguf(&self) -> Result<Option<Gguf>, Error> {
-        self.gguf.as_ref().map(|file| self.load(file, Gguf::open)).transpose()
+        let Some(file) = &self.gguf else { return Ok(None) };
+        // Only a file that is no GGUF at all is worth fetching again.
+        let path = self.load(file, |path| {
+            let mut magic = [0; 4];
+            File::open(path)?.read_exact(&mut magic)?;
+            if &magic == b"GGUF" { Ok(path.to_owned()) } else { Err(io::Error::other("it is no GGUF file")) }
+        })?;
+        Gguf::open(&path).map(Some).map_err(|error| self.unsupported(format!("{file}: {error}")))
     }
 
     /// A text file.

@@ -30,6 +30,8 @@ impl Gguf {
             content.metadata.get_mut(SPLITTER).filter(|name| name.to_string().is_ok_and(|name| name == "llama-bpe"))
         {
             "llama3".clone_into(name);
+            // It takes a word that is a token whole, which its files leave unsaid.
+            content.metadata.insert("tokenizer.ggml.ignore_merges".to_owned(), Value::Bool(true));
         }
         Ok(Self { content, file: Mutex::new(file) })
     }

@@ -94,7 +94,9 @@ def main() -> None:
     torch.manual_seed(1)
     torch.set_grad_enabled(False)
     generator, checked = random.Random(1), 64
-    texts = [generator.sample(range(4, 30000), generator.randint(8, 48)) for _ in range(128 if device == "cpu" else 16384)]
+    texts = [
+        generator.sample(range(4, 30000), generator.randint(8, 48)) for _ in range(128 if device == "cpu" else 16384)
+    ]
 
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
@@ -104,7 +106,9 @@ def main() -> None:
         def embed(count: int, device: str, precision: str) -> float:
             (scratch / "texts").write_text("\n".join(" ".join(map(str, text)) for text in texts[:count]))
             options = ["--embedder", scratch / "embedder", "--device", device, "--precision", precision]
-            return measure.run([programs["divlab"], "embed", scratch / "texts", "--out", scratch / "x", *options]).seconds
+            return measure.run(
+                [programs["divlab"], "embed", scratch / "texts", "--out", scratch / "x", *options]
+            ).seconds
 
         def decode(device: str, precision: str) -> Any:
             command = [programs["logits"], scratch / "decoder", device, precision, SEQUENCES, PROMPT, STEPS]

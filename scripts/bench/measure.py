@@ -5,13 +5,15 @@ import json
 import os
 import statistics
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-CORES = len(os.sched_getaffinity(0))
+# The peers get this many threads. With hyper-threading, pin the benchmark to one thread of each core (taskset).
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @dataclass
@@ -45,10 +47,10 @@ def build(profile: str, *options: str) -> dict[str, str]:
 
 
 def wait(process: subprocess.Popen[str]) -> float:
-    """Waits for the process, and gives its peak memory in MB."""
+    """Waits for the process, and gives its peak memory in MB, which on Linux is never below this script's own."""
     _, status, usage = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(status)
-    return usage.ru_maxrss * 1024 / 1e6
+    return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
 
 
 def run(command: Sequence[object], allowed: tuple[int, ...] = (0,)) -> Process:

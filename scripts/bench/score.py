@@ -3,7 +3,8 @@
 pip install vendi-score
 python scripts/bench/score.py
 
-The peer's two ways, score_X and score_dual, are each used where they are the faster.
+The peer's two ways, score_X and score_dual, are each used where they are the faster. It also runs on one thread,
+since the thread pools of NumPy and SciPy can slow each other down.
 """
 
 import random
@@ -44,10 +45,12 @@ def main() -> None:
         for n, repeats in REPEATS.items():
             Path(file.name).write_bytes(array("f", (generator.gauss(0.5, 1) for _ in range(n * DIMENSIONS))))
             inputs: list[object] = [file.name, DIMENSIONS, repeats]
+            peer = [sys.executable, "-c", PEER, *inputs]
             scores: list[float] = []
             contenders = {
                 "divlab": partial(trial, [program, *inputs], scores),
-                "vendi-score": partial(trial, [sys.executable, "-c", PEER, *inputs], scores),
+                "vendi-score": partial(trial, peer, scores),
+                "vendi-score, one thread": partial(trial, ["env", "OPENBLAS_NUM_THREADS=1", *peer], scores),
             }
             print(f"\nn = {n}")
             measure.compare(contenders, arguments.rounds, "scores/s")

@@ -88,7 +88,7 @@ impl Engine {
 
     fn accept(&mut self, Job { request, seed, reply }: Job) {
         match Sequence::new(&request, seed, &self.template, &self.grammars, self.config.context) {
-            Ok(sequence) if sequence.is_finished() => drop(reply.send(Ok(sequence.reply(&self.grammars)))),
+            Ok(sequence) if sequence.is_finished() => drop(reply.send(sequence.reply(&self.grammars))),
             Ok(sequence) => self.waiting.push_back((sequence, reply)),
             Err(failure) => drop(reply.send(Err(failure))),
         }
@@ -136,7 +136,7 @@ impl Engine {
 
         let ready: Vec<&mut Sequence> =
             self.open.iter_mut().map(|(sequence, _)| sequence).filter(|sequence| sequence.unread() == 0).collect();
-        ready.into_par_iter().zip(logits).try_for_each(|(sequence, logits)| sequence.extend(&logits))?;
+        ready.into_par_iter().zip(logits).for_each(|(sequence, logits)| sequence.extend(&logits));
         for (sequence, _) in &mut self.open {
             if sequence.cache.tokens() >= sequence.prompt_length
                 && !std::mem::replace(&mut sequence.is_remembered, true)
@@ -145,7 +145,7 @@ impl Engine {
             }
         }
         for (sequence, reply) in self.open.extract_if(.., |(sequence, _)| sequence.is_finished()) {
-            drop(reply.send(Ok(sequence.reply(&self.grammars))));
+            drop(reply.send(sequence.reply(&self.grammars)));
         }
         Ok(())
     }

@@ -23,6 +23,7 @@ pub(crate) struct Sequence {
     pub is_remembered: bool,
     /// What it means to reach `limit`.
     at_limit: Kind,
+    fault: Option<Failure>,
     sampler: Sampler,
     matcher: Matcher,
 }
@@ -51,6 +52,7 @@ impl Sequence {
             limit: capped.min(context),
             cache: KvCache::default(),
             reused: 0,
+            fault: None,
             is_remembered: false,
             at_limit: if capped > context { Kind::ContextOverflow } else { Kind::Truncated },
             sampler: Sampler::new(&request.sampling, seed).map_err(broken)?,
@@ -65,22 +67,27 @@ impl Sequence {
     }
 
     pub fn is_finished(&self) -> bool {
-        self.matcher.is_stopped() || self.tokens.len() >= self.limit
+        self.fault.is_some() || self.matcher.is_stopped() || self.tokens.len() >= self.limit
     }
 
     /// Draws the next token.
-    pub fn extend(&mut self, logits: &[f32]) -> Result<(), Failure> {
-        let allowed = self.matcher.compute_mask().map_err(unenforceable)?;
-        let token = self.sampler.draw(logits, &allowed).map_err(broken)?;
-        self.matcher.consume_token(token).map_err(unenforceable)?;
-        self.tokens.push(token);
-        self.add_forced()
+    pub fn extend(&mut self, logits: &[f32]) {
+        let mut extend = || {
+            let allowed = self.matcher.compute_mask().map_err(unenforceable)?;
+            let token = self.sampler.draw(logits, &allowed).map_err(broken)?;
+            self.matcher.consume_token(token).map_err(unenforceable)?;
+            self.tokens.push(token);
+            self.add_forced()
+        };
+        // Another seed may fare better, and the other sequences are not affected.
+        self.fault = extend().err().map(|failure| Failure::new(Kind::Malformed, failure.reason));
     }
 
-    pub fn reply(&self, grammars: &Grammars) -> Reply {
+    pub fn reply(&self, grammars: &Grammars) -> Result<Reply, Failure> {
+        self.fault.clone().map_or(Ok(()), Err)?;
         let defect = (!self.matcher.is_stopped()).then_some(self.at_limit);
         let generated = &self.tokens[self.prompt_length..];
-        Reply {
+        Ok(Reply {
             text: grammars.decode(generated),
             finish_reason: Some(if defect.is_some() { "length" } else { "stop" }.to_owned()),
             usage: Some(Usage {
@@ -90,7 +97,7 @@ impl Sequence {
             }),
             defect,
             ..Reply::default()
-        }
+        })
     }
 
     /// Where the schema leaves no choice, the model need not be asked.

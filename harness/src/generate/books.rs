@@ -51,8 +51,12 @@ impl Books {
             // A run stays with the revision that it began on, though the hub's main branch moves.
             *revision = match models {
                 Models::Inspect => Some(
-                    ModelFiles::open(&location.address, revision.as_deref().or(earlier.as_deref()), None)?
-                        .revision()?,
+                    ModelFiles::open(
+                        &location.address,
+                        revision.as_deref().or(earlier.as_deref()),
+                        Some(Arc::new(terminal::download_progress())),
+                    )?
+                    .revision()?,
                 ),
                 Models::TrustJournal => earlier.or(revision.take()),
             };

@@ -207,7 +207,7 @@ fn a_run_stored_in_format_1_still_opens_whole() {
     for file in ["answers.jsonl", "perspectives.jsonl"] {
         assert!(lab.result(file).as_bytes() == stored[file], "{file}");
     }
-    assert_eq!(lab.usage("calls"), 33.0);
+    assert_eq!(lab.usage("calls") - lab.usage("reasks"), 55.0);
     assert_eq!(vendi(&lab).len(), stored_scores.len());
     assert!(vendi(&lab).iter().zip(stored_scores).all(|(now, then)| (now - then).abs() < 1e-4));
 }

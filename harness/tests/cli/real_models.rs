@@ -122,3 +122,12 @@ fn a_real_server_serves_a_whole_experiment_as_the_dry_run_said() {
     assert_eq!([lab.usage("calls") - lab.usage("reasks"), lab.usage("estimated_calls")], [calls, 0.0]);
     lab.experiment(&[]).succeeds().says(&["0 new calls"]);
 }
+
+#[test]
+fn the_embedded_models_answers_do_not_depend_on_how_its_calls_are_batched() {
+    let (batched, one_by_one) = (tiny_lab(), tiny_lab());
+    batched.generate().succeeds();
+    one_by_one.model_setting("concurrency = 1").generate().succeeds();
+    assert_eq!(batched.answers(), one_by_one.answers());
+    assert!(batched.usage("cached_tokens") > 0.0, "no prefix was reused");
+}

@@ -150,7 +150,7 @@ fn a_stopped_run_holds_whole_questions_from_every_category() {
 #[test]
 fn every_shipped_config_is_valid_and_the_papers_is_its_whole_grid() {
     for (name, calls) in
-        [("quick", "33"), ("starter", "55"), ("local", "1,100"), ("server", "1,100"), ("paper", "291,600")]
+        [("quick", "55"), ("starter", "55"), ("local", "1,100"), ("server", "1,100"), ("paper", "291,600")]
     {
         let lab = Lab::empty();
         lab.divlab(&["init", "."]).succeeds();

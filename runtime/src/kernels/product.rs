@@ -15,20 +15,14 @@ pub(super) const STRIP: usize = 2 * LANES;
 /// Rows in a tile: with two vectors each, 24 of AVX-512's 32 registers.
 const TILE: usize = 12;
 
-/// Lines of the next strip that are fetched for each [`LANES`] inputs of a tile.
-const PREFETCHED: usize = 4;
-
-/// [`LANES`] inputs of each of a tile's rows.
-type Slab = [Line; TILE];
-
-/// The same inputs' weights, for each of a strip's outputs.
-type WeightSlab = [[Line; 2]; LANES];
+/// Inputs between two prefetches.
+const STRIDE: usize = 4;
 
 pub(crate) struct Weights {
     inputs: usize,
     outputs: usize,
-    /// Strip after strip.
-    strips: Vec<WeightSlab>,
+    /// [strip][input]
+    strips: Vec<[Line; 2]>,
 }
 
 /// What follows a product while its sums are still at hand.
@@ -50,42 +44,34 @@ impl Weights {
     /// `weights` has a row of `inputs` for each output.
     pub fn pack(weights: &[f32], inputs: usize) -> Self {
         let outputs = weights.len() / inputs;
-        let mut strips = Vec::with_capacity(outputs.div_ceil(STRIP) * inputs.div_ceil(LANES));
+        let mut strips = Vec::with_capacity(outputs.div_ceil(STRIP) * inputs);
         for rows in weights.chunks(STRIP * inputs) {
+            // Sixteen inputs at a time, so that each line of `rows` is read whole and only once.
             for start in (0..inputs).step_by(LANES) {
-                let slab = strips.push_mut(WeightSlab::default());
+                let mut block = [[Line::default(); 2]; LANES];
                 for (output, row) in rows.chunks_exact(inputs).enumerate() {
-                    slab.iter_mut()
+                    block
+                        .iter_mut()
                         .zip(&row[start..])
                         .for_each(|(lines, &weight)| lines[output / LANES].0[output % LANES] = weight);
                 }
+                strips.extend(&block[..LANES.min(inputs - start)]);
             }
         }
         Self { inputs, outputs, strips }
     }
 
     pub fn apply(&self, isa: Isa, x: &[f32], finish: Finish) -> Vec<f32> {
-        let (inputs, slabs) = (self.inputs, self.inputs.div_ceil(LANES));
-        // Rows that lie a multiple of 4 KB apart would evict each other, so each tile becomes one stream.
-        let mut tiles = Vec::new();
-        let slab = |index: usize| {
-            let (rows, start) = (&x[index / slabs * TILE * inputs..], index % slabs * LANES);
-            let mut slab = Slab::default();
-            for (line, row) in slab.iter_mut().zip(rows.chunks(inputs)) {
-                match row[start..].first_chunk() {
-                    Some(values) => line.0 = *values,
-                    None => line.0[..inputs - start].copy_from_slice(&row[start..]),
-                }
+        let inputs = self.inputs;
+        // [tile][input][row], so that a tile is read as one stream.
+        let mut tiles = vec![[0.0; TILE]; x.len().div_ceil(TILE * inputs) * inputs];
+        tiles.par_chunks_mut(inputs).zip(x.par_chunks(TILE * inputs)).for_each(|(tile, rows)| {
+            for (index, row) in rows.chunks(inputs).enumerate() {
+                tile.iter_mut().zip(row).for_each(|(column, &value)| column[index] = value);
             }
-            slab
-        };
-        (0..x.len().div_ceil(TILE * inputs) * slabs)
-            .into_par_iter()
-            .with_min_len(256)
-            .map(slab)
-            .collect_into_vec(&mut tiles);
+        });
         by_strips(x.len() / inputs, self.outputs, finish, |index, out| {
-            isa.run(Strip { tiles: &tiles, weights: &self.strips[index * slabs..][..slabs], out });
+            isa.run(Strip { tiles: &tiles, weights: &self.strips[index * inputs..][..inputs], out });
         })
     }
 }
@@ -131,8 +117,8 @@ impl StripOut<'_> {
 }
 
 struct Strip<'a, 'out> {
-    tiles: &'a [Slab],
-    weights: &'a [WeightSlab],
+    tiles: &'a [[f32; TILE]],
+    weights: &'a [[Line; 2]],
     out: StripOut<'out>,
 }
 
@@ -141,7 +127,7 @@ impl Kernel for Strip<'_, '_> {
     fn run<S: Simd>(mut self, simd: S) {
         // The next strip comes from main memory a little at a time, while this one is worked on.
         let mut ahead = self.weights.as_ptr_range().end.cast::<Line>();
-        let end = ahead.wrapping_add(size_of_val(self.weights) / size_of::<Line>());
+        let end = ahead.wrapping_add(2 * self.weights.len());
         for (index, tile) in self.tiles.chunks(self.weights.len()).enumerate() {
             let rows = TILE.min(self.out.rows() - index * TILE);
             let mut sums = [self.out.bias; TILE];
@@ -157,7 +143,7 @@ impl Kernel for Strip<'_, '_> {
                     }
                 }
             }
-            ahead = ahead.wrapping_add(tile.len() * PREFETCHED).min(end);
+            ahead = ahead.wrapping_add(tile.len() / STRIDE).min(end);
             self.out.write(simd, index * TILE, &mut sums);
         }
     }
@@ -167,8 +153,8 @@ impl Kernel for Strip<'_, '_> {
 #[inline(always)]
 fn add_tile<S: Simd, const ROWS: usize, const VECTORS: usize>(
     simd: S,
-    tile: &[Slab],
-    weights: &[WeightSlab],
+    tile: &[[f32; TILE]],
+    weights: &[[Line; 2]],
     corner: (usize, usize),
     sums: &mut [[[f32; LANES]; 2]; TILE],
     ahead: *const Line,
@@ -180,16 +166,12 @@ fn add_tile<S: Simd, const ROWS: usize, const VECTORS: usize>(
             held[row][vector] = simd.load(&sums[top + row][left + vector]);
         }
     }
-    for (index, (x, weights)) in tile.iter().zip(weights).enumerate() {
-        for line in 0..PREFETCHED {
-            simd.prefetch(ahead.wrapping_add(index * PREFETCHED + line));
-        }
-        for (input, weights) in weights.iter().enumerate() {
-            for row in 0..ROWS {
-                let x = simd.splat(x[top + row].0[input]);
-                for vector in 0..VECTORS {
-                    held[row][vector] = simd.mul_add(x, simd.load(&weights[left + vector].0), held[row][vector]);
-                }
+    for (input, (x, weights)) in tile.iter().zip(weights).enumerate() {
+        simd.prefetch(ahead.wrapping_add(input / STRIDE));
+        for row in 0..ROWS {
+            let x = simd.splat(x[top + row]);
+            for vector in 0..VECTORS {
+                held[row][vector] = simd.mul_add(x, simd.load(&weights[left + vector].0), held[row][vector]);
             }
         }
     }

@@ -87,6 +87,8 @@ impl Decoder {
             attention: compute.causal_attention(config.layers, config.head_size),
             layers: (0..config.layers)
                 .into_par_iter()
+                // About two at a time, since each is whole in f32 until it is packed.
+                .with_min_len(config.layers.div_ceil(2))
                 .map(|index| Layer::load(&config, &weights.pp("model.layers").pp(index), compute))
                 .collect::<Result<_>>()?,
             norm: compute.norm(weights.get(config.hidden_size, "model.norm.weight")?, None, config.norm_epsilon),

@@ -23,7 +23,7 @@ pub trait Surface: DrawingBackend<ErrorType: 'static> {
 }
 
 impl Surface for SVGBackend<'_> {
-    const TEXT_RISE: f64 = -0.07;
+    const TEXT_RISE: f64 = 0.07;
 }
 
 impl Surface for BitMapBackend<'_> {

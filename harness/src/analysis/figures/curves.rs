@@ -124,10 +124,14 @@ impl<'a> Curves<'a> {
         rule((x.start, y.start), (x.start, y.end), BLACK)?;
         rule((x.start, y.end), (x.end, y.end), BLACK)?;
 
+        // Tall intervals stand side by side, so that none hides another. Short ones stay in place, since a
+        // shift would widen or narrow the gaps between rising curves.
+        let tall =
+            points.iter().filter_map(|point| point.interval).filter(|&(low, high)| y_of(low) - y_of(high) > pt(12.0));
+        let spacing = if 2 * tall.count() > points.len() { self.panel_size().0 / 50.0 } else { 0.0 };
         for (index, condition) in self.conditions.iter().enumerate() {
             let look = Look::of(condition);
-            // Side by side, so that no interval hides another.
-            let shift = pt((index as f64 - (self.conditions.len() - 1) as f64 / 2.0) * self.panel_size().0 / 50.0);
+            let shift = pt((index as f64 - (self.conditions.len() - 1) as f64 / 2.0) * spacing);
             let mut curve = Vec::new();
             for point in points.iter().filter(|point| point.condition == *condition) {
                 let at = x_of(point.round as f64) + shift;
