@@ -15,8 +15,6 @@ use std::time::{Duration, Instant};
 
 use mock::Mock;
 
-const GRID: &str = "name = \"bench\"\nseed = 1\nrounds = 5\nk = [2, 4, 8, 16]";
-
 struct Measured {
     seconds: f64,
     /// Known on Linux only.
@@ -41,7 +39,7 @@ fn rate(folder: &Path) {
         request.good()
     })
     .forgetful();
-    write_study(folder, &mock, 300, CONCURRENCY);
+    write_study(folder, &mock, 100, "[2, 4, 8, 16]", CONCURRENCY);
     let seconds = generate(folder).seconds;
     let ideal = mock.count() as f64 * LATENCY.as_secs_f64() / CONCURRENCY as f64;
     println!("rate: {} calls in {seconds:.1} s, {:.1}% of the ideal rate", mock.count(), 100.0 * ideal / seconds);
@@ -61,12 +59,12 @@ fn grid(folder: &Path) {
     run_and_resume("grid", folder, &mock);
 }
 
-/// One model of the paper's grid, on ten times the questions.
+/// The same study on ten times the questions.
 fn scale(folder: &Path) {
     let [few, many] = [300, 3000].map(|questions| {
         let mock = Mock::good().forgetful();
         drop(fs::remove_dir_all(folder.join("run")));
-        write_study(folder, &mock, questions, 32);
+        write_study(folder, &mock, questions, "[2, 4]", 32);
         run_and_resume(&format!("{questions} questions"), folder, &mock)
     });
     for (stage, (few, many)) in ["run", "resume"].iter().zip(few.iter().zip(&many)) {
@@ -90,7 +88,7 @@ fn run_and_resume(label: &str, folder: &Path, mock: &Mock) -> [Measured; 2] {
     [run, resume]
 }
 
-fn write_study(folder: &Path, mock: &Mock, questions: usize, concurrency: usize) {
+fn write_study(folder: &Path, mock: &Mock, questions: usize, k: &str, concurrency: usize) {
     let question = |n| format!("{{\"id\": \"q{n}\", \"text\": \"What else could object number {n} be used for?\"}}\n");
     fs::write(folder.join("questions.jsonl"), (0..questions).map(question).collect::<String>()).unwrap();
     let model = format!(
@@ -99,7 +97,7 @@ fn write_study(folder: &Path, mock: &Mock, questions: usize, concurrency: usize)
     );
     fs::write(
         folder.join("config.toml"),
-        format!("{GRID}\n[questions]\npath = \"questions.jsonl\"\n[[models]]\n{model}\n"),
+        format!("name = \"bench\"\nseed = 1\nrounds = 5\nk = {k}\n[questions]\npath = \"questions.jsonl\"\n[[models]]\n{model}\n"),
     )
     .unwrap();
 }

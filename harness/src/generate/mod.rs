@@ -13,7 +13,7 @@ use std::sync::{Arc, OnceLock};
 
 pub use books::{Books, Models};
 use divlab_llm::http::HttpBackend;
-use divlab_llm::{Backend, Client, Run};
+use divlab_llm::{Backend, Client, Halt, Run};
 use divlab_local::LocalBackend;
 use divlab_runtime::ModelFiles;
 use divlab_runtime::ops::Compute;
@@ -94,9 +94,10 @@ pub fn generate(
         Ok::<_, Error>((episodes, stopped.or(gave_up)))
     };
 
-    let generating = Arc::new(run.clone());
+    let halted = run.clone();
+    let halt = Arc::new(move || halted.halt(Halt::Interrupted));
     let results = block_on(async {
-        signals::stop_on_signal(&generating).map_err(Error::failure)?;
+        signals::stop_on_signal(Arc::downgrade(&halt)).map_err(Error::failure)?;
         let models = config.models.iter().zip(backends).map(|(model, backend)| run_model(model, backend));
         future::join_all(models).await.into_iter().collect::<Result<Vec<_>>>()
     })?;

@@ -1,20 +1,17 @@
 //! Ctrl-C, and its kin from a scheduler.
 
-use std::sync::{Arc, Weak};
-
-use divlab_llm::{Halt, Run};
+use std::sync::Weak;
 
 use crate::terminal;
 
-/// The first signal lets the replies in flight be recorded. A second one exits at once, and so does a
-/// first one after `generating` is dropped, when nothing is left to lose.
-pub fn stop_on_signal(generating: &Arc<Arc<Run>>) -> std::io::Result<()> {
-    let generating: Weak<Arc<Run>> = Arc::downgrade(generating);
+/// The first signal calls `halt`, which lets the replies in flight be recorded. A second one exits at once,
+/// and so does a first one after `halt` is dropped, when nothing is left to lose.
+pub fn stop_on_signal(halt: Weak<impl Fn() + Send + Sync + 'static>) -> std::io::Result<()> {
     let mut signals = Signals::listen()?;
     let hang_up = hang_up()?;
     tokio::spawn(async move {
         tokio::select! { () = signals.next() => {}, () = hang_up => {} }
-        if generating.upgrade().map(|run| run.halt(Halt::Interrupted)).is_some() {
+        if halt.upgrade().map(|halt| halt()).is_some() {
             terminal::note(
                 "Stopping once the replies in flight are recorded. A second Ctrl-C or signal exits at once, and loses them.",
             );
