@@ -1,5 +1,7 @@
 //! The eigenvalues of a symmetric matrix, without its eigenvectors.
 
+use std::ops::{Deref, DerefMut};
+
 use nalgebra::DMatrix;
 use ndarray::Array2;
 use pulp::{Arch, Simd, WithSimd};
@@ -21,7 +23,7 @@ fn by_nalgebra(matrix: &Array2<f64>) -> Vec<f64> {
 }
 
 fn by_householder(matrix: &Array2<f64>) -> Vec<f64> {
-    let rows = matrix.outer_iter().enumerate().map(|(i, row)| row.iter().take(i + 1).copied().collect());
+    let rows = matrix.outer_iter().enumerate().map(|(i, row)| Aligned::new(row.iter().take(i + 1).copied()));
     let (mut diagonal, off_diagonal) = tridiagonalise(rows.collect());
     diagonalise(&mut diagonal, &off_diagonal);
     diagonal
@@ -32,15 +34,15 @@ fn by_householder(matrix: &Array2<f64>) -> Vec<f64> {
 ///
 /// Each reflection needs A·v, and then changes A to A − v·wᵀ − w·vᵀ. One pass over A does the change of one
 /// reflection and the product of the next, which halves the traffic to memory.
-fn tridiagonalise(mut rows: Vec<Vec<f64>>) -> (Vec<f64>, Vec<f64>) {
+fn tridiagonalise(mut rows: Vec<Aligned>) -> (Vec<f64>, Vec<f64>) {
     let n = rows.len();
     let (mut diagonal, mut off_diagonal) = (vec![0.0; n], vec![0.0; n]);
-    let (mut v, mut w) = (vec![0.0; n], vec![0.0; n]);
+    let (mut v, mut w) = (Aligned::zeros(n), Aligned::zeros(n));
     while let Some(mut next) = rows.pop() {
         let i = rows.len();
-        next.iter_mut().zip(v.iter().zip(&w)).for_each(|(a, (v_j, w_j))| *a -= v[i] * w_j + w[i] * v_j);
+        next.iter_mut().zip(v.iter().zip(&*w)).for_each(|(a, (v_j, w_j))| *a -= v[i] * w_j + w[i] * v_j);
         diagonal[i] = next[i];
-        next.truncate(i);
+        next.values.pop();
 
         // The reflection I − next·nextᵀ/half takes the row onto its last entry.
         let length = next.iter().map(|a| a * a).sum::<f64>().sqrt();
@@ -52,8 +54,8 @@ fn tridiagonalise(mut rows: Vec<Vec<f64>>) -> (Vec<f64>, Vec<f64>) {
         let inverse_half = if length > f64::EPSILON.powi(2) { 1.0 / half } else { 0.0 };
 
         let mut product = Arch::new().dispatch(ChangeAndMultiply { rows: &mut rows, v: &v, w: &w, x: &next });
-        let along = product.iter().zip(&next).map(|(p, v)| p * v).sum::<f64>() * inverse_half / 2.0;
-        product.iter_mut().zip(&next).for_each(|(p, v)| *p = (*p - along * v) * inverse_half);
+        let along = product.iter().zip(&*next).map(|(p, v)| p * v).sum::<f64>() * inverse_half / 2.0;
+        product.iter_mut().zip(&*next).for_each(|(p, v)| *p = (*p - along * v) * inverse_half);
         (v, w) = (next, product);
     }
     (diagonal, off_diagonal)
@@ -61,24 +63,25 @@ fn tridiagonalise(mut rows: Vec<Vec<f64>>) -> (Vec<f64>, Vec<f64>) {
 
 /// Changes A to A − v·wᵀ − w·vᵀ, and gives the new A·x.
 struct ChangeAndMultiply<'a> {
-    rows: &'a mut [Vec<f64>],
+    rows: &'a mut [Aligned],
     v: &'a [f64],
     w: &'a [f64],
     x: &'a [f64],
 }
 
 impl WithSimd for ChangeAndMultiply<'_> {
-    type Output = Vec<f64>;
+    type Output = Aligned;
 
     #[inline(always)]
-    fn with_simd<S: Simd>(self, simd: S) -> Vec<f64> {
+    fn with_simd<S: Simd>(self, simd: S) -> Aligned {
         let Self { rows, v, w, x } = self;
-        let mut product = vec![0.0; rows.len()];
+        let mut result = Aligned::zeros(rows.len());
+        let product = &mut *result;
         let (vs, ws, xs) = (S::as_simd_f64s(v).0, S::as_simd_f64s(w).0, S::as_simd_f64s(x).0);
-        for (i, row) in rows.iter_mut().enumerate() {
+        for (i, row) in rows.iter_mut().map(|row| &mut **row).enumerate() {
             let (v_i, w_i, x_i) = (simd.splat_f64s(-v[i]), simd.splat_f64s(-w[i]), simd.splat_f64s(x[i]));
             let mut sums = simd.splat_f64s(0.0);
-            let changed = S::as_mut_simd_f64s(&mut row[..i]).0.iter_mut().zip(S::as_mut_simd_f64s(&mut product).0);
+            let changed = S::as_mut_simd_f64s(&mut row[..i]).0.iter_mut().zip(S::as_mut_simd_f64s(product).0);
             for ((a, product), ((&v, &w), &x)) in changed.zip(vs.iter().zip(ws).zip(xs)) {
                 *a = simd.mul_add_e_f64s(v_i, w, simd.mul_add_e_f64s(w_i, v, *a));
                 sums = simd.mul_add_e_f64s(*a, x, sums);
@@ -92,7 +95,41 @@ impl WithSimd for ChangeAndMultiply<'_> {
             }
             product[i] = sum;
         }
-        product
+        result
+    }
+}
+
+/// Values that begin on a cache line, so that no vector of them straddles two.
+struct Aligned {
+    values: Vec<f64>,
+    start: usize,
+}
+
+impl Aligned {
+    fn new(items: impl ExactSizeIterator<Item = f64>) -> Self {
+        const PER_LINE: usize = 8;
+        let mut values = Vec::<f64>::with_capacity(items.len() + PER_LINE);
+        let start = values.as_ptr().align_offset(PER_LINE * size_of::<f64>()).min(PER_LINE);
+        values.extend(std::iter::repeat_n(0.0, start).chain(items));
+        Self { values, start }
+    }
+
+    fn zeros(length: usize) -> Self {
+        Self::new(std::iter::repeat_n(0.0, length))
+    }
+}
+
+impl Deref for Aligned {
+    type Target = [f64];
+
+    fn deref(&self) -> &[f64] {
+        &self.values[self.start..]
+    }
+}
+
+impl DerefMut for Aligned {
+    fn deref_mut(&mut self) -> &mut [f64] {
+        &mut self.values[self.start..]
     }
 }
 

@@ -9,7 +9,7 @@ use pulp::{Arch, Simd, WithSimd};
 const BAND: usize = 24;
 
 /// Columns of A taken at a time, so that a band stays in the nearest cache.
-pub(crate) const DEPTH: usize = 192;
+pub(crate) const DEPTH: usize = 384;
 
 /// A thread is worth starting for this many bands.
 const BANDS_PER_THREAD: usize = 8;
@@ -86,33 +86,34 @@ impl WithSimd for Band<'_, '_> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        // Three vectors for each row, in three quarters of the registers.
-        if S::REGISTER_COUNT >= 32 { self.add::<S, 8>(simd) } else { self.add::<S, 4>(simd) }
+        // The sums take three quarters of the registers, and leave enough for what is multiplied.
+        if S::REGISTER_COUNT >= 32 { self.add::<S, 8, 3>(simd) } else { self.add::<S, 6, 2>(simd) }
     }
 }
 
 impl Band<'_, '_> {
     #[inline(always)]
-    fn add<S: Simd, const ROWS: usize>(mut self, simd: S) {
+    fn add<S: Simd, const ROWS: usize, const VECTORS: usize>(mut self, simd: S) {
         let own = &self.packed[self.packed.len() - self.depth..];
         for (index, other) in self.packed.chunks(self.depth).enumerate() {
             let end = self.sums.ncols().min((index + 1) * BAND);
             let mut sums = self.sums.slice_mut(s![.., index * BAND..end]);
             for (part, mut sums) in sums.axis_chunks_iter_mut(Axis(0), ROWS).enumerate() {
                 let mut tile = [Column::default(); ROWS];
-                for left in (0..BAND / S::F64_LANES).step_by(3) {
-                    let mut held = [[simd.splat_f64s(0.0); 3]; ROWS];
+                for left in (0..BAND / S::F64_LANES).step_by(VECTORS) {
+                    let mut held = [[simd.splat_f64s(0.0); VECTORS]; ROWS];
                     for (own, other) in own.iter().zip(other) {
-                        let (a, b) = (&own.0.as_chunks::<ROWS>().0[part], &S::as_simd_f64s(&other.0).0[left..left + 3]);
+                        let (a, b) =
+                            (&own.0.as_chunks::<ROWS>().0[part], &S::as_simd_f64s(&other.0).0[left..left + VECTORS]);
                         for row in 0..ROWS {
-                            for vector in 0..3 {
+                            for vector in 0..VECTORS {
                                 held[row][vector] =
                                     simd.mul_add_e_f64s(simd.splat_f64s(a[row]), b[vector], held[row][vector]);
                             }
                         }
                     }
                     for (products, held) in tile.iter_mut().zip(held) {
-                        S::as_mut_simd_f64s(&mut products.0).0[left..left + 3].copy_from_slice(&held);
+                        S::as_mut_simd_f64s(&mut products.0).0[left..left + VECTORS].copy_from_slice(&held);
                     }
                 }
                 for (mut sums, products) in sums.outer_iter_mut().zip(&tile) {

@@ -89,7 +89,7 @@ def main() -> None:
     parser.add_argument("--precision", choices=PRECISIONS, default="f32")
     arguments = parser.parse_args()
     device, precision, rounds = arguments.device, arguments.precision, range(arguments.rounds)
-    programs = measure.build(arguments.profile, *([] if device == "cpu" else ["--features", device]))
+    programs = measure.build(arguments, *([] if device == "cpu" else ["--features", device]))
     dtype, tolerance = PRECISIONS[precision]
     torch.manual_seed(1)
     torch.set_grad_enabled(False)
@@ -116,6 +116,7 @@ def main() -> None:
 
         embed(checked, "cpu", "f32")
         expected, ratios = np.load(scratch / "x"), []
+        embed(len(texts), device, precision)  # The first start also compiles the GPU's kernels.
         for _ in rounds:
             loading = embed(1, device, precision)
             ours = embed(len(texts), device, precision) - loading

@@ -38,7 +38,7 @@ def main() -> None:
     parser.add_argument("texts", nargs="?", type=Path)
     parser.add_argument("--batch", type=int, default=32, help="texts in a peer's batch")
     arguments = parser.parse_args()
-    program = measure.build(arguments.profile)["divlab"]
+    program = measure.build(arguments)["divlab"]
     with tempfile.TemporaryDirectory() as folder:
         scratch, texts = Path(folder), arguments.texts
         if texts is None:

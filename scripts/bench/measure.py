@@ -36,11 +36,15 @@ def parser(description: str | None, rounds: int) -> argparse.ArgumentParser:
     result = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
     result.add_argument("--rounds", type=int, default=rounds, help="how often each contender runs")
     result.add_argument("--profile", default="dev", help="cargo's profile; dev is what `cargo run` builds")
+    result.add_argument("--built", type=Path, help="build nothing, and use this folder, such as target/debug")
     return result
 
 
-def build(profile: str, *options: str) -> dict[str, str]:
+def build(arguments: argparse.Namespace, *options: str) -> dict[str, str]:
     """The program and the examples, by name."""
+    profile, built = arguments.profile, arguments.built
+    if built:
+        return {path.name: str(path.resolve()) for path in [*built.glob("divlab"), *built.glob("examples/*")]}
     command = ["cargo", "build", "--quiet", "--bins", "--examples", "--message-format=json", "--profile", profile]
     messages = map(json.loads, subprocess.check_output([*command, *options], cwd=ROOT).splitlines())
     return {message["target"]["name"]: message["executable"] for message in messages if message.get("executable")}

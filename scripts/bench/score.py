@@ -39,7 +39,7 @@ def trial(command: list[object], scores: list[float]) -> Trial:
 
 def main() -> None:
     arguments = measure.parser(__doc__, rounds=3).parse_args()
-    program = measure.build(arguments.profile)["time_score"]
+    program = measure.build(arguments)["time_score"]
     generator = random.Random(1)
     with tempfile.NamedTemporaryFile() as file:
         for n, repeats in REPEATS.items():

@@ -63,17 +63,25 @@ impl Weights {
 
     pub fn apply(&self, isa: Isa, x: &[f32], finish: Finish) -> Vec<f32> {
         let inputs = self.inputs;
-        // [tile][input][row], so that a tile is read as one stream.
-        let mut tiles = vec![[0.0; TILE]; x.len().div_ceil(TILE * inputs) * inputs];
-        tiles.par_chunks_mut(inputs).zip(x.par_chunks(TILE * inputs)).for_each(|(tile, rows)| {
-            for (index, row) in rows.chunks(inputs).enumerate() {
-                tile.iter_mut().zip(row).for_each(|(column, &value)| column[index] = value);
-            }
-        });
+        let tiles: Vec<_> = x.par_chunks(TILE * inputs).map(|rows| transpose(rows, inputs)).collect();
         by_strips(x.len() / inputs, self.outputs, finish, |index, out| {
             isa.run(Strip { tiles: &tiles, weights: &self.strips[index * inputs..][..inputs], out });
         })
     }
+}
+
+/// Up to [`TILE`] rows, input by input, so that they are read as one stream.
+fn transpose(rows: &[f32], inputs: usize) -> Vec<[f32; TILE]> {
+    // A missing row repeats the last, and its results are dropped.
+    let last = rows.len() / inputs - 1;
+    let rows: [&[f32]; TILE] = std::array::from_fn(|row| &rows[row.min(last) * inputs..][..inputs]);
+    let mut tile = Vec::with_capacity(inputs);
+    for index in 0..inputs / LANES {
+        let lines = rows.map(|row| row.as_chunks::<LANES>().0[index]);
+        tile.extend((0..LANES).map(|lane| std::array::from_fn(|row| lines[row][lane])));
+    }
+    tile.extend((tile.len()..inputs).map(|input| rows.map(|row| row[input])));
+    tile
 }
 
 /// A result of `rows` by `outputs`, whose strips `fill` computes on every core.
@@ -117,7 +125,7 @@ impl StripOut<'_> {
 }
 
 struct Strip<'a, 'out> {
-    tiles: &'a [[f32; TILE]],
+    tiles: &'a [Vec<[f32; TILE]>],
     weights: &'a [[Line; 2]],
     out: StripOut<'out>,
 }
@@ -128,7 +136,7 @@ impl Kernel for Strip<'_, '_> {
         // The next strip comes from main memory a little at a time, while this one is worked on.
         let mut ahead = self.weights.as_ptr_range().end.cast::<Line>();
         let end = ahead.wrapping_add(2 * self.weights.len());
-        for (index, tile) in self.tiles.chunks(self.weights.len()).enumerate() {
+        for (index, tile) in self.tiles.iter().enumerate() {
             let rows = TILE.min(self.out.rows() - index * TILE);
             let mut sums = [self.out.bias; TILE];
             if S::IS_WIDE && rows > TILE / 2 {

@@ -6,7 +6,7 @@
 use rayon::prelude::*;
 
 use super::product::{Finish, STRIP, StripOut, by_strips};
-use super::simd::{ByteKernel, ByteSimd, Isa, Kernel, LANES, Line, Quads, Simd};
+use super::simd::{ByteKernel, ByteSimd, Isa, Kernel, LANES, Line, Pairs, Quad, Quads, Simd};
 
 /// Values that share a scale.
 pub(crate) const BLOCK: usize = 32;
@@ -29,8 +29,8 @@ struct WeightBlock {
 }
 
 #[derive(Clone, Copy, Default)]
-struct Block {
-    values: [i8; BLOCK],
+struct Block<Q> {
+    values: [Q; BLOCK / 4],
     scale: f32,
     /// −128 times the sum of `values`.
     offset: i32,
@@ -43,13 +43,13 @@ impl Weights {
         let zero = WeightBlock { scales: [Line::default(); 2], quads: [[Quads([[128; 4]; LANES]); 2]; BLOCK / 4] };
         let mut strips = vec![zero; outputs.div_ceil(STRIP) * blocks_per_row];
         strips.par_chunks_mut(blocks_per_row).zip(weights.par_chunks(STRIP * inputs)).for_each(|(strip, rows)| {
-            let mut blocks = vec![[Block::default(); STRIP]; blocks_per_row];
+            let mut blocks = vec![[Block::<[i8; 4]>::default(); STRIP]; blocks_per_row];
             isa.run(Quantise { rows, blocks: &mut blocks });
             for (packed, blocks) in strip.iter_mut().zip(&blocks) {
                 for (output, block) in blocks.iter().enumerate() {
                     let (vector, lane) = (output / LANES, output % LANES);
                     packed.scales[vector].0[lane] = block.scale;
-                    for (quads, values) in packed.quads.iter_mut().zip(block.values.as_chunks::<4>().0) {
+                    for (quads, values) in packed.quads.iter_mut().zip(block.values) {
                         quads[vector].0[lane] = values.map(|value| value.cast_unsigned() ^ 128);
                     }
                 }
@@ -59,8 +59,16 @@ impl Weights {
     }
 
     pub fn apply(&self, isa: Isa, x: &[f32], finish: Finish) -> Vec<f32> {
+        if isa.widens_bytes() {
+            self.apply_as::<Pairs>(isa, x, finish)
+        } else {
+            self.apply_as::<[i8; 4]>(isa, x, finish)
+        }
+    }
+
+    fn apply_as<Q: Quad>(&self, isa: Isa, x: &[f32], finish: Finish) -> Vec<f32> {
         let (blocks, inputs) = (self.blocks_per_row, self.blocks_per_row * BLOCK);
-        let mut tiles = vec![[Block::default(); TILE]; x.len().div_ceil(TILE * inputs) * blocks];
+        let mut tiles = vec![[Block::<Q>::default(); TILE]; x.len().div_ceil(TILE * inputs) * blocks];
         tiles
             .par_chunks_mut(blocks)
             .zip(x.par_chunks(TILE * inputs))
@@ -73,12 +81,12 @@ impl Weights {
 }
 
 /// Up to `ROWS` rows, into [block][row].
-struct Quantise<'a, const ROWS: usize> {
+struct Quantise<'a, Q, const ROWS: usize> {
     rows: &'a [f32],
-    blocks: &'a mut [[Block; ROWS]],
+    blocks: &'a mut [[Block<Q>; ROWS]],
 }
 
-impl<const ROWS: usize> Kernel for Quantise<'_, ROWS> {
+impl<Q: Quad, const ROWS: usize> Kernel for Quantise<'_, Q, ROWS> {
     #[inline(always)]
     fn run<S: Simd>(self, simd: S) {
         for (index, row) in self.rows.as_chunks::<BLOCK>().0.chunks(self.blocks.len()).enumerate() {
@@ -90,7 +98,7 @@ impl<const ROWS: usize> Kernel for Quantise<'_, ROWS> {
 }
 
 #[inline(always)]
-fn quantise<S: Simd>(simd: S, values: [f32; BLOCK]) -> Block {
+fn quantise<S: Simd, Q: Quad>(simd: S, values: [f32; BLOCK]) -> Block<Q> {
     // Magnitudes order as their bits do, and a maximum of whole numbers vectorises.
     let mut largest = 0;
     for value in values {
@@ -102,21 +110,23 @@ fn quantise<S: Simd>(simd: S, values: [f32; BLOCK]) -> Block {
     for (bytes, values) in bytes.iter_mut().zip(values.as_chunks().0) {
         *bytes = simd.round_to_bytes(simd.mul_add(simd.load(values), inverse, simd.splat(0.0)));
     }
-    let mut values = [0; BLOCK];
-    values.copy_from_slice(bytes.as_flattened());
-    for value in values {
+    let mut values = [Q::default(); BLOCK / 4];
+    for (quad, bytes) in values.iter_mut().zip(bytes.as_flattened().as_chunks().0) {
+        *quad = Q::of(*bytes);
+    }
+    for &value in bytes.as_flattened() {
         sum += i32::from(value);
     }
     Block { values, scale, offset: -128 * sum }
 }
 
-struct Strip<'a, 'out> {
-    tiles: &'a [[Block; TILE]],
+struct Strip<'a, 'out, Q> {
+    tiles: &'a [[Block<Q>; TILE]],
     weights: &'a [WeightBlock],
     out: StripOut<'out>,
 }
 
-impl ByteKernel for Strip<'_, '_> {
+impl<Q: Quad> ByteKernel for Strip<'_, '_, Q> {
     #[inline(always)]
     fn run<S: ByteSimd>(mut self, simd: S) {
         let lines = size_of_val(self.weights) / size_of::<Line>();
@@ -129,16 +139,20 @@ impl ByteKernel for Strip<'_, '_> {
             let ahead = (next.wrapping_add(lines.min(index * lines_per_block * tile.len())), lines_per_block);
             let mut sums = [self.out.bias; TILE];
             if !S::IS_WIDE {
-                for top in (0..rows).step_by(2) {
-                    add_tile::<S, 2, 1>(simd, tile, self.weights, (top, 0), &mut sums, ahead);
-                    add_tile::<S, 2, 1>(simd, tile, self.weights, (top, 1), &mut sums, (ahead.0, 0));
+                for half in 0..2 {
+                    let ahead = (ahead.0, if half == 0 { ahead.1 } else { 0 });
+                    if rows > TILE / 2 {
+                        add_tile::<S, Q, TILE, 1>(simd, tile, self.weights, (0, half), &mut sums, ahead);
+                    } else {
+                        add_tile::<S, Q, { TILE / 2 }, 1>(simd, tile, self.weights, (0, half), &mut sums, ahead);
+                    }
                 }
             } else if rows > 4 {
-                add_tile::<S, TILE, 2>(simd, tile, self.weights, (0, 0), &mut sums, ahead);
+                add_tile::<S, Q, TILE, 2>(simd, tile, self.weights, (0, 0), &mut sums, ahead);
             } else if rows > 2 {
-                add_tile::<S, 4, 2>(simd, tile, self.weights, (0, 0), &mut sums, ahead);
+                add_tile::<S, Q, 4, 2>(simd, tile, self.weights, (0, 0), &mut sums, ahead);
             } else {
-                add_tile::<S, 2, 2>(simd, tile, self.weights, (0, 0), &mut sums, ahead);
+                add_tile::<S, Q, 2, 2>(simd, tile, self.weights, (0, 0), &mut sums, ahead);
             }
             self.out.write(simd, index * TILE, &mut sums);
         }
@@ -147,9 +161,9 @@ impl ByteKernel for Strip<'_, '_> {
 
 /// Adds to `ROWS` by `VECTORS` of `sums`, from the row and vector `corner` on.
 #[inline(always)]
-fn add_tile<S: ByteSimd, const ROWS: usize, const VECTORS: usize>(
+fn add_tile<S: ByteSimd, Q: Quad, const ROWS: usize, const VECTORS: usize>(
     simd: S,
-    tile: &[[Block; TILE]],
+    tile: &[[Block<Q>; TILE]],
     weights: &[WeightBlock],
     corner: (usize, usize),
     sums: &mut [[[f32; LANES]; 2]; TILE],
@@ -172,7 +186,7 @@ fn add_tile<S: ByteSimd, const ROWS: usize, const VECTORS: usize>(
         }
         for (quad, quads) in weights.quads.iter().enumerate() {
             for row in 0..ROWS {
-                let values = x[top + row].values.as_chunks::<4>().0[quad];
+                let values = &x[top + row].values[quad];
                 for vector in 0..VECTORS {
                     whole[row][vector] = simd.add_products(whole[row][vector], &quads[left + vector], values);
                 }

@@ -17,6 +17,50 @@ pub(crate) struct Line(pub [f32; LANES]);
 #[repr(align(64))]
 pub(crate) struct Quads(pub [[u8; 4]; LANES]);
 
+/// Four signed bytes, stored in the form that an instruction set multiplies them in.
+pub(super) trait Quad: Copy + Default + Send + Sync {
+    fn of(bytes: [i8; 4]) -> Self;
+    fn bytes(self) -> [i8; 4];
+
+    /// The even ones (0) or the odd ones (1), in 16 bits.
+    #[inline(always)]
+    fn pair(&self, which: usize) -> [i16; 2] {
+        Pairs::of(self.bytes())[which]
+    }
+}
+
+pub(super) type Pairs = [[i16; 2]; 2];
+
+impl Quad for [i8; 4] {
+    #[inline(always)]
+    fn of(bytes: [i8; 4]) -> Self {
+        bytes
+    }
+
+    #[inline(always)]
+    fn bytes(self) -> [i8; 4] {
+        self
+    }
+}
+
+impl Quad for Pairs {
+    #[inline(always)]
+    fn of([a, b, c, d]: [i8; 4]) -> Self {
+        [[a.into(), c.into()], [b.into(), d.into()]]
+    }
+
+    #[inline(always)]
+    fn bytes(self) -> [i8; 4] {
+        let [[a, c], [b, d]] = self;
+        [a as i8, b as i8, c as i8, d as i8]
+    }
+
+    #[inline(always)]
+    fn pair(&self, which: usize) -> [i16; 2] {
+        self[which]
+    }
+}
+
 /// An instruction set that this processor has.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Isa {
@@ -66,7 +110,7 @@ pub(super) trait ByteSimd: Simd {
     /// `offset` undoes the 128 in [`Quads`], for an implementation that multiplies them as they are.
     fn start(self, offset: i32) -> Self::Sums;
     /// Adds the four products of each lane's weights with `values`.
-    fn add_products(self, sums: Self::Sums, weights: &Quads, values: [i8; 4]) -> Self::Sums;
+    fn add_products(self, sums: Self::Sums, weights: &Quads, values: &impl Quad) -> Self::Sums;
     /// sums · scales · scale + total
     fn scale_onto(self, sums: Self::Sums, scales: &Line, scale: f32, total: Self::Floats) -> Self::Floats;
 }
@@ -92,6 +136,15 @@ impl Isa {
 
     pub fn best() -> Self {
         Self::all().last().unwrap_or(Self::Portable)
+    }
+
+    /// Whether it multiplies bytes as [`Pairs`].
+    pub(super) fn widens_bytes(self) -> bool {
+        match self {
+            Self::Portable => false,
+            #[cfg(target_arch = "x86_64")]
+            Self::X86(level) => !level.vnni,
+        }
     }
 
     pub(super) fn run(self, kernel: impl Kernel) {
@@ -154,7 +207,8 @@ impl ByteSimd for Portable {
     }
 
     #[inline(always)]
-    fn add_products(self, sums: Self::Sums, weights: &Quads, values: [i8; 4]) -> Self::Sums {
+    fn add_products(self, sums: Self::Sums, weights: &Quads, values: &impl Quad) -> Self::Sums {
+        let values = values.bytes();
         from_fn(|lane| sums[lane] + (0..4).map(|i| i32::from(weights.0[lane][i]) * i32::from(values[i])).sum::<i32>())
     }
 

@@ -8,13 +8,13 @@
 use std::arch::x86_64::*;
 use std::mem::transmute;
 
-use super::simd::{ByteKernel, ByteSimd, Kernel, LANES, Line, Quads, Simd};
+use super::simd::{ByteKernel, ByteSimd, Kernel, LANES, Line, Quad, Quads, Simd};
 
 /// At least AVX2 with FMA.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Level {
     avx512: bool,
-    vnni: bool,
+    pub(super) vnni: bool,
 }
 
 impl Level {
@@ -99,12 +99,12 @@ impl ByteSimd for Avx512<true> {
     }
 
     #[inline(always)]
-    fn add_products(self, sums: __m512i, weights: &Quads, values: [i8; 4]) -> __m512i {
+    fn add_products(self, sums: __m512i, weights: &Quads, values: &impl Quad) -> __m512i {
         unsafe {
             _mm512_dpbusd_epi32(
                 sums,
                 transmute::<Quads, __m512i>(*weights),
-                _mm512_set1_epi32(transmute::<[i8; 4], i32>(values)),
+                _mm512_set1_epi32(transmute::<[i8; 4], i32>(values.bytes())),
             )
         }
     }
@@ -155,21 +155,20 @@ impl ByteSimd for Avx2 {
     type Sums = [__m256i; 2];
 
     #[inline(always)]
-    fn start(self, _offset: i32) -> Self::Sums {
-        [unsafe { _mm256_setzero_si256() }; 2]
+    fn start(self, offset: i32) -> Self::Sums {
+        [unsafe { _mm256_set1_epi32(offset) }; 2]
     }
 
-    /// AVX2 adds pairs of products in 16 bits, which weights up to 255 would overflow. So this takes the
-    /// weights as signed, and moves each value's sign onto its weight.
+    /// AVX2's product of bytes saturates, and working around that takes more multiplier time than 16 bits do.
     #[inline(always)]
-    fn add_products(self, mut sums: Self::Sums, weights: &Quads, values: [i8; 4]) -> Self::Sums {
+    fn add_products(self, mut sums: Self::Sums, weights: &Quads, values: &impl Quad) -> Self::Sums {
         unsafe {
-            let (weights, values) =
-                (transmute::<Quads, Self::Sums>(*weights), _mm256_set1_epi32(transmute::<[i8; 4], i32>(values)));
-            for half in 0..2 {
-                let signed = _mm256_sign_epi8(_mm256_xor_si256(weights[half], _mm256_set1_epi8(i8::MIN)), values);
-                let pairs = _mm256_maddubs_epi16(_mm256_abs_epi8(values), signed);
-                sums[half] = _mm256_add_epi32(sums[half], _mm256_madd_epi16(pairs, _mm256_set1_epi16(1)));
+            let (even, odd) = (transmute::<[i16; 2], i32>(values.pair(0)), transmute::<[i16; 2], i32>(values.pair(1)));
+            for (sums, weights) in sums.iter_mut().zip(transmute::<Quads, Self::Sums>(*weights)) {
+                let even =
+                    _mm256_madd_epi16(_mm256_and_si256(weights, _mm256_set1_epi16(0xff)), _mm256_set1_epi32(even));
+                let odd = _mm256_madd_epi16(_mm256_srli_epi16::<8>(weights), _mm256_set1_epi32(odd));
+                *sums = _mm256_add_epi32(_mm256_add_epi32(*sums, even), odd);
             }
         }
         sums
