@@ -10,6 +10,11 @@ from importlib.metadata import version
 from sentence_transformers import SentenceTransformer
 
 MODEL = "sentence-transformers/all-mpnet-base-v2"
+BERT_PREFIXES = {
+    "sentence-transformers/all-MiniLM-L6-v2": "",
+    "intfloat/e5-small-v2": "query: ",
+    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2": "",
+}
 
 
 def log_of(days: int) -> str:
@@ -33,18 +38,25 @@ TEXTS = [
 ]
 
 
-def main() -> None:
-    model = SentenceTransformer(MODEL, device="cpu")
-    cases = [
+def cases_of(name: str, texts: list[str], prefix: str = "") -> list[dict[str, object]]:
+    model = SentenceTransformer(name, device="cpu")
+    return [
         {
             "text": text,
-            "tokens": len(model.tokenizer(text, verbose=False)["input_ids"]),
-            "vector": [round(float(value), 8) for value in model.encode(text)],
+            "tokens": len(model.tokenizer(prefix + text, verbose=False)["input_ids"]),
+            "vector": [round(float(value), 8) for value in model.encode(prefix + text, normalize_embeddings=True)],
         }
-        for text in TEXTS
+        for text in texts
     ]
-    source = f"{MODEL}, sentence-transformers {version('sentence-transformers')}"
-    print(json.dumps({"source": source, "cases": cases}, ensure_ascii=False, separators=(",", ":")))
+
+
+def main() -> None:
+    reference = {
+        "source": f"sentence-transformers {version('sentence-transformers')}",
+        "cases": cases_of(MODEL, TEXTS),
+        "bert": {name: cases_of(name, [*TEXTS[1:6], TEXTS[-1]], prefix) for name, prefix in BERT_PREFIXES.items()},
+    }
+    print(json.dumps(reference, ensure_ascii=False, separators=(",", ":")))
 
 
 if __name__ == "__main__":

@@ -11,7 +11,8 @@ use rayon::prelude::*;
 use serde::Deserialize;
 use tokenizers::{Tokenizer, TruncationParams};
 
-use crate::mpnet::{Config, MpNet};
+use crate::encoder::{Config, Encoder};
+use crate::scripts::Scripts;
 use crate::{Device, Download, Error, LoadError, Precision, batch};
 
 /// Tokens in a batch: enough to repay reading the weights, few enough to stay in the processor's cache.
@@ -23,6 +24,7 @@ const GPU_BATCH_TOKENS: usize = 16_384;
 pub struct Options {
     device: Device,
     precision: Precision,
+    prefix: Option<String>,
     on_download: Option<OnDownload>,
 }
 
@@ -35,6 +37,12 @@ impl Options {
     /// The number format to compute in. Only the default, f32, equals sentence-transformers within 1e-5.
     pub fn precision(self, precision: Precision) -> Self {
         Self { precision, ..self }
+    }
+
+    /// Text to put before each text. By default that is `query: ` for a model with `e5` in its name, since
+    /// those are trained to expect it, and nothing for any other.
+    pub fn prefix(self, prefix: impl Into<String>) -> Self {
+        Self { prefix: Some(prefix.into()), ..self }
     }
 
     /// Reports the progress of downloads.
@@ -57,7 +65,9 @@ pub struct Embeddings {
 pub struct Embedder {
     files: ModelFiles,
     tokenizer: Tokenizer,
-    model: MpNet,
+    model: Encoder,
+    prefix: String,
+    scripts: Scripts,
     dimensions: usize,
     max_tokens: usize,
     lower_case: bool,
@@ -70,7 +80,7 @@ impl Embedder {
     ///
     /// # Errors
     ///
-    /// If the model cannot be found or read, or is not an MPNet with mean pooling.
+    /// If the model cannot be found or read, or is not a BERT or an MPNet with mean pooling.
     pub fn load(model: &str) -> Result<Self, LoadError> {
         Self::load_with(model, Options::default())
     }
@@ -95,8 +105,10 @@ impl Embedder {
         let compute = Compute::new(options.device, options.precision)?;
         let files = ModelFiles::open(model, None, options.on_download)?;
         let Architecture { model_type } = files.json("config.json")?;
-        if model_type != "mpnet" {
-            return Err(files.unsupported(format!("it is a `{model_type}` model, and the embedder runs `mpnet`")));
+        if !["bert", "mpnet"].contains(&model_type.as_str()) {
+            return Err(
+                files.unsupported(format!("it is a `{model_type}` model, and the embedder runs `bert` and `mpnet`"))
+            );
         }
         require_mean_pooling(&files)?;
         let config: Config = files.json("config.json")?;
@@ -109,12 +121,15 @@ impl Embedder {
         let mut tokenizer = files.tokenizer()?;
         let truncation = TruncationParams { max_length: max_tokens, ..Default::default() };
         tokenizer.with_truncation(Some(truncation)).map_err(|error| files.unsupported(error))?;
-        let model = MpNet::load(&config, max_tokens, files.weights(&compute)?, &compute)
+        let prefix = options.prefix.unwrap_or_else(|| usual_prefix(model).to_owned());
+        let model = Encoder::load(&config, max_tokens, files.weights(&compute)?, &compute)
             .map_err(|error| files.unsupported(error))?;
         Ok(Self {
             files,
             tokenizer,
             model,
+            prefix,
+            scripts: Scripts::default(),
             dimensions: config.hidden_size,
             max_tokens,
             lower_case: input.do_lower_case,
@@ -130,6 +145,17 @@ impl Embedder {
     /// How much of a text the model reads, its start and end marks included.
     pub fn max_tokens(&self) -> usize {
         self.max_tokens
+    }
+
+    /// What is put before each text.
+    pub fn prefix(&self) -> &str {
+        &self.prefix
+    }
+
+    /// The name of a script, such as Hiragana, that much of `text` is written in and that the model's vocabulary
+    /// barely covers. The vector of such a text says little about its meaning.
+    pub fn unknown_script(&self, text: &str) -> Option<&'static str> {
+        self.scripts.unknown_in(text, &self.tokenizer)
     }
 
     /// Tells this version of the model from any other: the hub's commit, or a digest of the folder.
@@ -174,7 +200,8 @@ impl Embedder {
 
     /// The tokens, and whether some were cut off.
     fn tokenise(&self, text: &str) -> Result<(Vec<u32>, bool), Error> {
-        let text = if self.lower_case { &text.to_lowercase() } else { text };
+        let text = format!("{}{text}", self.prefix);
+        let text = if self.lower_case { text.to_lowercase() } else { text };
         let encoding = self.tokenizer.encode_fast(text, true).map_err(Error::failed)?;
         Ok((encoding.get_ids().to_vec(), !encoding.get_overflowing().is_empty()))
     }
@@ -189,6 +216,14 @@ impl Embedder {
             batches.into_par_iter().with_max_len(1).map(|batch| self.model.pooled(batch)).collect();
         Ok(pooled?.into_iter().flatten().collect())
     }
+}
+
+/// The model's files do not say so; only its card does.
+fn usual_prefix(model: &str) -> &'static str {
+    // A folder in the hub's cache ends in `snapshots/<commit>`.
+    let mut parts = model.rsplit(['/', '\\']).filter(|part| !part.is_empty());
+    let name = parts.clone().find(|part| part.starts_with("models--")).or(parts.next()).unwrap_or_default();
+    if name.split(['-', '_']).any(|word| word.eq_ignore_ascii_case("e5")) { "query: " } else { "" }
 }
 
 /// Any other pooling, or a further layer, would silently give other vectors than the model's own.

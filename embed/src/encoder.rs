@@ -1,5 +1,4 @@
-//! MPNet (Song et al., 2020): BERT without token types, and with one learned bias on the distance
-//! between tokens, which every layer adds to its attention scores.
+//! The transformer: BERT, or its variant MPNet.
 
 use candle_core::{DType, Result, Tensor, bail};
 use candle_nn::{Embedding, Module, VarBuilder, embedding};
@@ -7,14 +6,19 @@ use divlab_runtime::ops::{Compute, EncoderAttention, Linear, Norm};
 use ndarray::{Array1, ArrayView1};
 use rayon::prelude::*;
 
-/// Fixed by the architecture: positions count from one past the padding token's id.
-const PAD_TOKEN: u32 = 1;
-const BUCKETS: usize = 32;
-const MAX_DISTANCE: usize = 128;
+use crate::mpnet;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Family {
+    Bert,
+    Mpnet,
+}
 
 /// Mirrors `config.json`.
 #[derive(Debug, serde::Deserialize)]
 pub(crate) struct Config {
+    pub model_type: Family,
     pub vocab_size: usize,
     pub hidden_size: usize,
     pub hidden_act: String,
@@ -23,15 +27,18 @@ pub(crate) struct Config {
     pub num_attention_heads: usize,
     pub max_position_embeddings: usize,
     pub layer_norm_eps: f64,
+    pub position_embedding_type: Option<String>,
 }
 
 impl Config {
     pub fn max_tokens(&self) -> usize {
-        self.max_position_embeddings.saturating_sub(PAD_TOKEN as usize + 1)
+        let unused = if self.model_type == Family::Mpnet { mpnet::UNUSED_POSITIONS } else { 0 };
+        self.max_position_embeddings.saturating_sub(unused)
     }
 }
 
-pub(crate) struct MpNet {
+pub(crate) struct Encoder {
+    family: Family,
     word_embeddings: Embedding,
     position_embeddings: Embedding,
     layer_norm: Norm,
@@ -39,16 +46,23 @@ pub(crate) struct MpNet {
     layers: Vec<Layer>,
 }
 
-impl MpNet {
+impl Encoder {
     pub fn load(config: &Config, max_tokens: usize, weights: VarBuilder, compute: &Compute) -> Result<Self> {
         let &Config { hidden_size, num_attention_heads: heads, max_position_embeddings: positions, .. } = config;
-        if config.hidden_act != "gelu" || heads == 0 || hidden_size % heads != 0 {
-            bail!("config.json describes no standard MPNet");
+        let has_absolute_positions = config.position_embedding_type.as_ref().is_none_or(|kind| kind == "absolute");
+        if config.hidden_act != "gelu" || !has_absolute_positions || heads == 0 || hidden_size % heads != 0 {
+            bail!("config.json describes no standard BERT or MPNet");
         }
         let (embeddings, encoder) = (weights.pp("embeddings"), weights.pp("encoder"));
-        let buckets =
-            Tensor::from_iter((0..2 * max_tokens - 1).map(|key| bucket(max_tokens - 1, key)), compute.device())?;
-        let bias = embedding(BUCKETS, heads, encoder.pp("relative_attention_bias"))?.forward(&buckets)?.t()?;
+        let places = embeddings.get((positions, hidden_size), "position_embeddings.weight")?;
+        let (places, bias) = match config.model_type {
+            Family::Mpnet => (places, mpnet::attention_bias(heads, max_tokens, encoder.pp("relative_attention_bias"))?),
+            // Every token of a single text is of the first type.
+            Family::Bert => (
+                places.broadcast_add(&embeddings.get_unchecked("token_type_embeddings.weight")?.get(0)?)?,
+                Tensor::zeros((heads, 2 * max_tokens - 1), places.dtype(), places.device())?,
+            ),
+        };
         let (word_embeddings, layers) = rayon::join(
             || embedding(config.vocab_size, hidden_size, embeddings.pp("word_embeddings")),
             || {
@@ -59,8 +73,9 @@ impl MpNet {
             },
         );
         Ok(Self {
+            family: config.model_type,
             word_embeddings: word_embeddings?,
-            position_embeddings: embedding(positions, hidden_size, embeddings.pp("position_embeddings"))?,
+            position_embeddings: Embedding::new(places, hidden_size),
             layer_norm: layer_norm(config, embeddings.pp("LayerNorm"), compute)?,
             attention: compute.encoder_attention(&bias, hidden_size / heads)?,
             layers: layers?,
@@ -71,9 +86,11 @@ impl MpNet {
     pub fn pooled(&self, texts: &[&[u32]]) -> Result<Vec<Array1<f32>>> {
         let device = self.word_embeddings.embeddings().device();
         let words = self.word_embeddings.forward(&Tensor::new(texts.concat(), device)?)?;
-        let places = self
-            .position_embeddings
-            .forward(&Tensor::from_iter(texts.iter().flat_map(|text| positions(text)), device)?)?;
+        let positions: Vec<u32> = match self.family {
+            Family::Bert => texts.iter().flat_map(|text| 0..text.len() as u32).collect(),
+            Family::Mpnet => texts.iter().flat_map(|text| mpnet::positions(text)).collect(),
+        };
+        let places = self.position_embeddings.forward(&Tensor::new(positions, device)?)?;
         let mut states = self.layer_norm.forward(&words, Some(&places))?;
 
         let lengths: Vec<usize> = texts.iter().map(|text| text.len()).collect();
@@ -112,10 +129,15 @@ impl Layer {
             };
             compute.linear(&each("weight", &[outputs, inputs])?, &each("bias", &[outputs])?)
         };
+        let [q, k, v, o, norm] = match config.model_type {
+            Family::Bert => ["self.query", "self.key", "self.value", "output.dense", "output.LayerNorm"],
+            Family::Mpnet => ["attn.q", "attn.k", "attn.v", "attn.o", "LayerNorm"],
+        }
+        .map(|name| format!("attention.{name}"));
         Ok(Self {
-            qkv: linear(&["attention.attn.q", "attention.attn.k", "attention.attn.v"], hidden, hidden)?,
-            o: linear(&["attention.attn.o"], hidden, hidden)?,
-            attention_norm: layer_norm(config, weights.pp("attention.LayerNorm"), compute)?,
+            qkv: linear(&[&q, &k, &v], hidden, hidden)?,
+            o: linear(&[&o], hidden, hidden)?,
+            attention_norm: layer_norm(config, weights.pp(norm), compute)?,
             intermediate: linear(&["intermediate.dense"], hidden, intermediate_size)?.then_gelu(),
             output: linear(&["output.dense"], intermediate_size, hidden)?,
             output_norm: layer_norm(config, weights.pp("output.LayerNorm"), compute)?,
@@ -126,26 +148,4 @@ impl Layer {
 fn layer_norm(config: &Config, weights: VarBuilder, compute: &Compute) -> Result<Norm> {
     let part = |name| weights.get(config.hidden_size, name);
     Ok(compute.norm(part("weight")?, Some(part("bias")?), config.layer_norm_eps))
-}
-
-/// A literal `<pad>` in a text takes no position, as in the reference implementation.
-fn positions(tokens: &[u32]) -> impl Iterator<Item = u32> {
-    tokens.iter().scan(PAD_TOKEN, |last, &token| {
-        *last += u32::from(token != PAD_TOKEN);
-        Some(if token == PAD_TOKEN { PAD_TOKEN } else { *last })
-    })
-}
-
-/// Half of the buckets look back and half ahead. In each half, near distances have a bucket each, and
-/// far ones share buckets that widen geometrically.
-fn bucket(query: usize, key: usize) -> u32 {
-    let (half, exact) = (BUCKETS / 2, BUCKETS / 4);
-    let distance = query.abs_diff(key);
-    // With 8 buckets from 8 to 128, each starts √2 further out; squaring keeps that in whole numbers.
-    let per_doubling = (half - exact) as u32 / (MAX_DISTANCE / exact).ilog2();
-    let within_half = match distance {
-        _ if distance < exact => distance,
-        _ => (exact + (distance.pow(per_doubling) / exact.pow(per_doubling)).ilog2() as usize).min(half - 1),
-    };
-    (within_half + if key > query { half } else { 0 }) as u32
 }

@@ -2,7 +2,9 @@
 
 mod batch;
 mod embedder;
+mod encoder;
 mod mpnet;
+mod scripts;
 
 pub use divlab_runtime::{Device, Download, Error as LoadError, Precision};
 pub use embedder::{Embedder, Embeddings, Options};

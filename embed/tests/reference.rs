@@ -1,4 +1,4 @@
-//! The real all-mpnet-base-v2, against vectors from sentence-transformers
+//! Real models, against vectors from sentence-transformers
 //! (`scripts/embedding_reference.py`).
 
 use std::sync::LazyLock;
@@ -15,10 +15,14 @@ struct Case {
     vector: Vec<f32>,
 }
 
+fn reference<T: serde::de::DeserializeOwned>(part: &str) -> T {
+    let mut reference: serde_json::Value = serde_json::from_str(include_str!("data/reference.json")).expect("JSON");
+    serde_json::from_value(reference[part].take()).expect("cases")
+}
+
 impl Case {
     fn all() -> Vec<Self> {
-        let mut reference: serde_json::Value = serde_json::from_str(include_str!("data/reference.json")).expect("JSON");
-        serde_json::from_value(reference["cases"].take()).expect("a list of cases")
+        reference("cases")
     }
 
     #[track_caller]
@@ -71,4 +75,25 @@ fn a_folder_that_holds_another_kind_of_model_is_refused() {
     assert!(matches!(load(), LoadError::MissingFile { file, .. } if file == "config.json"));
     std::fs::write(folder.path().join("config.json"), r#"{"model_type": "llama"}"#).unwrap();
     assert!(load().to_string().contains("it is a `llama` model"));
+}
+
+#[test]
+fn bert_models_equal_sentence_transformers_and_tell_which_scripts_they_know() {
+    let models: std::collections::BTreeMap<String, Vec<Case>> = reference("bert");
+    assert_eq!(models.len(), 3);
+    for (model, cases) in models {
+        let embedder = Embedder::load(&model).unwrap();
+        let embeddings = embedder.embed(&cases.iter().map(|case| &case.text).collect::<Vec<_>>()).unwrap();
+        for (case, vector) in cases.iter().zip(embeddings.vectors.outer_iter()) {
+            case.assert_matches(vector);
+        }
+        assert_eq!(embeddings.truncated, [cases.len() - 1], "{model}");
+        for text in
+            ["古い靴下は、植木鉢のカバーとしても使えます。", "ソックス", "くつした", "Старый носок", "오래된 양말"]
+        {
+            assert_eq!(embedder.unknown_script(text).is_none(), model.contains("multilingual"), "{model}: {text}");
+        }
+    }
+    assert_eq!(EMBEDDER.unknown_script("Старый носок"), Some("Cyrillic"));
+    assert_eq!(EMBEDDER.unknown_script("Crème brûlée in 東京, for π dollars 🍲"), None);
 }

@@ -4,6 +4,8 @@
 
 #![allow(clippy::unwrap_used, reason = "a benchmark has no one to report to but its reader")]
 
+#[path = "../tests/support/browser.rs"]
+mod browser;
 #[allow(dead_code, reason = "the tests use the rest")]
 #[path = "../tests/support/mock.rs"]
 mod mock;
@@ -45,18 +47,32 @@ fn rate(folder: &Path) {
     println!("rate: {} calls in {seconds:.1} s, {:.1}% of the ideal rate", mock.count(), 100.0 * ideal / seconds);
 }
 
-/// configs/paper.toml as it stands, but for its URLs.
+/// configs/paper.toml as it stands, but for its URLs; then its report, with made-up vectors.
 fn grid(folder: &Path) {
-    let mock = Mock::good().forgetful();
+    // Answers of 25 words.
+    let mock = Mock::start(|request| match request.inputs().is_empty() {
+        true => request.saying(&request.good_json().replace(".\"", " and so on, for eight more plain words.\"")),
+        false => request.good(),
+    })
+    .forgetful();
     let local = |line: &str| {
         if line.starts_with("base_url") { format!("base_url = \"{}\"\n", mock.url()) } else { format!("{line}\n") }
     };
-    fs::write(
-        folder.join("config.toml"),
-        include_str!("../../configs/paper.toml").lines().map(local).collect::<String>(),
-    )
-    .unwrap();
+    let config: String = include_str!("../../configs/paper.toml").lines().map(local).collect();
+    let scoring = format!("[scoring]\nembedders = [{{ model = \"e\", base_url = \"{}\" }}]", mock.url());
+    fs::write(folder.join("config.toml"), config + &scoring).unwrap();
     run_and_resume("grid", folder, &mock);
+
+    let (scored, report) = (experiment(folder, &[]), folder.join("run/report.html"));
+    let opened = browser::ask(&report, 1200, "return { loaded, note: page.querySelector('#answers p').textContent };");
+    println!(
+        "grid: scored in {:.1} s and {:.0} MB; the report has {:.1} MB and opens in {:.2} s. {}",
+        scored.seconds,
+        scored.peak_mb,
+        report.metadata().unwrap().len() as f64 / 1e6,
+        opened["loaded"].as_f64().unwrap() / 1000.0,
+        opened["note"]
+    );
 }
 
 /// The same study on ten times the questions.
@@ -103,10 +119,16 @@ fn write_study(folder: &Path, mock: &Mock, questions: usize, k: &str, concurrenc
 }
 
 fn generate(folder: &Path) -> Measured {
+    experiment(folder, &["--generate-only"])
+}
+
+fn experiment(folder: &Path, flags: &[&str]) -> Measured {
     let start = Instant::now();
     let mut command = Command::new(env!("CARGO_BIN_EXE_divlab"));
     command
-        .args(["experiment", "config.toml", "--generate-only", "--out", "run"])
+        .args(["experiment", "config.toml", "--out", "run"])
+        .args(flags)
+        .stdout(Stdio::null())
         .current_dir(folder)
         .stderr(Stdio::null());
     let mut child = command.env_clear().spawn().unwrap();

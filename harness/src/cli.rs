@@ -1,9 +1,10 @@
 //! The commands. Each one's arguments stand beside its code.
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::commands::{embed, experiment, figures, init, show, status};
+use crate::commands::{embed, experiment, figures, init, score, sheet, show, status};
 use crate::error::Result;
+use crate::terminal;
 
 /// Do several LLM agents give more varied answers than one agent with the same prompts?
 #[derive(Parser)]
@@ -33,10 +34,19 @@ pub enum Command {
     Status(status::Arguments),
     /// Print the prompts and replies of one episode
     Show(show::Arguments),
-    /// Draw a run's figures again from its summary.csv, with no model and no network
+    /// Draw a run's figures and report again, with no model and no network
     Figures(figures::Arguments),
+    /// Score the variety of texts made anywhere, and compare their sources
+    ///
+    /// Prints CSV: a row for each set of texts or, with --compare, for each pair of levels.
+    Score(Box<score::Arguments>),
+    /// Have people rate a run's answers, blind, and see how far they agree with the judge
+    #[command(subcommand)]
+    Sheet(sheet::Action),
     /// Turn each line of a text file into a unit vector
     Embed(embed::Arguments),
+    /// Print a shell's completions for divlab
+    Completions { shell: clap_complete::Shell },
 }
 
 impl Command {
@@ -48,6 +58,14 @@ impl Command {
             Self::Show(arguments) => show::run(&arguments),
             Self::Figures(arguments) => figures::run(&arguments),
             Self::Embed(arguments) => embed::run(&arguments),
+            Self::Score(arguments) => score::run(&arguments),
+            Self::Sheet(action) => sheet::run(&action),
+            Self::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Cli::command(), "divlab", &mut script);
+                terminal::print(String::from_utf8_lossy(&script));
+                Ok(())
+            }
         }
     }
 }

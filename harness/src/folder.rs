@@ -10,6 +10,15 @@ use sha2::{Digest, Sha256};
 use crate::error::{Error, Result};
 use crate::terminal;
 
+pub const CONTRASTS: &str = "contrasts.csv";
+pub const CONTRASTS_BY_CATEGORY: &str = "contrasts_by_category.csv";
+pub const CONTRASTS_BY_MEASURE: &str = "contrasts_by_measure.csv";
+pub const VERDICTS: &str = "verdicts.csv";
+pub const REPORT_DATA: &str = "report.json";
+pub const REPORT: &str = "report.html";
+pub const LATEX: &str = "table.tex";
+pub const MARKDOWN: &str = "table.md";
+
 pub struct RunFolder(PathBuf);
 
 /// Keeps a second run of the same work out. It dies with its process.
@@ -48,6 +57,26 @@ impl RunFolder {
         self.0.join("scores.csv")
     }
 
+    pub fn ratings(&self) -> PathBuf {
+        self.0.join("ratings.jsonl")
+    }
+
+    pub fn agreement(&self) -> PathBuf {
+        self.0.join("agreement.csv")
+    }
+
+    /// All that follows from the scores, and so goes stale with them, apart from the figures.
+    pub fn analysis_files(&self) -> impl Iterator<Item = PathBuf> {
+        let names =
+            [CONTRASTS, CONTRASTS_BY_CATEGORY, CONTRASTS_BY_MEASURE, VERDICTS, REPORT_DATA, REPORT, LATEX, MARKDOWN];
+        [self.scores(), self.summary(), self.versions()].into_iter().chain(names.map(|name| self.0.join(name)))
+    }
+
+    /// Vectors that were paid for.
+    pub fn paid_embeddings(&self) -> PathBuf {
+        self.journal().join("embeddings")
+    }
+
     pub fn summary(&self) -> PathBuf {
         self.0.join("summary.csv")
     }
@@ -69,9 +98,12 @@ impl RunFolder {
         if self.0.is_file() {
             return Err(Error::in_file(&self.0, "this is a file; --out names a folder"));
         }
-        let files = [self.perspectives(), self.answers(), self.usage(), self.scores(), self.summary(), self.versions()];
-        let taken =
-            files.into_iter().chain(["inputs", "cache"].map(|name| self.0.join(name))).find(|path| path.exists());
+        let files = [self.perspectives(), self.answers(), self.usage(), self.ratings(), self.agreement()];
+        let taken = files
+            .into_iter()
+            .chain(self.analysis_files())
+            .chain(["inputs", "cache"].map(|name| self.0.join(name)))
+            .find(|path| path.exists());
         // Looked at second, since a shard that starts beside this one makes its lock first.
         match taken.filter(|_| !self.journal().is_dir() && !self.0.join("locks").join("run").exists()) {
             Some(path) => Err(Error::in_file(
@@ -85,17 +117,20 @@ impl RunFolder {
     /// Copies the stored inputs to `inputs/earlier/`, under a name that comes from their content.
     pub fn keep_inputs(&self) -> Result<PathBuf> {
         let inputs = self.0.join("inputs");
-        let prompts = fs::read_dir(inputs.join("prompts"))
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|entry| Path::new("prompts").join(entry.file_name()));
-        let names = prompts.chain(["config.toml", "questions.jsonl"].map(PathBuf::from));
-        let files: BTreeMap<PathBuf, Vec<u8>> =
-            names.filter_map(|name| Some((name.clone(), fs::read(inputs.join(name)).ok()?))).collect();
-        let hash = files.values().fold(Sha256::new(), Digest::chain_update).finalize();
+        let mut names = Vec::from(["config.toml", "questions.jsonl", "prompts", "conditions"].map(PathBuf::from));
+        let mut files: BTreeMap<PathBuf, Vec<u8>> = BTreeMap::new();
+        while let Some(name) = names.pop() {
+            names.extend(
+                fs::read_dir(inputs.join(&name))
+                    .into_iter()
+                    .flatten()
+                    .flatten()
+                    .map(|entry| name.join(entry.file_name())),
+            );
+            files.extend(fs::read(inputs.join(&name)).ok().map(|content| (name, content)));
+        }
         let earlier = inputs.join("earlier");
-        let copy = earlier.join(divlab_runtime::hex(&hash[..4]));
+        let copy = earlier.join(short_hash(&files.values().flatten().copied().collect::<Vec<u8>>()));
         files.iter().try_for_each(|(name, content)| replace_with(&copy.join(name), content).map(drop))?;
         Ok(earlier)
     }
@@ -173,6 +208,11 @@ pub fn replace(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>
 
 pub fn replace_with(path: &Path, content: impl AsRef<[u8]>) -> Result<bool> {
     replace(path, |file| file.write_all(content.as_ref()))
+}
+
+/// Enough to tell apart the versions of one file.
+pub fn short_hash(content: &[u8]) -> String {
+    divlab_runtime::hex(&Sha256::digest(content)[..4])
 }
 
 /// Deletes a derived file, if it is there.

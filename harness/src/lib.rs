@@ -10,7 +10,7 @@
 //! Data flows one way, and imports follow it:
 //!
 //! ```text
-//! config → study ⇄ journal → episodes → embeddings → scores → summary → figures
+//! config → study ⇄ journal → episodes → embeddings → scores → statistics → figures, report
 //! ```
 
 mod analysis;
@@ -22,8 +22,11 @@ mod error;
 mod folder;
 mod generate;
 mod input;
+mod measure;
+mod rating;
 mod study;
 mod terminal;
+mod vector_store;
 
 use std::ffi::OsString;
 use std::process::ExitCode;

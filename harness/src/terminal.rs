@@ -9,6 +9,8 @@ use divlab_runtime::Download;
 use indicatif::{HumanCount, HumanDuration, MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 use unicode_width::UnicodeWidthStr;
 
+use crate::error::{Error, Result};
+
 /// Where there is no terminal to draw on, as in a cluster's log, progress is a line this often.
 const LOG_INTERVAL: Duration = Duration::from_secs(30);
 
@@ -20,6 +22,16 @@ static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 /// Prints data. A reader that has closed the pipe has seen enough, so that is no error.
 pub fn print(data: impl Display) {
     drop(writeln!(io::stdout(), "{}", as_text(data)));
+}
+
+/// Prints data that is written nowhere else, so that a full disk must not pass for success.
+pub fn print_whole(data: impl Display) -> Result<()> {
+    match writeln!(io::stdout(), "{}", as_text(data)).and_then(|()| io::stdout().flush()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Error::Failure(format!("cannot write the output: {error}")))
+        }
+        _ => Ok(()),
+    }
 }
 
 /// Prints a message. The terminal may have closed while replies are still being recorded, so this must not

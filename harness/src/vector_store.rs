@@ -1,7 +1,8 @@
-//! Vectors already computed, on disk. Deleting any of it only costs time.
+//! Texts' unit vectors, on disk.
 //!
 //! A file is a row of entries: 16 bytes of the text's SHA-256, a byte that says whether the text was
-//! truncated, and the vector as little-endian f32. As in the journal, each process writes its own file.
+//! truncated, and the vector as little-endian f32. Its name ends in the vectors' length. As in the journal,
+//! each process writes its own file.
 
 use std::collections::{HashMap, HashSet};
 use std::fs::{self, File};
@@ -9,7 +10,6 @@ use std::io::{self, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use divlab_embed::Embeddings;
 use ndarray::Array2;
 use sha2::{Digest, Sha256};
 
@@ -18,8 +18,9 @@ use crate::error::{Error, Result};
 type Key = [u8; 16];
 const VECTOR_OFFSET: usize = size_of::<Key>() + 1;
 
-pub struct VectorCache {
+pub struct VectorStore {
     folder: PathBuf,
+    /// 0 until there is a vector.
     dimensions: usize,
     files: Vec<PathBuf>,
     places: HashMap<Key, Place>,
@@ -34,20 +35,28 @@ struct Place {
     truncated: bool,
 }
 
-impl VectorCache {
+impl VectorStore {
     /// The vectors of the encoder that `fingerprint` names.
-    pub fn open(root: &Path, fingerprint: &str, dimensions: usize) -> Self {
-        let folder = root.join(divlab_runtime::hex(&key_of(fingerprint)[..8]));
+    pub fn open(root: &Path, fingerprint: &str) -> Self {
+        Self::read(root.join(divlab_runtime::hex(&key_of(fingerprint)[..8])))
+    }
+
+    /// Takes in what others have stored since.
+    pub fn reload(&mut self) {
+        *self = Self::read(self.folder.clone());
+    }
+
+    fn read(folder: PathBuf) -> Self {
         let mut paths: Vec<PathBuf> =
             fs::read_dir(&folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
         paths.retain(|path| path.extension().is_some_and(|end| end == "vectors"));
         paths.sort();
-        let mut cache = Self { folder, dimensions, files: Vec::new(), places: HashMap::new(), own: None };
+        let mut store = Self { folder, dimensions: 0, files: Vec::new(), places: HashMap::new(), own: None };
         for path in paths {
             // The end of a file, or any trouble with it, only means that the rest is computed again.
-            drop(cache.index(path));
+            drop(store.index(path));
         }
-        cache
+        store
     }
 
     /// Those of `texts` that are not here yet, each once.
@@ -56,12 +65,18 @@ impl VectorCache {
         texts.filter(|text| !self.places.contains_key(&key_of(text)) && queued.insert(*text)).collect()
     }
 
-    pub fn insert(&mut self, texts: &[&str], embeddings: &Embeddings) -> Result<()> {
+    /// `truncated` lists the texts that the embedder did not read to their end.
+    pub fn insert(&mut self, texts: &[&str], vectors: &Array2<f32>, truncated: &[usize]) -> Result<()> {
+        if ![0, vectors.ncols()].contains(&self.dimensions) {
+            let (new, old) = (vectors.ncols(), self.dimensions);
+            return Err(Error::Failure(format!("its vectors have {new} dimensions, but its earlier ones have {old}")));
+        }
+        self.dimensions = vectors.ncols();
         // Taken, so that a file whose write has failed is never written to again.
         let (mut file, offset) = self.own.take().map_or_else(|| self.create().map(|file| (file, 0)), Ok)?;
         let (mut entries, mut places) = (Vec::new(), Vec::new());
-        for (index, (text, vector)) in texts.iter().zip(embeddings.vectors.outer_iter()).enumerate() {
-            let (key, truncated) = (key_of(text), embeddings.truncated.contains(&index));
+        for (index, (text, vector)) in texts.iter().zip(vectors.outer_iter()).enumerate() {
+            let (key, truncated) = (key_of(text), truncated.contains(&index));
             places.push((key, Place { file: self.files.len() - 1, offset: offset + entries.len() as u64, truncated }));
             entries.extend(
                 key.into_iter().chain([truncated.into()]).chain(vector.iter().flat_map(|value| value.to_le_bytes())),
@@ -71,6 +86,11 @@ impl VectorCache {
         self.places.extend(places);
         self.own = Some((file, offset + entries.len() as u64));
         Ok(())
+    }
+
+    /// Forces what was inserted to the disk.
+    pub fn sync(&self) -> Result<()> {
+        self.own.iter().try_for_each(|(file, _)| file.sync_data()).map_err(Error::writing(&self.folder))
     }
 
     pub fn is_truncated(&self, text: &str) -> bool {
@@ -92,13 +112,13 @@ impl VectorCache {
             io::Result::Ok(vectors)
         };
         read().map_err(|error| {
-            Error::Failure(format!("cannot read the cache in {}: {error}; run again", self.folder.display()))
+            Error::Failure(format!("cannot read the vectors in {}: {error}; run again", self.folder.display()))
         })
     }
 
     fn create(&mut self) -> Result<File> {
         let started = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos();
-        let path = self.folder.join(format!("{started:020}-{}.vectors", std::process::id()));
+        let path = self.folder.join(format!("{started:020}-{}-{}.vectors", std::process::id(), self.dimensions));
         let file =
             fs::create_dir_all(&self.folder).and_then(|()| File::create_new(&path)).map_err(Error::writing(&path))?;
         self.files.push(path);
@@ -106,6 +126,9 @@ impl VectorCache {
     }
 
     fn index(&mut self, path: PathBuf) -> io::Result<()> {
+        let dimensions = path.file_stem().and_then(|stem| stem.to_str()?.split('-').nth(2)?.parse::<u16>().ok());
+        let dimensions = dimensions.map(usize::from).filter(|dimensions| [0, *dimensions].contains(&self.dimensions));
+        self.dimensions = dimensions.ok_or(io::ErrorKind::InvalidData)?;
         let mut file = BufReader::new(File::open(&path)?);
         self.files.push(path);
         let mut entry = self.blank_entry();

@@ -44,6 +44,8 @@ pub enum Role {
     System,
     /// The one who asks.
     User,
+    /// The model, in an earlier turn.
+    Assistant,
 }
 
 /// A named JSON schema.
@@ -78,6 +80,11 @@ impl Message {
     /// The asker's turn.
     pub fn user(content: impl Into<String>) -> Self {
         Self { role: Role::User, content: content.into() }
+    }
+
+    /// An earlier turn of the model's.
+    pub fn assistant(content: impl Into<String>) -> Self {
+        Self { role: Role::Assistant, content: content.into() }
     }
 }
 

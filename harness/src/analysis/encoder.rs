@@ -1,22 +1,26 @@
-//! An embedder with its cache.
+//! An embedder with its stored vectors.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc;
 
 use divlab_embed::{Device, Embedder, Options, Precision};
+use ndarray::Array2;
 
-use super::cache::VectorCache;
+use crate::config::{self, EmbedderPlace};
 use crate::episode::Episode;
 use crate::error::{Error, Result};
 use crate::terminal::{self, Progress, count};
+use crate::vector_store::VectorStore;
 
 pub struct Encoder {
     /// Its name in tables, with its precision unless that is f32.
     pub label: String,
-    pub revision: String,
-    embedder: Embedder,
-    pub(super) cache: VectorCache,
+    /// A server's model has neither of these. Its vectors are bought before they are needed here.
+    pub revision: Option<String>,
+    embedder: Option<Embedder>,
+    store: VectorStore,
 }
 
 /// Texts embedded between two writes: enough to fill every core, and few enough for a lively bar.
@@ -24,36 +28,80 @@ pub fn texts_per_step() -> usize {
     128 * rayon::current_num_threads()
 }
 
-pub fn load_embedder(model: &str, device: Device, precision: Precision) -> Result<Embedder> {
+pub fn load_embedder(model: &str, prefix: Option<&str>, device: Device, precision: Precision) -> Result<Embedder> {
     let options = Options::default().device(device).precision(precision).on_download(terminal::download_progress());
-    Ok(Embedder::load_with(model, options)?)
+    Ok(Embedder::load_with(model, prefix.into_iter().fold(options, Options::prefix))?)
 }
 
 impl Encoder {
-    pub fn new(name: &str, embedder: Embedder, precision: Precision, cache_folder: &Path) -> Result<Self> {
+    /// Computed vectors are kept in `cache`, and paid ones are found in `paid`.
+    pub fn load(
+        choice: &config::Embedder,
+        device: Device,
+        precision: Precision,
+        cache: &Path,
+        paid: &Path,
+    ) -> Result<Self> {
+        let name = &choice.name;
+        let EmbedderPlace::Local(address) = &choice.place else {
+            let store = VectorStore::open(paid, &choice.paid_fingerprint().unwrap_or_default());
+            return Ok(Self { label: name.clone(), revision: None, embedder: None, store });
+        };
+        let embedder = load_embedder(address, choice.prefix.as_deref(), device, precision)?;
         let revision = embedder.revision()?;
-        let fingerprint = format!("{name} {revision} {} {precision}", embedder.max_tokens());
+        let fingerprint = format!("{name} {revision} {} {precision} {}", embedder.max_tokens(), embedder.prefix());
         Ok(Self {
-            label: if precision == Precision::F32 { name.to_owned() } else { format!("{name}:{precision}") },
-            cache: VectorCache::open(cache_folder, &fingerprint, embedder.dimensions()),
-            revision,
-            embedder,
+            label: if precision == Precision::F32 { name.clone() } else { format!("{name}:{precision}") },
+            store: VectorStore::open(cache, &fingerprint),
+            revision: Some(revision),
+            embedder: Some(embedder),
         })
     }
 
-    /// Computes the vectors of `episodes` that the cache lacks.
-    pub fn embed(&mut self, episodes: &[Episode]) -> Result<()> {
-        let missing = self.cache.missing(answers(episodes));
+    /// Computes the vectors that are not stored yet.
+    pub fn embed<'a>(&mut self, texts: impl Iterator<Item = &'a str>) -> Result<()> {
+        if self.embedder.is_none() {
+            self.store.reload();
+        }
+        let missing = self.store.missing(texts);
         let progress = Progress::new("embedding", missing.len() as u64, "texts");
+        if self.embedder.is_none() && !missing.is_empty() {
+            let (label, missing) = (&self.label, count(missing.len(), "text"));
+            return Err(Error::Failure(format!("`{label}` has yet to embed {missing}; run without --offline")));
+        }
         for texts in missing.chunks(texts_per_step()) {
             self.compute(texts)?;
             progress.advance(texts.len() as u64);
         }
-        if let truncated @ 1.. = answers(episodes).filter(|text| self.cache.is_truncated(text)).count() {
-            let (label, limit) = (&self.label, self.embedder.max_tokens());
-            terminal::warn(format!("{label} read only the first {limit} tokens of {}", count(truncated, "answer")));
-        }
         Ok(())
+    }
+
+    /// What speaks against the vectors of `texts`, which have been embedded and are each a `noun`.
+    pub fn doubts(&self, texts: &[&str], noun: &str) -> Vec<String> {
+        let (label, Some(embedder)) = (&self.label, &self.embedder) else { return Vec::new() };
+        let mut doubts = Vec::new();
+        if let truncated @ 1.. = texts.iter().filter(|text| self.store.is_truncated(text)).count() {
+            doubts.push(format!(
+                "{label} read only the first {} tokens of {}",
+                embedder.max_tokens(),
+                count(truncated, noun)
+            ));
+        }
+        let scripts: Vec<&str> = texts.iter().filter_map(|text| embedder.unknown_script(text)).collect();
+        if !scripts.is_empty() {
+            doubts.push(format!(
+                "{label} does not know the script of {} ({}), so their scores mean little; use a multilingual embedder, \
+                 such as sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+                count(scripts.len(), noun),
+                Vec::from_iter(BTreeSet::from_iter(scripts)).join(", ")
+            ));
+        }
+        doubts
+    }
+
+    /// One unit vector for each of `texts`, which have been embedded.
+    pub fn vectors(&self, texts: &[&str]) -> Result<Array2<f32>> {
+        self.store.vectors(texts)
     }
 
     /// Runs `generate`, and meanwhile embeds the episodes that it reports. What is not done by its end is left
@@ -67,7 +115,7 @@ impl Encoder {
         let embed = move || {
             for texts in &finished {
                 for encoder in &mut *encoders {
-                    for texts in encoder.cache.missing(texts.iter().map(String::as_str)).chunks(texts_per_step()) {
+                    for texts in encoder.store.missing(texts.iter().map(String::as_str)).chunks(texts_per_step()) {
                         (!is_over.load(Ordering::Relaxed)).then(|| encoder.compute(texts))?.ok()?;
                     }
                 }
@@ -76,7 +124,9 @@ impl Encoder {
         };
         std::thread::scope(move |scope| {
             scope.spawn(embed);
-            let result = generate(&|episodes| drop(sender.send(answers(episodes).map(str::to_owned).collect())));
+            let result = generate(&|episodes| {
+                drop(sender.send(episodes.iter().flat_map(Episode::answers).map(str::to_owned).collect()));
+            });
             is_over.store(true, Ordering::Relaxed);
             drop(sender);
             result
@@ -84,10 +134,8 @@ impl Encoder {
     }
 
     fn compute(&mut self, texts: &[&str]) -> Result<()> {
-        self.cache.insert(texts, &self.embedder.embed(texts).map_err(Error::failure)?)
+        let Some(embedder) = &self.embedder else { return Ok(()) };
+        let embeddings = embedder.embed(texts).map_err(Error::failure)?;
+        self.store.insert(texts, &embeddings.vectors, &embeddings.truncated)
     }
-}
-
-fn answers(episodes: &[Episode]) -> impl Iterator<Item = &str> {
-    episodes.iter().flat_map(|episode| episode.rounds.iter().flatten()).map(String::as_str)
 }

@@ -1,16 +1,25 @@
-//! From episodes' texts to scores, tables and figures. Nothing here calls a chat model.
+//! From texts to scores, statistics, tables, figures and the report. Nothing here calls a model.
 
-mod cache;
+pub mod agreement;
+pub mod caveats;
+pub mod contrasts;
 mod encoder;
 pub mod figures;
-mod headline;
+#[cfg(test)]
+mod made_up;
+pub mod measures;
+pub mod overview;
 mod panels;
-mod repeats;
+pub mod report;
 pub mod scores;
+pub mod stats;
 pub mod summary;
 pub mod tables;
+mod text_table;
+pub mod verdict;
 
 pub use encoder::{Encoder, load_embedder, texts_per_step};
-pub use headline::Headline;
 pub use scores::Scope;
 pub use summary::Point;
+pub use text_table::TextTable;
+pub(crate) use text_table::cells;

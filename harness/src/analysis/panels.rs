@@ -7,6 +7,9 @@ use std::collections::BTreeMap;
 
 use crate::episode::{Episode, EpisodeId};
 
+/// Above this share of lost trials, those that remain may be unlike the rest.
+pub const HEAVY_LOSS: f64 = 0.05;
+
 pub struct Panel<'a> {
     /// How far every condition got, by question and replicate.
     reached: BTreeMap<(&'a str, usize), usize>,

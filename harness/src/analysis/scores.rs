@@ -1,14 +1,19 @@
-//! The Vendi Score of each episode, round by round.
+//! The Vendi Score of each episode, round by round, and the measures beside it.
 
+use std::collections::HashMap;
 use std::fmt;
 
+use ndarray::{Array2, s};
 use rayon::prelude::*;
+use statrs::statistics::Statistics;
 use vendi::Sample;
 
 use super::encoder::Encoder;
-use super::repeats;
+use super::measures::{NEAR_DUPLICATE, Set, Words, nearest, repeats, words};
 use crate::episode::{Episode, EpisodeId};
 use crate::error::{Error, Result};
+use crate::measure::Measure;
+use crate::rating::{Item, Rating, Ratings};
 
 /// Which answers a round's score covers.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -38,39 +43,129 @@ pub struct Score<'a> {
     pub episode: &'a EpisodeId,
     pub round: usize,
     pub scope: Scope,
-    pub embedder: &'a str,
+    /// Its place in [`Scores::embedders`].
+    pub embedder: usize,
     pub n: usize,
     pub vendi: f64,
     /// How many of the `n` answers repeat an earlier one of the episode.
     pub repeats: usize,
+    /// One for each of [`Scores::measures`].
+    pub values: Vec<Option<f64>>,
 }
 
-/// `encoders` have embedded `episodes`.
-pub fn of_episodes<'a>(episodes: &'a [Episode], encoders: &'a [Encoder]) -> Result<Vec<Score<'a>>> {
-    let by_episode: Result<Vec<_>> = episodes.par_iter().map(|episode| of_episode(episode, encoders)).collect();
-    Ok(by_episode?.concat())
+pub struct Scores<'a> {
+    /// The first is the headline.
+    pub embedders: Vec<&'a str>,
+    pub measures: Vec<Measure>,
+    /// In the order of the episodes.
+    pub rows: Vec<Score<'a>>,
 }
 
-fn of_episode<'a>(episode: &'a Episode, encoders: &'a [Encoder]) -> Result<Vec<Score<'a>>> {
-    let texts: Vec<&str> = episode.rounds.iter().flatten().map(String::as_str).collect();
-    let is_repeat = repeats::find(&texts);
-    if texts.is_empty() {
-        return Ok(Vec::new());
+impl Scores<'_> {
+    /// Where `measure` is among a row's values.
+    pub fn position(&self, measure: Measure) -> Option<usize> {
+        self.measures.iter().position(|&known| known == measure)
     }
-    // One similarity matrix serves every round and scope.
-    let sample = |encoder: &Encoder| Sample::from_vectors(&encoder.cache.vectors(&texts)?).map_err(Error::failure);
-    let samples = encoders.iter().map(sample).collect::<Result<Vec<_>>>()?;
+}
 
-    let mut scores = Vec::new();
-    for round in 1..=episode.rounds.len() {
-        let end = round * episode.id.k;
-        for (scope, start) in [(Scope::Cumulative, 0), (Scope::Round, end - episode.id.k)] {
-            let repeats = is_repeat[start..end].iter().filter(|&&is_repeat| is_repeat).count();
-            for (Encoder { label: embedder, .. }, sample) in encoders.iter().zip(&samples) {
-                let vendi = sample.part(start..end).and_then(|part| part.spectrum()).map_err(Error::failure)?.score();
-                scores.push(Score { episode: &episode.id, round, scope, embedder, n: end - start, vendi, repeats });
+/// What episodes are scored with.
+pub struct Scorer<'a> {
+    /// They have embedded the answers and the questions.
+    pub encoders: &'a [Encoder],
+    /// Texts, by id.
+    pub questions: HashMap<&'a str, &'a str>,
+    pub ratings: Ratings,
+    pub measures: Vec<Measure>,
+}
+
+/// For each of an episode's answers, how it lies to other texts, by one embedder.
+struct Geometry {
+    vectors: Array2<f32>,
+    /// One similarity matrix serves every round and scope.
+    sample: Sample,
+    to_question: Vec<f64>,
+    is_near_duplicate: Vec<bool>,
+    /// 1 minus its greatest cosine to an answer of an earlier round.
+    novelty: Vec<Option<f64>>,
+}
+
+impl<'a> Scorer<'a> {
+    pub fn score(&self, episodes: &'a [Episode]) -> Result<Scores<'a>> {
+        let played = episodes.par_iter().filter(|episode| !episode.rounds.is_empty());
+        let by_episode: Vec<_> = played.map(|episode| self.of_episode(episode)).collect::<Result<_>>()?;
+        Ok(Scores {
+            embedders: self.encoders.iter().map(|encoder| encoder.label.as_str()).collect(),
+            measures: self.measures.clone(),
+            rows: by_episode.into_iter().flatten().collect(),
+        })
+    }
+
+    fn of_episode(&self, episode: &'a Episode) -> Result<Vec<Score<'a>>> {
+        let (id, texts) = (&episode.id, episode.answers().collect::<Vec<_>>());
+        let question = self.questions.get(id.question_id.as_str()).copied().unwrap_or_default();
+        let words: Vec<Words> = texts.iter().map(|text| words(text)).collect();
+        let is_repeat = repeats::find(&texts);
+        let rating = |answer| self.ratings.get(&Item { question_id: &id.question_id, question, answer }.id()).copied();
+        let ratings: Vec<Option<Rating>> =
+            texts.iter().map(|text| (!self.ratings.is_empty()).then(|| rating(text))?).collect();
+        let geometries = self.encoders.iter().map(|encoder| Geometry::of(&texts, question, id.k, encoder));
+        let geometries = geometries.collect::<Result<Vec<_>>>()?;
+
+        let mut scores = Vec::new();
+        for round in 1..=episode.rounds.len() {
+            for (scope, first_round) in [(Scope::Cumulative, 0), (Scope::Round, round - 1)] {
+                let (start, end) = (first_round * id.k, round * id.k);
+                let repeats = is_repeat[start..end].iter().filter(|&&is_repeat| is_repeat).count();
+                // A mean over only the rated answers could favour a condition, so one gap leaves none.
+                let rated = |value: fn(Rating) -> f64| mean(ratings[start..end].iter().map(|rating| rating.map(value)));
+                for (embedder, geometry) in geometries.iter().enumerate() {
+                    let spectrum =
+                        geometry.sample.part(start..end).and_then(|part| part.spectrum()).map_err(Error::failure)?;
+                    let (vendi, vectors) = (spectrum.score(), geometry.vectors.slice(s![start..end, ..]));
+                    let set = Set { texts: &texts[start..end], words: &words[start..end], vectors, spectrum };
+                    let value = |&measure: &Measure| {
+                        Ok(match measure {
+                            Measure::Novelty => mean(geometry.novelty[end - id.k..end].iter().copied()),
+                            Measure::QuestionSimilarity => Some(geometry.to_question[start..end].mean()),
+                            Measure::NearDuplicates => {
+                                mean(geometry.is_near_duplicate[start..end].iter().map(|&is| Some(is.into())))
+                            }
+                            Measure::Tokens => episode
+                                .tokens
+                                .get(first_round..round)
+                                .map(|tokens| tokens.iter().map(|&count| count as f64).sum()),
+                            Measure::ValidShare => rated(|rating| rating.is_valid().into()),
+                            Measure::Quality => rated(Rating::worth),
+                            Measure::QualityVendi => rated(Rating::worth).map(|quality| quality * vendi),
+                            _ => set.measure(measure)?,
+                        })
+                    };
+                    let values = self.measures.iter().map(value).collect::<Result<_>>()?;
+                    scores.push(Score { episode: id, round, scope, embedder, n: end - start, vendi, repeats, values });
+                }
             }
         }
+        Ok(scores)
     }
-    Ok(scores)
+}
+
+impl Geometry {
+    fn of(texts: &[&str], question: &str, k: usize, encoder: &Encoder) -> Result<Self> {
+        let vectors = encoder.vectors(texts)?;
+        let cosines = vectors.dot(&vectors.t());
+        let before =
+            |limit: &dyn Fn(usize) -> usize| nearest(cosines.view(), limit).into_iter().map(|nearest| Some(nearest?.1));
+        Ok(Self {
+            sample: Sample::from_vectors(&vectors).map_err(Error::failure)?,
+            to_question: vectors.dot(&encoder.vectors(&[question])?.t()).into_iter().map(f64::from).collect(),
+            is_near_duplicate: before(&|index| index).map(|cosine| cosine >= Some(NEAR_DUPLICATE)).collect(),
+            novelty: before(&|index| index / k * k).map(|cosine| Some(1.0 - cosine?)).collect(),
+            vectors,
+        })
+    }
+}
+
+/// `None` if any value is.
+fn mean(values: impl Iterator<Item = Option<f64>>) -> Option<f64> {
+    Some(values.collect::<Option<Vec<f64>>>()?.mean())
 }

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use statrs::distribution::{ContinuousCDF, StudentsT};
 use statrs::statistics::Statistics;
 
 use super::panels::Panel;
-use super::scores::{Scope, Score};
+use super::scores::{Scope, Score, Scores};
+use super::stats::Estimate;
 use crate::episode::{Episode, condition_rank};
+use crate::measure::Measure;
 
 /// A row of `summary.csv`.
 #[derive(Debug, Clone, PartialEq)]
@@ -19,98 +20,76 @@ pub struct Point {
     pub scope: Scope,
     pub embedder: String,
     pub questions: usize,
-    pub mean: f64,
-    /// The 95% t interval over questions. One question gives none.
-    pub interval: Option<(f64, f64)>,
+    /// The mean over questions.
+    pub vendi: Estimate,
     /// Answers in each scored set.
     pub n: usize,
     /// The share of those that repeat an earlier answer of their episode.
     pub repeat_share: f64,
+    /// The means of other measures, each over the questions that have it.
+    pub means: Vec<(Measure, f64)>,
+}
+
+impl Point {
+    pub fn mean(&self, measure: Measure) -> Option<f64> {
+        self.means.iter().find(|(known, _)| *known == measure).map(|&(_, mean)| mean)
+    }
 }
 
 /// The points of every [`Panel`].
-pub fn of_scores(episodes: &[Episode], scores: &[Score]) -> Vec<Point> {
+pub fn of_scores(episodes: &[Episode], scores: &Scores) -> Vec<Point> {
     let panels = Panel::all(episodes);
     let mut groups: BTreeMap<_, Vec<&Score>> = BTreeMap::new();
-    for score in scores {
+    for score in &scores.rows {
         let id = score.episode;
         if panels[&(id.model.as_str(), id.k)].shows(id, score.round) {
-            // Embedders keep the config's order, since the first is the headline.
-            let embedder_rank = scores.iter().position(|first| first.embedder == score.embedder);
             groups
-                .entry((&id.model, condition_rank(&id.condition), id.k, score.round, score.scope, embedder_rank))
+                .entry((&id.model, condition_rank(&id.condition), id.k, score.round, score.scope, score.embedder))
                 .or_default()
                 .push(score);
         }
     }
-    groups.values().map(|scores| point(scores)).collect()
+    groups.values().map(|rows| point(rows, scores)).collect()
 }
 
-/// `scores` is not empty, and has each question's replicates together.
-fn point(scores: &[&Score]) -> Point {
-    let by_question = || scores.chunk_by(|a, b| a.episode.question_id == b.episode.question_id);
-    let mean_of = |value: fn(&Score) -> f64| -> Vec<f64> {
-        by_question().map(|replicates| replicates.iter().map(|score| value(score)).mean()).collect()
+/// `rows` is not empty, and has each question's replicates together.
+fn point(rows: &[&Score], scores: &Scores) -> Point {
+    let by_question = |value: &dyn Fn(&Score) -> Option<f64>| -> Vec<f64> {
+        let questions = rows.chunk_by(|a, b| a.episode.question_id == b.episode.question_id);
+        let means = questions.map(|replicates| replicates.iter().filter_map(|score| value(score)).mean());
+        means.filter(|mean| !mean.is_nan()).collect()
     };
-    let vendi = mean_of(|score| score.vendi);
-    let Score { episode, round, scope, embedder, n, .. } = *scores[0];
+    let vendi = by_question(&|score| Some(score.vendi));
+    let means = scores
+        .measures
+        .iter()
+        .enumerate()
+        .map(|(index, &measure)| (measure, by_question(&|score| score.values[index]).mean()));
+    let Score { episode, round, scope, embedder, n, .. } = *rows[0];
     Point {
         model: episode.model.clone(),
         condition: episode.condition.clone(),
         k: episode.k,
         round,
         scope,
-        embedder: embedder.to_owned(),
+        embedder: scores.embedders[embedder].to_owned(),
         questions: vendi.len(),
-        mean: vendi.as_slice().mean(),
-        interval: t_interval(&vendi),
+        vendi: Estimate::of_mean(&vendi),
         n,
-        repeat_share: mean_of(|score| score.repeats as f64 / score.n as f64).mean(),
+        repeat_share: by_question(&|score| Some(score.repeats as f64 / score.n as f64)).mean(),
+        means: means.filter(|(_, mean)| !mean.is_nan()).collect(),
     }
-}
-
-fn t_interval(values: &[f64]) -> Option<(f64, f64)> {
-    let count = values.len() as f64;
-    let half_width = StudentsT::new(0.0, 1.0, count - 1.0).ok()?.inverse_cdf(0.975) * values.std_dev() / count.sqrt();
-    Some((values.mean() - half_width, values.mean() + half_width))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::episode::EpisodeId;
+    use crate::analysis::made_up::{self, Row};
 
-    /// Each episode is a condition, a question, a replicate and its rounds' scores.
-    fn summarise(episodes: &[(&str, &str, usize, &[f64])]) -> Vec<(String, usize, usize, f64)> {
-        let whole: Vec<Episode> = (episodes.iter())
-            .map(|&(condition, question, replicate, scores)| Episode {
-                id: EpisodeId {
-                    model: "m".into(),
-                    condition: condition.into(),
-                    k: 2,
-                    question_id: question.into(),
-                    category: "c".into(),
-                    replicate,
-                },
-                perspectives: [].into(),
-                rounds: vec![Vec::new(); scores.len()],
-                cut_short: None,
-            })
-            .collect();
-        let scores = whole.iter().zip(episodes).flat_map(|(episode, (.., scores))| {
-            let score = |(round, &vendi)| Score {
-                episode: &episode.id,
-                round,
-                scope: Scope::Round,
-                embedder: "e",
-                n: 2,
-                vendi,
-                repeats: 0,
-            };
-            (1..).zip(*scores).map(score)
-        });
-        let points = of_scores(&whole, &scores.collect::<Vec<_>>());
-        points.into_iter().map(|point| (point.condition, point.round, point.questions, point.mean)).collect()
+    fn summarise(rows: &[Row]) -> Vec<(String, usize, usize, f64)> {
+        let episodes = made_up::episodes(rows);
+        let points = of_scores(&episodes, &made_up::scores(&episodes, rows));
+        points.into_iter().map(|point| (point.condition, point.round, point.questions, point.vendi.value)).collect()
     }
 
     #[test]
@@ -136,13 +115,5 @@ mod tests {
         let points =
             summarise(&[("single", "a", 1, &[1.0, 9.0]), ("single", "b", 1, &[2.0]), ("single", "c", 1, &[3.0])]);
         assert_eq!(points, [("single".to_owned(), 1, 3, 2.0)]);
-    }
-
-    #[test]
-    fn the_interval_equals_scipys() {
-        // scipy.stats.ttest_1samp([1, 2, 4, 8], 0).confidence_interval()
-        let (low, high) = t_interval(&[1.0, 2.0, 4.0, 8.0]).unwrap();
-        assert!((low - -1.175943048).abs() < 1e-8 && (high - 8.675943048).abs() < 1e-8, "{low} {high}");
-        assert_eq!(t_interval(&[2.0]), None);
     }
 }

@@ -12,7 +12,7 @@ use ndarray_npy::npy::header::{Header, Layout};
 use crate::analysis::{load_embedder, texts_per_step};
 use crate::error::{Error, Result};
 use crate::folder::replace;
-use crate::input::read_text;
+use crate::input::{NUMPY_MAGIC, read_text};
 use crate::terminal::{self, Progress, count};
 
 const MAX_MIB: u64 = 1024;
@@ -27,6 +27,9 @@ pub struct Arguments {
     /// A hub id or a folder
     #[arg(long, value_name = "ID", default_value = DEFAULT_MODEL)]
     embedder: String,
+    /// Put before each text [default: "query: " for e5 models, else nothing]
+    #[arg(long, value_name = "TEXT")]
+    prefix: Option<String>,
     /// auto, cpu, cuda or metal
     #[arg(long, default_value = "auto")]
     device: Device,
@@ -36,7 +39,7 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let Arguments { file, out, embedder, device, precision } = arguments;
+    let Arguments { file, out, embedder, prefix, device, precision } = arguments;
     let text = read_text(file, MAX_MIB)?;
     let lines: Vec<&str> = text.trim_end().lines().collect();
     if lines.is_empty() {
@@ -53,7 +56,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         ));
     }
 
-    let embedder = load_embedder(embedder, *device, *precision)?;
+    let embedder = load_embedder(embedder, prefix.as_deref(), *device, *precision)?;
     let mut truncated = 0;
     replace(out, |file| write_vectors(&embedder, &lines, file).map(|count| truncated = count))?;
     if truncated > 0 {
@@ -62,6 +65,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             embedder.max_tokens(),
             count(truncated, "line")
         ));
+    }
+    if let Some(script) = lines.iter().find_map(|line| embedder.unknown_script(line)) {
+        terminal::warn(format!("the embedder does not know the {script} script; use a multilingual one"));
     }
     terminal::note(format!("Written: {} ({} × {})", out.display(), lines.len(), embedder.dimensions()));
     Ok(())
@@ -96,9 +102,8 @@ fn write_vectors(embedder: &Embedder, lines: &[&str], file: &mut dyn Write) -> i
 
 /// Whether `path` is absent, empty, or an earlier array.
 fn is_replaceable(path: &Path) -> bool {
-    const MAGIC: &[u8] = b"\x93NUMPY";
     let mut start = Vec::new();
     let read = path.is_file()
-        && File::open(path).and_then(|file| file.take(MAGIC.len() as u64).read_to_end(&mut start)).is_ok();
-    !path.exists() || read && MAGIC.starts_with(&start)
+        && File::open(path).and_then(|file| file.take(NUMPY_MAGIC.len() as u64).read_to_end(&mut start)).is_ok();
+    !path.exists() || read && NUMPY_MAGIC.starts_with(&start)
 }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::analysis::{figures, tables};
+use crate::analysis::{figures, report, tables};
 use crate::error::{Error, Result};
 use crate::folder::RunFolder;
 use crate::terminal;
@@ -11,7 +11,7 @@ use crate::terminal;
 pub struct Arguments {
     /// The run folder
     #[arg(value_name = "DIR")]
-    folder: PathBuf,
+    pub(super) folder: PathBuf,
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
@@ -26,8 +26,15 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     if points.is_empty() {
         return Err(Error::in_file(&folder.summary(), "there are no rows to draw; finish the experiment first"));
     }
-    figures::write(&folder.figures(), &points)?
-        .iter()
-        .for_each(|path| terminal::note(format!("Written: {}", path.display())));
+    let drawings = figures::write(&folder.figures(), &points)?;
+    let report = report::write(&folder, &drawings)?;
+    for path in drawings.iter().flat_map(|drawing| &drawing.paths).chain(&report) {
+        terminal::note(format!("Written: {}", path.display()));
+    }
+    if report.is_none() {
+        terminal::note(
+            "There is no report.json to make the report from; running the experiment with --offline writes it.",
+        );
+    }
     Ok(())
 }

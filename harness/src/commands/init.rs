@@ -32,7 +32,7 @@ pub fn run(Arguments { folder }: &Arguments) -> Result<()> {
     write_questions_and_prompts(
         folder,
         &Question::first_of_each_category(Question::built_in()?, 1),
-        &Templates::default(),
+        &Templates::built_in(),
     )?;
     replace_with(&paths[0], STARTER.replacen(r#"name = "starter""#, &format!(r#"name = "{name}""#), 1))?;
     paths.iter().for_each(|path| terminal::note(format!("Written: {}", path.display())));

@@ -1,10 +1,11 @@
 //! One module for each command.
 
-mod dry_run;
 pub mod embed;
 pub mod experiment;
 pub mod figures;
 pub mod init;
+pub mod score;
+pub mod sheet;
 mod shortfall;
 pub mod show;
 pub mod status;

@@ -2,18 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use divlab_llm::{AskError, Halt};
+use divlab_llm::Halt;
 
-use crate::episode::Episode;
+use crate::episode::{Ending, Episode};
 use crate::error::{Error, Result};
-use crate::generate::Generated;
 use crate::terminal::count;
 
 /// Succeeds only if every episode is complete.
-pub fn check(generated: &Generated, halt: Option<&Halt>, offline: bool) -> Result<()> {
-    let Generated { episodes, troubles } = generated;
-    let unfinished = episodes.iter().filter(|episode| episode.cut_short == Some(AskError::Unanswered)).count();
-    let mut lines = troubles.clone();
+pub fn check(episodes: &[Episode], troubles: Vec<String>, halt: Option<&Halt>, offline: bool) -> Result<()> {
+    let unfinished = episodes.iter().filter(|episode| episode.cut_short == Some(Ending::Unanswered)).count();
+    let mut lines = troubles;
     match halt {
         Some(Halt::Interrupted) => lines.push("interrupted".to_owned()),
         Some(Halt::Budget(limit)) => {
@@ -36,6 +34,7 @@ pub fn check(generated: &Generated, halt: Option<&Halt>, offline: bool) -> Resul
             failures.join("\n")
         ));
     }
+    lines.extend(not_supplied(episodes));
     if lines.is_empty() { Ok(()) } else { Err(Error::Failure(lines.join("\n"))) }
 }
 
@@ -43,7 +42,7 @@ pub fn check(generated: &Generated, halt: Option<&Halt>, offline: bool) -> Resul
 pub fn failures(episodes: &[Episode]) -> Vec<String> {
     let mut groups = BTreeMap::new();
     for episode in episodes {
-        if let Some(AskError::Failed(failure)) = &episode.cut_short {
+        if let Some(Ending::Failed(failure)) = &episode.cut_short {
             groups.entry((&episode.id.model, failure.kind)).or_insert((0, &episode.id, failure)).0 += 1;
         }
     }
@@ -57,4 +56,20 @@ pub fn failures(episodes: &[Episode]) -> Vec<String> {
         )
     });
     lines.collect()
+}
+
+/// The episodes that a condition's file of answers leaves incomplete.
+pub fn not_supplied(episodes: &[Episode]) -> Option<String> {
+    let lacking = || episodes.iter().filter(|episode| episode.cut_short == Some(Ending::NotSupplied));
+    let Episode { id, rounds, .. } = lacking().next()?;
+    Some(format!(
+        "the supplied answers leave {} incomplete: `{}` lacks round {} of question `{}` (model `{}`, k = {}, replicate {})",
+        count(lacking().count(), "episode"),
+        id.condition,
+        rounds.len() + 1,
+        id.question_id,
+        id.model,
+        id.k,
+        id.replicate
+    ))
 }

@@ -11,7 +11,7 @@ use super::stored_config;
 use crate::error::{Error, Result, suggest};
 use crate::folder::RunFolder;
 use crate::generate::{self, Shard};
-use crate::study::{Ask, Call, Condition, Texts};
+use crate::study::{AGENT_MODEL, Ask, Call, Texts};
 use crate::terminal;
 
 /// What is not named is the first of its kind in the run's config.
@@ -26,9 +26,9 @@ pub struct Arguments {
     /// The model's name in the config [default: the first]
     #[arg(long, value_name = "NAME")]
     model: Option<String>,
-    /// [default: the first]
-    #[arg(long)]
-    condition: Option<Condition>,
+    /// single, sequential, parallel, or one of the config's own [default: the first]
+    #[arg(long, value_name = "NAME")]
+    condition: Option<String>,
     /// The number of answers in a round [default: the smallest]
     #[arg(long, short)]
     k: Option<usize>,
@@ -57,9 +57,10 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let folder = RunFolder::new(&arguments.folder);
     let mut config = stored_config(&folder)?;
     let study = &mut config.study;
+    config.models.retain(|model| model.has_episodes);
     keep_one("model", &mut config.models, arguments.model.as_ref(), |model| model.speaker.name.clone())?;
     keep_one("question", &mut study.questions, arguments.question.as_ref(), |question| question.id.clone())?;
-    keep_one("condition", &mut study.conditions, arguments.condition, ToString::to_string)?;
+    keep_one("condition", &mut study.conditions, arguments.condition.as_ref(), |condition| condition.name.clone())?;
     keep_one("k", &mut study.k, arguments.k, ToString::to_string)?;
     keep_one("replicate", &mut (1..=study.replicates).collect(), Some(arguments.replicate), ToString::to_string)?;
     keep_one("round", &mut (1..=study.rounds).collect(), arguments.round, ToString::to_string)?;
@@ -74,7 +75,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let records: Vec<Record> = records.try_iter().collect();
     let journal = Client::replaying(Arc::new(Run::new(journal, Inputs::default(), study.seed)));
     let witness = Arc::new(Witness { journal, calls: Mutex::default() });
-    generate::play_all(&config, &witness, Shard::WHOLE)?;
+    let episodes = generate::play_all(&config, &witness, Shard::WHOLE)?;
 
     let mut calls = witness.calls.lock().unwrap_or_else(PoisonError::into_inner);
     calls.retain(|call| call.address.number("replicate") == Some(arguments.replicate));
@@ -82,14 +83,21 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let study = &config.study;
     terminal::print(format!(
         "Model {}, question {}, condition {}, k = {}, replicate {}",
-        config.models[0].speaker.name, study.questions[0].id, study.conditions[0], study.k[0], arguments.replicate
+        config.models[0].speaker.name, study.questions[0].id, study.conditions[0].name, study.k[0], arguments.replicate
     ));
     let shown: Vec<&Call> = calls
         .iter()
         .filter(|call| arguments.round.is_none_or(|round| call.address.number("round") == Some(round)))
         .collect();
     shown.iter().for_each(|call| terminal::print(format_call(call, &records)));
-    if shown.is_empty() {
+    let supplied = episodes.iter().filter(|episode| episode.is_supplied && episode.id.replicate == arguments.replicate);
+    let mut supplied: Vec<_> = supplied.flat_map(|episode| (1..).zip(&episode.rounds)).collect();
+    supplied.retain(|(round, _)| arguments.round.is_none_or(|wanted| wanted == *round));
+    for (round, answers) in &supplied {
+        terminal::print(format!("\n== Round {round} =="));
+        answers.iter().for_each(|answer| terminal::print(block("supplied", answer)));
+    }
+    if shown.is_empty() && supplied.is_empty() {
         terminal::print("\nThe episode has not reached that round.");
     }
     Ok(())
@@ -99,13 +107,17 @@ pub fn format_prompt(request: &Request) -> String {
     let messages = request.messages.iter().map(|message| match message.role {
         Role::System => block("system", &message.content),
         Role::User => block("user", &message.content),
+        Role::Assistant => block("assistant", &message.content),
     });
     messages.collect::<Vec<_>>().join("\n")
 }
 
 fn format_call(call: &Call, records: &[Record]) -> String {
     let title = match (call.address.number("round"), call.address.number("agent")) {
-        (Some(round), Some(agent)) => format!("Round {round}, agent {agent}"),
+        (Some(round), Some(agent)) => {
+            let model = call.address.text(AGENT_MODEL).map(|model| format!(" ({model})"));
+            format!("Round {round}, agent {agent}{}", model.unwrap_or_default())
+        }
         _ => "Perspectives".to_owned(),
     };
     let mut blocks = vec![format!("\n== {title} =="), format_prompt(&call.request)];

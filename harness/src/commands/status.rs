@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use divlab_llm::AskError;
 use indicatif::HumanCount;
 
 use super::{shortfall, stored_config};
+use crate::episode::Ending;
 use crate::error::Result;
 use crate::folder::RunFolder;
 use crate::generate::{self, Books, Models, Shard};
@@ -33,13 +33,13 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let mut setbacks = Vec::new();
     // A model that has left the config has still been paid for.
     let configured = config.models.iter().map(|model| &model.speaker.name);
-    for model in configured.chain(ledger.groups.keys().map(|(model, ..)| model)).collect::<BTreeSet<_>>() {
+    for model in configured.chain(ledger.groups.keys().map(|group| &group.agent_model)).collect::<BTreeSet<_>>() {
         let [mut complete, mut failed, mut unfinished] = [0; 3];
         for episode in episodes.iter().filter(|episode| episode.id.model == *model) {
             *match episode.cut_short {
                 None => &mut complete,
-                Some(AskError::Failed(_)) => &mut failed,
-                Some(AskError::Unanswered) => &mut unfinished,
+                Some(Ending::Failed(_) | Ending::NotSupplied) => &mut failed,
+                Some(Ending::Unanswered) => &mut unfinished,
             } += 1;
         }
         let tally = ledger.of_model(model);
@@ -77,7 +77,10 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     terminal::print(terminal::table(&rows, 1));
     for (title, lines) in [
         ("Failed requests, including those that later succeeded:", setbacks),
-        ("Failed episodes:", shortfall::failures(&episodes)),
+        (
+            "Failed episodes:",
+            shortfall::failures(&episodes).into_iter().chain(shortfall::not_supplied(&episodes)).collect(),
+        ),
     ] {
         if !lines.is_empty() {
             terminal::print(format!("\n{title}\n{}", lines.join("\n")));

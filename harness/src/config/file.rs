@@ -5,9 +5,11 @@ use std::path::PathBuf;
 use divlab_llm::http::StructuredOutput;
 use divlab_llm::{Policy, Prices};
 use divlab_runtime::{Device, Precision};
-use serde::{Deserialize, Serialize};
+use serde::de::{self, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::study::Condition;
+use crate::input::Format;
+use crate::study::{Conditioning, History, QuestionColumns};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -18,8 +20,7 @@ pub struct ConfigFile {
     pub k: Vec<usize>,
     #[serde(default = "one")]
     pub replicates: usize,
-    #[serde(default = "all_conditions")]
-    pub conditions: Vec<Condition>,
+    pub conditions: Option<Vec<String>>,
     pub max_calls: Option<u64>,
     pub max_cost: Option<f64>,
     #[serde(default)]
@@ -27,6 +28,9 @@ pub struct ConfigFile {
     #[serde(default)]
     pub prompts: PromptsTable,
     pub models: Vec<ModelTable>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub condition: Vec<ConditionTable>,
+    pub judge: Option<JudgeTable>,
     #[serde(default)]
     pub scoring: ScoringTable,
 }
@@ -37,6 +41,10 @@ pub struct QuestionsTable {
     pub path: Option<PathBuf>,
     pub categories: Option<Vec<String>>,
     pub per_category: Option<usize>,
+    pub columns: Option<QuestionColumns>,
+    pub format: Option<Format>,
+    pub encoding: Option<String>,
+    pub sheet: Option<String>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -46,11 +54,79 @@ pub struct PromptsTable {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ConditionTable {
+    pub name: String,
+
+    pub like: Option<String>,
+    /// A number, or "all".
+    pub answers_per_call: Option<toml::Value>,
+    /// A word, or a graph.
+    pub within_round: Option<toml::Value>,
+    pub between_rounds: Option<toml::Value>,
+    pub last_rounds: Option<usize>,
+    pub conditioning: Option<Conditioning>,
+    pub personas: Option<Vec<String>>,
+    pub history: Option<History>,
+    pub probabilities: Option<bool>,
+    pub max_words: Option<usize>,
+    pub prompts: Option<PathBuf>,
+    pub temperature: Option<f64>,
+    pub model: Option<String>,
+    pub agent_models: Option<Vec<String>>,
+
+    pub answers: Option<PathBuf>,
+    pub encoding: Option<String>,
+    pub sheet: Option<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct JudgeTable {
+    pub model: String,
+    pub questions: Option<usize>,
+    pub temperature: Option<f64>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct ScoringTable {
-    pub embedders: Vec<String>,
+    pub embedders: Vec<EmbedderEntry>,
     pub device: Device,
     pub precision: Precision,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub orders: Vec<f64>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub measures: Vec<String>,
+    pub rarefy: Option<usize>,
+    pub difference: Option<f64>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+#[serde(untagged)]
+pub enum EmbedderEntry {
+    Id(String),
+    Table(Box<EmbedderTable>),
+}
+
+/// With `provider` or `base_url`, all but `prefix` mean what they do in a [`ModelTable`].
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct EmbedderTable {
+    pub name: Option<String>,
+    pub model: String,
+    pub prefix: Option<String>,
+    pub provider: Option<String>,
+    pub base_url: Option<String>,
+    pub api_key_env: Option<String>,
+    pub concurrency: Option<usize>,
+    pub requests_per_minute: Option<u32>,
+    pub tokens_per_minute: Option<u32>,
+    pub timeout: Option<f64>,
+    pub max_retries: Option<u32>,
+    /// Dollars per million tokens.
+    pub price: Option<f64>,
+    pub extra: Option<toml::Table>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -67,6 +143,7 @@ pub struct ModelTable {
     #[serde(default = "max_attempts")]
     pub max_attempts: u32,
     pub one_sentence: Option<bool>,
+    pub episodes: Option<bool>,
 
     pub revision: Option<String>,
     pub device: Option<Device>,
@@ -104,19 +181,42 @@ impl Default for Temperature {
 impl Default for ScoringTable {
     fn default() -> Self {
         Self {
-            embedders: vec![divlab_embed::DEFAULT_MODEL.to_owned()],
+            embedders: vec![EmbedderEntry::Id(divlab_embed::DEFAULT_MODEL.to_owned())],
             device: Device::Auto,
             precision: Precision::F32,
+            orders: Vec::new(),
+            measures: Vec::new(),
+            rarefy: None,
+            difference: None,
         }
+    }
+}
+
+/// Deriving this would hide which key of a table is wrong.
+impl<'de> Deserialize<'de> for EmbedderEntry {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct IdOrTable;
+        impl<'de> Visitor<'de> for IdOrTable {
+            type Value = EmbedderEntry;
+
+            fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+                f.write_str("a hub id, a folder, or a table with `model`")
+            }
+
+            fn visit_str<E>(self, id: &str) -> Result<EmbedderEntry, E> {
+                Ok(EmbedderEntry::Id(id.to_owned()))
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<EmbedderEntry, A::Error> {
+                Deserialize::deserialize(de::value::MapAccessDeserializer::new(map)).map(EmbedderEntry::Table)
+            }
+        }
+        deserializer.deserialize_any(IdOrTable)
     }
 }
 
 fn one() -> usize {
     1
-}
-
-fn all_conditions() -> Vec<Condition> {
-    Condition::ALL.to_vec()
 }
 
 fn max_tokens_per_answer() -> u32 {

@@ -1,21 +1,25 @@
 //! A config, read and checked whole before any work starts.
 
+mod condition;
 mod file;
 mod model;
 mod problem;
+mod resolved;
+mod scoring;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use divlab_runtime::{Device, Precision};
-use file::{ConfigFile, PromptsTable, QuestionsTable};
-pub use model::{KeyVariable, Location, Model, Source};
-use problem::{Checked, Problem, require, require_distinct, require_within};
+pub use file::EmbedderTable;
+use file::{ConfigFile, JudgeTable, ModelTable, QuestionsTable};
+pub use model::{KeyVariable, Model, Source};
+use problem::{Checked, Problem, refuse_keys, require, require_distinct, require_within};
+pub use resolved::write_questions_and_prompts;
+pub use scoring::{Embedder, EmbedderPlace, Scoring};
 
-use crate::error::{Error, Result, suggest};
-use crate::folder::{replace, replace_with};
-use crate::input::read_text;
-use crate::study::{Question, Study, Templates};
+use crate::error::{Result, suggest};
+use crate::input::{Format, Reading, encoding_named, read_text};
+use crate::study::{Grid, Judge, Question, Study, Templates};
 
 const MAX_MIB: u64 = 1;
 const MAX_K: usize = 256;
@@ -29,28 +33,34 @@ pub struct Config {
     pub folder: PathBuf,
     pub study: Study,
     pub models: Vec<Model>,
+    pub judge: Option<Judge>,
     pub max_calls: Option<u64>,
     pub max_cost: Option<f64>,
-    pub embedders: Vec<Location>,
-    pub device: Device,
-    pub precision: Precision,
+    pub scoring: Scoring,
     /// The file, with its defaults filled in.
     resolved: ConfigFile,
+    /// By condition.
+    own_prompts: BTreeMap<String, Templates>,
 }
 
 impl Config {
     pub fn read(path: &Path) -> Result<Self> {
         let source = read_text(path, MAX_MIB)?;
         let file: ConfigFile = toml::from_str(&source).map_err(|error| problem::explain(&error, path, &source))?;
-        let folder = path.parent().unwrap_or(Path::new(""));
-        let questions =
-            file.questions.path.as_ref().map_or_else(Question::built_in, |path| Question::read(&folder.join(path)))?;
-        let templates = file.prompts.path.as_ref().map(|path| Templates::read(&folder.join(path))).transpose()?;
-        Self::check(file, folder, questions, templates.unwrap_or_default())
-            .map_err(|problem| problem.locate(path, &source))
+        Self::check(file, path.parent().unwrap_or(Path::new(""))).map_err(|problem| problem.locate(path, &source))
     }
 
-    fn check(mut file: ConfigFile, folder: &Path, questions: Vec<Question>, templates: Templates) -> Checked<Self> {
+    /// The models that go through the study.
+    pub fn studied_models(&self) -> impl Iterator<Item = &Model> {
+        self.models.iter().filter(|model| model.has_episodes)
+    }
+
+    /// The chat models, and the embedders on servers.
+    pub fn called_models(&self) -> impl Iterator<Item = &Model> {
+        self.models.iter().chain(self.scoring.embedders.iter().filter_map(Embedder::server))
+    }
+
+    fn check(mut file: ConfigFile, folder: &Path) -> Checked<Self> {
         let is_folder_name = file.name.starts_with(char::is_alphanumeric)
             && file.name.chars().all(|c| c.is_alphanumeric() || !c.is_ascii() && !c.is_control() || "-_. ".contains(c));
         require(
@@ -62,93 +72,98 @@ impl Config {
         require_within("replicates", Some(file.replicates), 1..=MAX_REPLICATES)?;
         file.k.iter().try_for_each(|&k| require_within("k", Some(k), 1..=MAX_K))?;
         require_distinct("k", &file.k)?;
-        require_distinct("conditions", &file.conditions)?;
         require_within("max_cost", file.max_cost, 0.0..=1e9)?;
-        require(!file.models.is_empty(), "models", "there is no model; add a [[models]] table")?;
         file.k.sort_unstable();
-        file.conditions.sort_unstable();
 
-        let mut models: Vec<Model> = Vec::new();
-        for (index, table) in file.models.iter_mut().enumerate() {
-            let mut check = || {
-                let model = Model::check(table, folder)?;
-                let name = &table.name;
-                let is_new = models.iter().all(|earlier| earlier.speaker.name != *name);
-                require(is_new, "name", format!("two models are named `{name}`; give each its own name"))?;
-                let can_count_cost = file.max_cost.is_none() || model.policy.prices.is_some();
-                let advice = "add `prices = { input = …, output = … }`, in dollars per million tokens";
-                require(can_count_cost, "name", format!("`max_cost` needs the prices of `{name}`; {advice}"))?;
-                Ok(model)
-            };
-            let model = check().map_err(|problem: Problem| problem.within(format!("models.{index}")))?;
-            models.push(model);
+        let models = models(&mut file.models, folder, file.max_cost.is_some())?;
+        let judge = file.judge.as_ref().map(|table| judge(table, &models)).transpose();
+        let judge = judge.map_err(|problem| problem.within("judge"))?;
+        let scoring = Scoring::check(&mut file.scoring, folder).map_err(|problem| problem.within("scoring"))?;
+        for (name, server) in scoring.embedders.iter().filter_map(|embedder| Some((&embedder.name, embedder.server()?)))
+        {
+            let is_new = models.iter().all(|model| model.speaker.name != *name);
+            require(
+                is_new,
+                "scoring.embedders",
+                format!("a model is named `{name}` too; give the embedder another `name`"),
+            )?;
+            let problem = format!("`max_cost` needs the `price` of `{name}`, in dollars per million tokens");
+            require(file.max_cost.is_none() || server.policy.prices.is_some(), "scoring.embedders", problem)?;
         }
 
-        let embedders: Vec<Location> =
-            file.scoring.embedders.iter().map(|written| Location::new(written, folder)).collect();
-        let labels: Vec<&str> = embedders.iter().map(|embedder| embedder.label.as_str()).collect();
-        require_distinct("embedders", &labels).map_err(|problem| problem.within("scoring"))?;
-        file.scoring.embedders = embedders.iter().map(|embedder| embedder.address.clone()).collect();
+        let largest_k = file.k.last().copied().unwrap_or(1);
+        let questions = questions(&file.questions, folder, largest_k).map_err(|problem| problem.within("questions"))?;
+        let own = file.prompts.path.as_ref().map(|path| Templates::read(&folder.join(path))).transpose()?;
+        let templates = own.unwrap_or_default().over(&Templates::built_in());
+        let studied: Vec<&str> =
+            models.iter().filter(|model| model.has_episodes).map(|model| &*model.speaker.name).collect();
+        let ids: Vec<&str> = questions.iter().map(|question| &*question.id).collect();
+        let (rounds, replicates) = (file.rounds, file.replicates);
+        let grid = Grid { models: &studied, questions: &ids, k: &file.k, replicates, rounds };
+        let context = condition::Context { folder, models: &models, templates: &templates, grid };
+        let (conditions, own_prompts) = condition::check(file.conditions.as_deref(), &file.condition, &context)?;
 
-        let study = Study {
-            seed: file.seed,
-            rounds: file.rounds,
-            k: file.k.clone(),
-            replicates: file.replicates,
-            conditions: file.conditions.clone(),
-            questions: select(questions, &file.questions).map_err(|problem| problem.within("questions"))?,
-            templates,
-        };
         Ok(Self {
             name: file.name.clone(),
             folder: folder.to_owned(),
-            study,
+            study: Study { seed: file.seed, rounds, k: file.k.clone(), replicates, conditions, questions, templates },
             models,
+            judge,
             max_calls: file.max_calls,
             max_cost: file.max_cost,
-            embedders,
-            device: file.scoring.device,
-            precision: file.scoring.precision,
+            scoring,
             resolved: file,
+            own_prompts,
         })
     }
+}
 
-    /// Writes a config that needs no default and no other folder, with its questions and prompts beside it.
-    pub fn write_resolved(&self, path: &Path) -> Result<()> {
-        let mut file = self.resolved.clone();
-        file.questions = QuestionsTable { path: Some("questions.jsonl".into()), ..QuestionsTable::default() };
-        file.prompts = PromptsTable { path: Some("prompts".into()) };
-        for (table, model) in file.models.iter_mut().zip(&self.models) {
-            if let Source::Local { revision, precision, .. } = &model.source {
-                table.precision = *precision;
-                table.revision.clone_from(revision);
-            }
-        }
-        write_questions_and_prompts(
-            path.parent().unwrap_or(Path::new("")),
-            &self.study.questions,
-            &self.study.templates,
-        )?;
-        let heading = format!(
-            "# The settings of this run, written by divlab {}. Edit a copy, not this file.",
-            env!("CARGO_PKG_VERSION")
-        );
-        replace_with(path, format!("{heading}\n\n{}", toml::to_string(&file).map_err(Error::writing(path))?)).map(drop)
+fn models(tables: &mut [ModelTable], folder: &Path, needs_prices: bool) -> Checked<Vec<Model>> {
+    require(!tables.is_empty(), "models", "there is no model; add a [[models]] table")?;
+    let mut models: Vec<Model> = Vec::new();
+    for (index, table) in tables.iter_mut().enumerate() {
+        let mut check = || {
+            let model = Model::check(table, folder)?;
+            let name = &table.name;
+            let is_new = models.iter().all(|earlier| earlier.speaker.name != *name);
+            require(is_new, "name", format!("two models are named `{name}`; give each its own name"))?;
+            let can_count_cost = !needs_prices || model.policy.prices.is_some();
+            let advice = "add `prices = { input = …, output = … }`, in dollars per million tokens";
+            require(can_count_cost, "name", format!("`max_cost` needs the prices of `{name}`; {advice}"))?;
+            Ok(model)
+        };
+        let model = check().map_err(|problem: Problem| problem.within(format!("models.{index}")))?;
+        models.push(model);
     }
+    let problem = "every model has `episodes = false`, so there is nothing to run";
+    require(models.iter().any(|model| model.has_episodes), "models.0.episodes", problem)?;
+    Ok(models)
 }
 
-/// Writes `questions.jsonl` and `prompts/` into `folder`.
-pub fn write_questions_and_prompts(folder: &Path, questions: &[Question], templates: &Templates) -> Result<()> {
-    replace(&folder.join("questions.jsonl"), |file| {
-        questions.iter().try_for_each(|question| writeln!(file, "{}", serde_json::to_string(question)?))
-    })?;
-    templates
-        .files()
-        .iter()
-        .try_for_each(|(name, text)| replace_with(&folder.join("prompts").join(name), format!("{text}\n")).map(drop))
+fn judge(table: &JudgeTable, models: &[Model]) -> Checked<Judge> {
+    let model = Model::named(models, "model", &table.model)?;
+    model.require_takes(table.temperature)?;
+    require(table.questions != Some(0), "questions", "`questions` is 0, but must be at least 1")?;
+    let mut speaker = model.speaker.clone();
+    speaker.sampling.temperature = speaker.sampling.temperature.map(|_| table.temperature.unwrap_or(0.0));
+    Ok(Judge { speaker, questions: table.questions })
 }
 
-fn select(mut questions: Vec<Question>, table: &QuestionsTable) -> Checked<Vec<Question>> {
+fn questions(table: &QuestionsTable, folder: &Path, largest_k: usize) -> Checked<Vec<Question>> {
+    let QuestionsTable { path, columns, format, encoding, sheet, .. } = table;
+    let mut questions = if let Some(path) = path {
+        let reading = reading(*format, encoding.as_deref(), sheet.clone())?;
+        Question::read(&folder.join(path), &reading, &columns.clone().unwrap_or_default())?
+    } else {
+        let keys = [
+            ("columns", columns.is_some()),
+            ("format", format.is_some()),
+            ("encoding", encoding.is_some()),
+            ("sheet", sheet.is_some()),
+        ];
+        refuse_keys("a file that `path` names", &keys)?;
+        Question::built_in()?
+    };
     if let Some(categories) = &table.categories {
         require_distinct("categories", categories)?;
         let known: BTreeSet<&str> = questions.iter().map(|question| question.category.as_str()).collect();
@@ -161,5 +176,17 @@ fn select(mut questions: Vec<Question>, table: &QuestionsTable) -> Checked<Vec<Q
         questions.retain(|question| categories.contains(&question.category));
     }
     require(table.per_category != Some(0), "per_category", "`per_category` is 0, but must be at least 1")?;
-    Ok(Question::first_of_each_category(questions, table.per_category.unwrap_or(usize::MAX)))
+    let questions = Question::first_of_each_category(questions, table.per_category.unwrap_or(usize::MAX));
+    match questions.iter().find(|question| (1..largest_k).contains(&question.perspectives.len())) {
+        Some(Question { id, perspectives, .. }) => Err(Problem::new(
+            "path",
+            format!("k = {largest_k} needs as many perspectives, but the question `{id}` has {}", perspectives.len()),
+        )),
+        None => Ok(questions),
+    }
+}
+
+fn reading(format: Option<Format>, encoding: Option<&str>, sheet: Option<String>) -> Checked<Reading> {
+    let encoding = encoding.map(encoding_named).transpose().map_err(|problem| Problem::new("encoding", problem))?;
+    Ok(Reading { format, encoding, sheet, in_config: true })
 }

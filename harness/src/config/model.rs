@@ -9,12 +9,13 @@ use divlab_runtime::{Device, Precision};
 use serde_json::{Map, Value, json};
 
 use super::file::{ModelTable, Temperature};
-use super::problem::{Checked, Problem, require, require_within};
+use super::problem::{Checked, Problem, refuse_keys, require, require_within};
 use crate::error::suggest;
 use crate::study::{Speaker, is_label};
 
 const LOCAL: &str = "local";
 const LOCAL_CONCURRENCY: usize = 16;
+const LOCAL_MAX_TEMPERATURE: f64 = 10.0;
 const DEFAULT_TIMEOUT_SECONDS: f64 = 600.0;
 
 /// Names under which people pass keys: whole, and as the end of a longer name.
@@ -27,6 +28,8 @@ pub struct Model {
     pub speaker: Speaker,
     pub policy: Policy,
     pub source: Source,
+    /// If not, it only serves as the judge or as a condition's agent.
+    pub has_episodes: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -116,7 +119,28 @@ impl Model {
             max_tokens_per_answer: table.max_tokens_per_answer,
             one_sentence: *table.one_sentence.get_or_insert(table.provider == LOCAL),
         };
-        Ok(Self { speaker, policy: Policy { max_attempts: table.max_attempts, ..policy }, source })
+        let policy = Policy { max_attempts: table.max_attempts, ..policy };
+        Ok(Self { speaker, policy, source, has_episodes: table.episodes.unwrap_or(true) })
+    }
+
+    /// The model that the value of `key` names.
+    pub(super) fn named<'a>(models: &'a [Self], key: &str, name: &str) -> Checked<&'a Self> {
+        models.iter().find(|model| model.speaker.name == name).ok_or_else(|| {
+            let names = models.iter().map(|model| model.speaker.name.as_str());
+            Problem::new(key, format!("no [[models]] table is named `{name}`; {}", suggest(name, names)))
+        })
+    }
+
+    /// Whether another table may set this `temperature` for it.
+    pub(super) fn require_takes(&self, temperature: Option<f64>) -> Checked<()> {
+        let name = &self.speaker.name;
+        let takes_one = temperature.is_none() || self.speaker.sampling.temperature.is_some();
+        require(takes_one, "temperature", format!("`{name}` has `temperature = false`, so it can be given none"))?;
+        let highest = match &self.source {
+            Source::Local { .. } => LOCAL_MAX_TEMPERATURE,
+            Source::Server { endpoint, .. } => endpoint.provider.max_temperature.into(),
+        };
+        require_within("temperature", temperature, 0.0..=highest)
     }
 
     pub fn is_local(&self) -> bool {
@@ -140,7 +164,7 @@ fn local(table: &mut ModelTable, sampling: &Sampling, config_folder: &Path) -> C
             ("prices", table.prices.is_some()),
         ],
     )?;
-    require_within("temperature", sampling.temperature, 0.0..=10.0)?;
+    require_within("temperature", sampling.temperature, 0.0..=LOCAL_MAX_TEMPERATURE)?;
     divlab_local::check_sampling(sampling).map_err(|problem| Problem::new("extra", problem))?;
     let location = Location::new(&table.model, config_folder);
     table.model.clone_from(&location.address);
@@ -215,12 +239,6 @@ fn server(table: &mut ModelTable, sampling: &Sampling) -> Checked<(Source, Polic
         ..default
     };
     Ok((Source::Server { endpoint: Box::new(endpoint), key, wants_thinking: table.thinking == Some(true) }, policy))
-}
-
-/// A key that would be silently ignored is a mistake.
-fn refuse_keys(owner: &str, keys: &[(&str, bool)]) -> Checked<()> {
-    keys.iter()
-        .try_for_each(|&(key, is_set)| require(!is_set, key, format!("remove `{key}`, which is only for {owner}")))
 }
 
 fn check_url(text: &str) -> Checked<Url> {

@@ -11,36 +11,55 @@ use crate::input::line_of;
 
 const TOP_LEVEL_KEYS: [&str; 7] = ["seed", "rounds", "k", "replicates", "conditions", "max_calls", "max_cost"];
 
-/// What is wrong with the value at a dotted path, such as `models.0.temperature`.
-pub(super) struct Problem {
-    key: String,
-    message: String,
+pub(super) enum Problem {
+    /// What is wrong with the value at a dotted path, such as `models.0.temperature`.
+    Value { key: String, message: String },
+    /// In a file that the config names.
+    Elsewhere(Error),
 }
 
 pub(super) type Checked<T> = Result<T, Problem>;
 
+impl From<Error> for Problem {
+    fn from(error: Error) -> Self {
+        Self::Elsewhere(error)
+    }
+}
+
 impl Problem {
     pub fn new(key: &str, message: impl Display) -> Self {
-        Self { key: key.to_owned(), message: message.to_string() }
+        Self::Value { key: key.to_owned(), message: message.to_string() }
     }
 
     pub fn within(self, table: impl Display) -> Self {
-        Self { key: format!("{table}.{}", self.key), ..self }
+        match self {
+            Self::Value { key, message } => Self::Value { key: format!("{table}.{key}"), message },
+            elsewhere => elsewhere,
+        }
+    }
+
+    /// For a value that came from the command line.
+    pub fn unplaced(self) -> Error {
+        match self {
+            Self::Value { message, .. } => Error::Input(message),
+            Self::Elsewhere(error) => error,
+        }
     }
 
     /// Points at the key's line or, if the file lacks that key, at its table's.
     pub fn locate(self, path: &Path, source: &str) -> Error {
+        let Self::Value { key, message } = self else { return self.unplaced() };
         let root = DeTable::parse(source).ok().map(|root| DeValue::Table(root.into_inner()));
         let (mut value, mut offset) = (root.as_ref(), None);
-        for step in self.key.split('.') {
+        for step in key.split('.') {
             let inner = value
                 .and_then(|value| step.parse::<usize>().map_or_else(|_| value.get(step), |index| value.get(index)));
             offset = inner.map(|inner| inner.span().start).or(offset);
             value = inner.map(toml::Spanned::get_ref);
         }
         match offset {
-            Some(offset) => Error::at_line(path, line_of(source, offset), self.message),
-            None => Error::in_file(path, self.message),
+            Some(offset) => Error::at_line(path, line_of(source, offset), message),
+            None => Error::in_file(path, message),
         }
     }
 }
@@ -70,6 +89,12 @@ pub(super) fn require_distinct<T: PartialEq + Display>(key: &str, values: &[T]) 
         Some((_, value)) => Err(Problem::new(key, format!("`{key}` lists {value} twice"))),
         None => Ok(()),
     }
+}
+
+/// A key that would be silently ignored is a mistake.
+pub(super) fn refuse_keys(owner: &str, keys: &[(&str, bool)]) -> Checked<()> {
+    keys.iter()
+        .try_for_each(|&(key, is_set)| require(!is_set, key, format!("remove `{key}`, which is only for {owner}")))
 }
 
 /// Rewords the parser's error in a config's terms.
@@ -109,12 +134,19 @@ pub(super) fn explain(error: &toml::de::Error, path: &Path, source: &str) -> Err
         {
             "this line holds a no-break space; replace it with a plain one".to_owned()
         }
-        _ => (message.replace("map, expected a sequence", "one table, expected a list of them, as in [[models]]"))
-            .replace("a sequence", "a list in [brackets]")
-            .replace("f64", "a number")
-            .replace("usize", "u64")
-            .replace("u32", "u64")
-            .replace("u64", "a whole number that is not negative"),
+        _ => (message.replace(
+            "map, expected a sequence",
+            "one table, expected a list of them, as in [[models]] or [[condition]]",
+        ))
+        .replace(
+            "map, expected a string",
+            "a table, expected a name; a condition of your own is a [[condition]], without the s",
+        )
+        .replace("a sequence", "a list in [brackets]")
+        .replace("f64", "a number")
+        .replace("usize", "u64")
+        .replace("u32", "u64")
+        .replace("u64", "a whole number that is not negative"),
     };
     match error.span().filter(|span| span.end > 0) {
         Some(span) => Error::at_line(path, line_of(source, span.start), problem),

@@ -6,10 +6,13 @@ use divlab_llm::journal::{Inputs, Settings};
 use serde_json::{Value, json};
 
 use crate::config::{Config, Model, Source};
+use crate::episode::PAPER_CONDITIONS;
 use crate::error::{Error, Result};
 use crate::folder::RunFolder;
+use crate::study::{AGENT_MODEL, Design, Plan, Question, Templates};
 
 const MODEL: &str = "model";
+const CONDITION: &str = "condition";
 const QUESTION: &str = "question";
 const TOKEN_CAP: &str = "max_tokens_per_answer";
 const MOST_CHANGES_LISTED: usize = 10;
@@ -18,16 +21,58 @@ const MOST_CHANGES_LISTED: usize = 10;
 /// not what comes back.
 pub fn of(config: &Config) -> Inputs {
     let study = &config.study;
-    let templates = study.templates.files().map(|(name, text)| (name.to_owned(), json!(text)));
-    let models = config.models.iter().map(|model| (model.speaker.name.clone(), settings_of(model)));
-    let questions = study
-        .questions
-        .iter()
-        .map(|question| (question.id.clone(), [("text".to_owned(), json!(question.text))].into()));
+    let templates = Templates::OF_PAPER.map(|name| (name.to_owned(), json!(study.templates.text(name))));
+    let models: BTreeMap<_, _> =
+        config.models.iter().map(|model| (model.speaker.name.clone(), settings_of(model))).collect();
+    let questions = study.questions.iter().map(|Question { id, text, perspectives, .. }| {
+        let given = Some(perspectives).filter(|given| !given.is_empty());
+        (id.clone(), settings([("text", json!(text)), ("perspectives", json!(given))]))
+    });
+    let conditions = study.conditions.iter().filter(|condition| !PAPER_CONDITIONS.contains(&condition.name.as_str()));
+    let conditions =
+        conditions.filter_map(|condition| Some((condition.name.clone(), settings_of_plan(condition.plan()?))));
+    let parts = [
+        (AGENT_MODEL, models.clone()),
+        (MODEL, models),
+        (QUESTION, questions.collect()),
+        (CONDITION, conditions.collect()),
+    ];
     Inputs {
         run: templates.into_iter().chain([("seed".to_owned(), json!(study.seed))]).collect(),
-        parts: [(MODEL.to_owned(), models.collect()), (QUESTION.to_owned(), questions.collect())].into(),
+        parts: parts.map(|(part, entries)| (part.to_owned(), entries)).into(),
     }
+}
+
+/// Without what is not set, so that a setting which a later version adds changes no earlier run.
+fn settings<'a>(values: impl IntoIterator<Item = (&'a str, Value)>) -> Settings {
+    values.into_iter().filter(|(_, value)| !value.is_null()).map(|(key, value)| (key.to_owned(), value)).collect()
+}
+
+fn settings_of_plan(Plan { design, wording, personas, speakers, temperature }: &Plan) -> Settings {
+    let Design {
+        answers_per_call,
+        within_round,
+        between_rounds,
+        last_rounds,
+        conditioning,
+        history,
+        probabilities,
+        max_words,
+    } = design;
+    settings([
+        ("answers_per_call", answers_per_call.map_or(json!("all"), Value::from)),
+        ("within_round", json!(within_round)),
+        ("between_rounds", json!(between_rounds)),
+        ("last_rounds", json!(last_rounds)),
+        ("conditioning", json!(conditioning)),
+        ("history", json!(history)),
+        ("probabilities", json!(probabilities)),
+        ("max_words", json!(max_words)),
+        ("prompts", json!(wording)),
+        ("personas", json!(personas)),
+        ("agent_models", speakers.iter().map(|speaker| speaker.name.as_str()).collect()),
+        ("temperature", json!(temperature)),
+    ])
 }
 
 fn settings_of(model: &Model) -> Settings {
@@ -51,17 +96,13 @@ fn settings_of(model: &Model) -> Settings {
             ("thinking", json!(endpoint.switch_thinking_off.then_some(false))),
         ],
     };
-    common
-        .into_iter()
-        .chain(own)
-        .filter(|(_, value)| !value.is_null())
-        .map(|(key, value)| (key.to_owned(), value))
-        .collect()
+    settings(common.into_iter().chain(own))
 }
 
 /// A setting with which the model of that name and id has answered before.
 pub fn earlier_setting(earlier: &[Inputs], model: &Model, key: &str) -> Option<String> {
-    let mut settings = earlier.iter().filter_map(|inputs| inputs.parts.get(MODEL)?.get(&model.speaker.name));
+    let parts = earlier.iter().flat_map(|inputs| [MODEL, AGENT_MODEL].map(|part| inputs.parts.get(part)));
+    let mut settings = parts.filter_map(|entries| entries?.get(&model.speaker.name));
     Some(
         settings
             .find(|settings| settings.get("model") == Some(&json!(model.speaker.model)))?
@@ -79,6 +120,7 @@ pub fn check(now: &Inputs, earlier: &[Inputs], folder: &RunFolder) -> Result<()>
     }
     for (part, entries) in &now.parts {
         let recorded = || earlier.iter().filter_map(|inputs| inputs.parts.get(part)).flatten();
+        let part = if part == AGENT_MODEL { MODEL } else { part };
         let mut dropped: BTreeMap<String, &String> = BTreeMap::new();
         for (name, then) in recorded() {
             match entries.get(name) {

@@ -7,8 +7,8 @@ use crate::error::{Error, Result};
 use crate::input::read_text;
 
 /// Looks in the environment, then in `.env` beside the config, then in `.env` in the working folder.
-pub fn find(variable: &KeyVariable, model: &str, config_folder: &Path) -> Result<Option<String>> {
-    let KeyVariable { name, required } = variable;
+pub fn find(variable: Option<&KeyVariable>, model: &str, config_folder: &Path) -> Result<Option<String>> {
+    let Some(KeyVariable { name, required }) = variable else { return Ok(None) };
     let tidy = |key: String| Some(key.trim().to_owned()).filter(|key| !key.is_empty());
     let mut key = std::env::var(name).ok().and_then(tidy);
     for path in [config_folder.join(".env"), ".env".into()] {

@@ -1,19 +1,30 @@
 //! Sums over the journal's records: what was used, what failed, and what it cost.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use divlab_llm::journal::{Outcome, Record};
 use divlab_llm::{Amount, Budget, Kind, Prices, Usage};
 
 use super::Shard;
 use crate::config::Config;
+use crate::episode::Episode;
+use crate::study::answerer;
 use crate::terminal::count;
 
 /// Stands in the `condition` column for the calls that all conditions share.
 const PERSPECTIVES: &str = "perspectives";
 
-/// Model, condition and k.
-pub type Group = (String, String, usize);
+/// A row of usage.csv.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Group {
+    pub model: String,
+    pub condition: String,
+    /// 0 for ratings and vectors, which serve every k.
+    pub k: usize,
+    /// The model that was called.
+    pub agent_model: String,
+}
 
 #[derive(Debug, Clone, Default)]
 pub struct Tally {
@@ -39,6 +50,8 @@ pub struct Ledger {
     spent_by_question: HashMap<String, Amount>,
     /// Accepted replies that the config asks for, by model and question.
     accepted: HashMap<String, HashMap<String, usize>>,
+    /// By the address of an episode's round.
+    tokens: HashMap<u64, u64>,
     /// Accepted replies that it does not ask for, by the part that excludes them.
     left_out: BTreeMap<&'static str, BTreeSet<String>>,
 }
@@ -78,6 +91,7 @@ impl Ledger {
             groups: BTreeMap::new(),
             spent_by_question: HashMap::new(),
             accepted: HashMap::new(),
+            tokens: HashMap::new(),
             left_out: BTreeMap::new(),
         }
     }
@@ -86,12 +100,15 @@ impl Ledger {
         let address = &record.address;
         let (model, question) =
             (address.text("model").unwrap_or_default(), address.text("question").unwrap_or_default());
-        let prices = self.prices(model);
-        let group = (
-            model.to_owned(),
-            address.text("condition").unwrap_or(PERSPECTIVES).to_owned(),
-            address.number("k").unwrap_or(0),
-        );
+        let prices = self.prices(answerer(address));
+        let condition = address.text("condition").unwrap_or(PERSPECTIVES);
+        let k = address.number("k").unwrap_or(0);
+        let group = Group {
+            model: model.to_owned(),
+            condition: condition.to_owned(),
+            k,
+            agent_model: answerer(address).to_owned(),
+        };
         let tally = self.groups.entry(group).or_default();
 
         if let Some(failure) = record.outcome.failure() {
@@ -116,7 +133,13 @@ impl Ledger {
         spent.calls += 1;
         spent.cost += cost.unwrap_or(0.0);
 
-        if matches!(record.outcome, Outcome::Accepted { .. }) {
+        if let (Some(replicate), Some(round)) = (address.number("replicate"), address.number("round")) {
+            let Usage { input, output, .. } = record.usage();
+            let tokens = self.tokens.entry(round_key([model, condition, question], [k, replicate, round])).or_default();
+            *tokens = tokens.saturating_add(input).saturating_add(output);
+        }
+
+        if matches!(record.outcome, Outcome::Accepted { .. }) && k > 0 {
             match self.excluded_by(record) {
                 Some((part, value)) => drop(self.left_out.entry(part).or_default().insert(value)),
                 None => {
@@ -126,9 +149,17 @@ impl Ledger {
         }
     }
 
-    /// The sum of one model's groups.
+    /// The sum of the calls that one model answered.
     pub fn of_model(&self, model: &str) -> Tally {
-        Tally::sum(self.groups.iter().filter(|((name, ..), _)| name == model).map(|(_, tally)| tally))
+        Tally::sum(self.groups.iter().filter(|(group, _)| group.agent_model == model).map(|(_, tally)| tally))
+    }
+
+    /// Notes in each episode what its rounds took, unusable replies included.
+    pub fn add_tokens_to(&self, episodes: &mut [Episode]) {
+        for Episode { id, rounds, tokens, .. } in episodes {
+            let key = |round| round_key([&id.model, &id.condition, &id.question_id], [id.k, id.replicate, round]);
+            *tokens = (1..=rounds.len()).map_while(|round| self.tokens.get(&key(round)).copied()).collect();
+        }
     }
 
     /// How many calls `model` still has to make in `shard`, if none fails.
@@ -136,8 +167,9 @@ impl Ledger {
         let study = &self.config.study;
         let accepted =
             |question: &str| self.accepted.get(model).and_then(|accepted| accepted.get(question)).copied().unwrap_or(0);
-        let left = |question: &String| (study.replicates * study.calls_per_trial()).saturating_sub(accepted(question));
-        self.questions.iter().filter(|question| shard.holds(question)).map(left).sum()
+        let left =
+            |question| (study.replicates * study.calls_per_trial(question)).saturating_sub(accepted(&question.id));
+        study.questions.iter().filter(|question| shard.holds(&question.id)).map(left).sum()
     }
 
     /// What `shard` may still spend under the config's limits.
@@ -165,7 +197,7 @@ impl Ledger {
     }
 
     fn prices(&self, model: &str) -> Option<Prices> {
-        self.config.models.iter().find(|known| known.speaker.name == model)?.policy.prices
+        self.config.called_models().find(|known| known.speaker.name == model)?.policy.prices
     }
 
     fn excluded_by(&self, record: &Record) -> Option<(&'static str, String)> {
@@ -176,13 +208,20 @@ impl Ledger {
         let number = |part, is_planned: &dyn Fn(usize) -> bool| {
             address.number(part).filter(|&n| !is_planned(n)).map(|n| (part, n.to_string()))
         };
-        text("model", &|name| self.config.models.iter().any(|model| model.speaker.name == name))
+        text("model", &|name| self.config.studied_models().any(|model| model.speaker.name == name))
             .or_else(|| text("question", &|id| self.questions.contains(id)))
             .or_else(|| number("k", &|k| study.k.contains(&k)))
             .or_else(|| {
-                text("condition", &|name| study.conditions.iter().any(|condition| condition.to_string() == name))
+                text("condition", &|name| {
+                    study.conditions.iter().any(|condition| condition.name == name && condition.plan().is_some())
+                })
             })
             .or_else(|| number("replicate", &|replicate| replicate <= study.replicates))
             .or_else(|| number("round", &|round| round <= study.rounds))
     }
+}
+
+/// A hash takes a tenth of the memory that the names would.
+fn round_key(names: [&str; 3], numbers: [usize; 3]) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one((names, numbers))
 }

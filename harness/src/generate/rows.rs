@@ -1,4 +1,4 @@
-//! `answers.jsonl` and `perspectives.jsonl`.
+//! `answers.jsonl`, `perspectives.jsonl` and `ratings.jsonl`.
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
@@ -6,9 +6,10 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use crate::episode::{Episode, EpisodeId};
+use crate::episode::{Agent, Episode, EpisodeId};
 use crate::error::Result;
 use crate::folder::replace;
+use crate::rating::{Item, Rating};
 
 /// Returns whether the file changed.
 pub fn write_answers(path: &Path, episodes: &[Episode]) -> Result<bool> {
@@ -20,13 +21,16 @@ pub fn write_answers(path: &Path, episodes: &[Episode]) -> Result<bool> {
         agent: usize,
         perspective: &'a str,
         text: &'a str,
+        agent_model: &'a str,
     }
     replace(path, |file| {
         for episode in episodes {
-            for (round, answers) in (1..).zip(&episode.rounds) {
-                for (agent, (perspective, text)) in (1..).zip(episode.perspectives.iter().zip(answers)) {
-                    write_line(file, &Row { episode: &episode.id, round, agent, perspective, text })?;
-                }
+            let id = &episode.id;
+            for (index, (text, Agent { perspective, model })) in
+                episode.answers().zip(episode.agents.iter().cycle()).enumerate()
+            {
+                let (round, agent) = (index / id.k + 1, index % id.k + 1);
+                write_line(file, &Row { episode: id, round, agent, perspective, text, agent_model: model })?;
             }
         }
         Ok(())
@@ -55,6 +59,23 @@ pub fn write_perspectives(path: &Path, episodes: &[Episode]) -> Result<bool> {
             }
         }
         Ok(())
+    })
+}
+
+pub fn write_ratings(path: &Path, judge: &str, ratings: &[(Item, Rating)]) -> Result<bool> {
+    #[derive(Serialize)]
+    struct Row<'a> {
+        item: String,
+        question_id: &'a str,
+        text: &'a str,
+        judge: &'a str,
+        #[serde(flatten)]
+        rating: Rating,
+    }
+    replace(path, |file| {
+        ratings.iter().try_for_each(|&(item, rating)| {
+            write_line(file, &Row { item: item.id(), question_id: item.question_id, text: item.answer, judge, rating })
+        })
     })
 }
 

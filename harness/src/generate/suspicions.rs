@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use divlab_llm::journal::Record;
 
+use super::embedding::EMBEDDINGS;
 use crate::config::{Config, Source};
+use crate::study::answerer;
 
 /// A prompt this short fits every context window.
 const NEVER_CUT_BYTES: u64 = 4000;
@@ -17,6 +19,7 @@ const PLATEAU_SPREAD: f64 = 1.25;
 
 #[derive(Default)]
 pub struct Suspicions {
+    pub raised: BTreeSet<String>,
     may_think: BTreeSet<String>,
     models: BTreeMap<String, Watch>,
 }
@@ -35,12 +38,12 @@ impl Suspicions {
     pub fn new(config: &Config) -> Self {
         let thinkers =
             config.models.iter().filter(|model| matches!(model.source, Source::Server { wants_thinking: true, .. }));
-        Self { may_think: thinkers.map(|model| model.speaker.name.clone()).collect(), models: BTreeMap::new() }
+        Self { may_think: thinkers.map(|model| model.speaker.name.clone()).collect(), ..Self::default() }
     }
 
     /// The warnings that `record` is the first to call for.
     pub fn add(&mut self, record: &Record) -> Vec<String> {
-        let (Some(model), Some(reply)) = (record.address.text("model"), &record.reply) else { return Vec::new() };
+        let (model, Some(reply)) = (answerer(&record.address), &record.reply) else { return Vec::new() };
         let watch = self.models.entry(model.to_owned()).or_default();
         let mut warnings = Vec::new();
 
@@ -61,6 +64,7 @@ impl Suspicions {
             ));
         }
         if let Some(usage) = reply.usage
+            && record.address.text("condition") != Some(EMBEDDINGS)
             && watch.seems_cut(record.prompt_bytes, usage.input)
             && !std::mem::replace(&mut watch.has_cut, true)
         {
@@ -70,6 +74,7 @@ impl Suspicions {
                 usage.input, record.prompt_bytes
             ));
         }
+        self.raised.extend(warnings.iter().cloned());
         warnings
     }
 

@@ -5,11 +5,12 @@ use std::collections::HashSet;
 use divlab_llm::{Address, AskError, Client, Message, Request, Sampling, Schema};
 use serde_json::{Value, json};
 
-use super::Question;
-use super::templates::{Fill, Templates};
+/// The part of an address that names the model which answers, where a condition chooses it.
+pub const AGENT_MODEL: &str = "agent_model";
 
 /// Room for the JSON around the texts.
 const FRAME_TOKENS: u32 = 50;
+const PROBABILITY_TOKENS: u32 = 20;
 
 pub type Texts = Result<Vec<String>, AskError>;
 
@@ -29,6 +30,7 @@ pub struct Speaker {
 pub enum List {
     Perspectives,
     Answers,
+    AnswersWithProbabilities,
 }
 
 #[derive(Debug, Clone)]
@@ -45,6 +47,11 @@ pub trait Ask: Sync {
     fn ask(&self, call: Call) -> impl Future<Output = Texts> + Send;
 }
 
+/// The name of the model that answers, and is paid for, the call at `address`.
+pub fn answerer(address: &Address) -> &str {
+    address.text(AGENT_MODEL).or(address.text("model")).unwrap_or_default()
+}
+
 impl Ask for Client {
     async fn ask(&self, call: Call) -> Texts {
         let reply = Client::ask(self, &call.address, &call.request, |reply| call.check(reply)).await?;
@@ -56,7 +63,7 @@ impl List {
     pub fn field(self) -> &'static str {
         match self {
             Self::Perspectives => "perspectives",
-            Self::Answers => "answers",
+            Self::Answers | Self::AnswersWithProbabilities => "answers",
         }
     }
 
@@ -71,14 +78,20 @@ impl List {
         match self {
             Self::Perspectives => format!("^{CAPITAL_OR_NOT_ASCII}{IN_TITLE}*{TITLE_END}$"),
             // The least length keeps an opening "Dr." from ending the answer.
-            Self::Answers => format!("^{CAPITAL_OR_NOT_ASCII}{IN_SENTENCE}{{8,}}[.!?。！？]$"),
+            _ => format!("^{CAPITAL_OR_NOT_ASCII}{IN_SENTENCE}{{8,}}[.!?。！？]$"),
         }
     }
 }
 
 impl Call {
     fn texts<'a>(&self, reply: &'a Value) -> impl Iterator<Item = &'a str> + use<'a> {
-        reply[self.list.field()].as_array().into_iter().flatten().filter_map(Value::as_str).map(str::trim)
+        let text = match self.list {
+            List::AnswersWithProbabilities => {
+                |item: &'a Value| item["text"].as_str().filter(|_| item["probability"].is_number())
+            }
+            _ => Value::as_str,
+        };
+        reply[self.list.field()].as_array().into_iter().flatten().filter_map(text).map(str::trim)
     }
 
     /// An answer that repeats another passes: asking again would hide copying, and would help only the
@@ -89,7 +102,7 @@ impl Call {
         if found != count {
             Err(format!("the reply has {found} {field}, not {count}"))
         } else if self.texts(reply).filter(|text| !text.is_empty()).count() != count {
-            Err(format!("one of the {field} is empty or is not text"))
+            Err(format!("one of the {field} is empty or is not in the form asked for"))
         } else if self.list == List::Perspectives
             && self.texts(reply).map(str::to_lowercase).collect::<HashSet<_>>().len() != count
         {
@@ -100,57 +113,34 @@ impl Call {
     }
 }
 
-/// One model, facing one question.
-pub(super) struct Interview<'a, A> {
-    pub asker: &'a A,
-    pub speaker: &'a Speaker,
-    pub templates: &'a Templates,
-    pub question: &'a Question,
-}
-
-/// One round of one episode.
-pub(super) struct Round<'a, A> {
-    pub interview: &'a Interview<'a, A>,
-    pub address: Address,
-}
-
-impl<A: Ask> Interview<'_, A> {
-    pub async fn perspectives(&self, address: Address, k: usize) -> Texts {
-        let fill = Fill { question: &self.question.text, count: k, perspectives: &[], previous_answers: &[] };
-        self.ask(address, self.templates.for_perspectives(&fill), List::Perspectives, k).await
-    }
-
-    async fn ask(&self, address: Address, messages: Vec<Message>, list: List, count: usize) -> Texts {
-        let Speaker { model, sampling, max_tokens_per_answer, one_sentence, .. } = self.speaker;
-        let text = if *one_sentence {
-            json!({"type": "string", "pattern": list.pattern()})
-        } else {
-            json!({"type": "string"})
-        };
-        let schema = json!({
-            "type": "object",
-            "properties": {list.field(): {"type": "array", "items": text, "minItems": count, "maxItems": count}},
-            "required": [list.field()],
-            "additionalProperties": false,
-        });
+impl Speaker {
+    /// Asks for `count` texts.
+    pub(super) fn call(&self, address: Address, messages: Vec<Message>, list: List, count: usize) -> Call {
+        let mut item = json!({"type": "string"});
+        if self.one_sentence {
+            item["pattern"] = list.pattern().into();
+        }
+        let (mut name, mut tokens_per_item) = (list.field(), self.max_tokens_per_answer);
+        if list == List::AnswersWithProbabilities {
+            item = object(json!({"text": item, "probability": {"type": "number"}}));
+            (name, tokens_per_item) = ("answers_with_probabilities", tokens_per_item + PROBABILITY_TOKENS);
+        }
+        let schema =
+            object(json!({list.field(): {"type": "array", "items": item, "minItems": count, "maxItems": count}}));
         let request = Request {
-            model: model.clone(),
+            model: self.model.clone(),
             messages,
-            schema: Schema { name: list.field().to_owned(), json: schema },
-            sampling: sampling.clone(),
+            schema: Schema { name: name.to_owned(), json: schema },
+            sampling: self.sampling.clone(),
             // A fixed cap would cut `single` first.
-            max_tokens: FRAME_TOKENS + max_tokens_per_answer * count as u32,
+            max_tokens: FRAME_TOKENS + tokens_per_item * count as u32,
         };
-        self.asker.ask(Call { address, request, list, count }).await
+        Call { address, request, list, count }
     }
 }
 
-impl<A: Ask> Round<'_, A> {
-    /// One call: `agent` gives an answer for each of `perspectives`, having seen `previous_answers`.
-    pub async fn answer(&self, agent: usize, perspectives: &[String], previous_answers: &[String]) -> Texts {
-        let Interview { templates, question, .. } = self.interview;
-        let count = perspectives.len();
-        let messages = templates.for_answers(&Fill { question: &question.text, count, perspectives, previous_answers });
-        self.interview.ask(self.address.with("agent", agent), messages, List::Answers, count).await
-    }
+/// The schema of an object that has exactly these `properties`.
+pub(super) fn object(properties: Value) -> Value {
+    let required: Vec<&String> = properties.as_object().into_iter().flat_map(|properties| properties.keys()).collect();
+    json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false})
 }

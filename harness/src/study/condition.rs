@@ -1,5 +1,5 @@
-//! The paper's three conditions. They share their perspectives p₁…pₖ and their template, and each
-//! round gives k answers. Only the flow of information differs. With H the answers of earlier rounds:
+//! A condition is a point in a small space of designs. With p₁…pₖ the perspectives and H the answers of earlier
+//! rounds, the paper's three are:
 //!
 //! ```text
 //! single      a₁…aₖ = model(p₁…pₖ, H)
@@ -7,51 +7,149 @@
 //! parallel       aᵢ = model(pᵢ, H)
 //! ```
 
-use std::fmt;
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
 
-use futures::future::join_all;
 use serde::{Deserialize, Serialize};
 
-use super::call::{Ask, Round, Texts};
+use super::call::Speaker;
+use super::supplied::Supplied;
+use super::templates::Wording;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub enum Condition {
-    Single,
-    Sequential,
-    Parallel,
+#[derive(Debug, Clone)]
+pub struct Condition {
+    pub name: String,
+    pub origin: Origin,
 }
 
-impl Condition {
-    pub const ALL: [Self; 3] = [Self::Single, Self::Sequential, Self::Parallel];
+/// Where a condition's answers come from.
+#[derive(Debug, Clone)]
+pub enum Origin {
+    Generated(Box<Plan>),
+    Supplied(Arc<Supplied>),
+}
 
-    /// One round's answers, in the order of `perspectives`.
-    pub(super) async fn play(self, round: &Round<'_, impl Ask>, perspectives: &[String], history: &[String]) -> Texts {
-        let agents = (1..).zip(perspectives.chunks(1));
-        match self {
-            Self::Single => round.answer(1, perspectives, history).await,
-            Self::Sequential => {
-                let mut seen = history.to_vec();
-                for (agent, own) in agents {
-                    seen.extend(round.answer(agent, own, &seen).await?);
-                }
-                Ok(seen.split_off(history.len()))
-            }
-            Self::Parallel => {
-                // Every call is awaited even if one fails, since each is being paid for.
-                let answers = join_all(agents.map(|(agent, own)| round.answer(agent, own, history))).await;
-                Ok(answers.into_iter().collect::<Result<Vec<_>, _>>()?.concat())
-            }
+/// All that it takes to play a condition.
+#[derive(Debug, Clone)]
+pub struct Plan {
+    pub design: Design,
+    pub wording: Wording,
+    /// What `Conditioning::Personas` hands out.
+    pub personas: Vec<String>,
+    /// The agents take these in turn. With none, all are the episode's own model.
+    pub speakers: Vec<Speaker>,
+    pub temperature: Option<f64>,
+}
+
+/// How a round's k answers are shared out among agents, and what each agent is told. An agent makes one call.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Design {
+    /// `None` is all k.
+    pub answers_per_call: Option<usize>,
+    /// Of the agents that speak before it.
+    pub within_round: Sight,
+    pub between_rounds: Sight,
+    /// How many earlier rounds are remembered. `None` is all.
+    pub last_rounds: Option<usize>,
+    pub conditioning: Conditioning,
+    pub history: History,
+    /// Verbalized sampling: each answer comes with the model's estimate of its probability.
+    pub probabilities: bool,
+    /// Asked for in the prompt, and not enforced.
+    pub max_words: Option<usize>,
+}
+
+/// Whose answers an agent sees.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Sight {
+    All,
+    None,
+    Own,
+    /// Its own and its two neighbours'.
+    Ring,
+    /// Its own and the first agent's, who sees all.
+    Star,
+    /// For each agent, the agents that it sees, all counted from 1.
+    Graph(BTreeMap<usize, Vec<usize>>),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Conditioning {
+    /// The perspectives that it answers for.
+    Own,
+    /// Those, and it is told the other agents'.
+    All,
+    None,
+    Personas,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum History {
+    /// As a list in one message.
+    Pasted,
+    /// As earlier turns, in which the agent's own answers are its own replies.
+    Conversation,
+}
+
+impl Design {
+    const PARALLEL: Self = Self {
+        answers_per_call: Some(1),
+        within_round: Sight::None,
+        between_rounds: Sight::All,
+        last_rounds: None,
+        conditioning: Conditioning::Own,
+        history: History::Pasted,
+        probabilities: false,
+        max_words: None,
+    };
+
+    pub fn of_paper(name: &str) -> Option<Self> {
+        match name {
+            "single" => Some(Self { answers_per_call: None, ..Self::PARALLEL }),
+            "sequential" => Some(Self { within_round: Sight::All, ..Self::PARALLEL }),
+            "parallel" => Some(Self::PARALLEL),
+            _ => None,
         }
     }
 
-    pub fn calls_per_round(self, k: usize) -> usize {
-        if self == Self::Single { 1 } else { k }
+    /// For each agent, which of a round's answers it gives. The last may give fewer.
+    pub fn shares(&self, k: usize) -> Vec<Range<usize>> {
+        let size = self.answers_per_call.unwrap_or(k);
+        (0..k).step_by(size).map(|start| start..k.min(start + size)).collect()
     }
 }
 
-impl fmt::Display for Condition {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
+impl Sight {
+    /// Whether `agent` sees `other`, among that many `agents`, counted from 0.
+    pub fn reaches(&self, agent: usize, other: usize, agents: usize) -> bool {
+        match self {
+            Self::All => true,
+            Self::None => false,
+            Self::Own => agent == other,
+            Self::Ring => [0, 1, agents - 1].contains(&agent.abs_diff(other)),
+            Self::Star => agent == other || agent == 0 || other == 0,
+            Self::Graph(edges) => edges.get(&(agent + 1)).is_some_and(|seen| seen.contains(&(other + 1))),
+        }
+    }
+}
+
+impl Condition {
+    pub fn plan(&self) -> Option<&Plan> {
+        match &self.origin {
+            Origin::Generated(plan) => Some(plan),
+            Origin::Supplied(_) => None,
+        }
+    }
+
+    pub fn calls_per_round(&self, k: usize) -> usize {
+        self.plan().map_or(0, |plan| plan.design.shares(k).len())
+    }
+
+    pub fn needs_perspectives(&self) -> bool {
+        self.plan().is_none_or(|plan| matches!(plan.design.conditioning, Conditioning::Own | Conditioning::All))
     }
 }

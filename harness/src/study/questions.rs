@@ -1,19 +1,17 @@
-//! Question files: JSON Lines with `id`, `category` and `text`.
+//! Questions, from any table that has a column of text.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
-use serde::Serialize;
-use serde_json::{Map, Value};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
-use crate::error::{Error, Result};
-use crate::input::read_text;
+use crate::error::Result;
+use crate::input::{Column, Format, Reading, Row, Table};
 
 const BUILT_IN: &str = include_str!("../../../datasets/questions.jsonl");
 const MAX_MIB: u64 = 64;
-const MAX_TEXT_CHARS: usize = 100_000;
 const MAX_LABEL_CHARS: usize = 200;
-const EXAMPLE: &str = r#"{"id": "q1", "category": "uses", "text": "What else could a spoon be for?"}"#;
 
 /// The category of a question that names none.
 const NO_CATEGORY: &str = "uncategorised";
@@ -23,15 +21,42 @@ pub struct Question {
     pub id: String,
     pub category: String,
     pub text: String,
+    /// If there are any, the first k are used, and no model is asked for them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub perspectives: Vec<String>,
+}
+
+/// What a file calls its columns, where that is not one of the usual names.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct QuestionColumns {
+    id: Option<String>,
+    category: Option<String>,
+    text: Option<String>,
+    perspectives: Option<String>,
+}
+
+impl QuestionColumns {
+    fn with_usual_names(&self) -> [(Option<&str>, &'static [&'static str]); 4] {
+        [
+            (self.id.as_deref(), &["id", "question_id"]),
+            (self.category.as_deref(), &["category"]),
+            (self.text.as_deref(), &["text", "question", "prompt"]),
+            (self.perspectives.as_deref(), &["perspectives"]),
+        ]
+    }
 }
 
 impl Question {
     pub fn built_in() -> Result<Vec<Self>> {
-        parse(Path::new("the built-in questions"), BUILT_IN)
+        let reading = Reading { format: Some(Format::Json), ..Reading::default() };
+        let table = Table::parse(Path::new("the built-in questions"), BUILT_IN.into(), &reading, &[])?;
+        of_table(&table, &QuestionColumns::default())
     }
 
-    pub fn read(path: &Path) -> Result<Vec<Self>> {
-        parse(path, &read_text(path, MAX_MIB)?)
+    pub fn read(path: &Path, reading: &Reading, columns: &QuestionColumns) -> Result<Vec<Self>> {
+        let names = columns.with_usual_names().map(|(named, usual)| named.map_or(usual.to_vec(), |name| vec![name]));
+        of_table(&Table::read(path, MAX_MIB, reading, &names.concat())?, columns)
     }
 
     /// The first `limit` of each category, so that raising the limit only adds questions.
@@ -52,72 +77,61 @@ pub fn is_label(label: &str) -> bool {
         && !label.contains(char::is_control)
 }
 
-/// Also takes objects that span lines, and an array of objects.
-fn parse(path: &Path, text: &str) -> Result<Vec<Question>> {
-    let mut questions = Vec::new();
-    let mut line_of_id: HashMap<String, usize> = HashMap::new();
-    let (mut rest, mut line) = (text, 1);
-    let is_array = text.trim_start().starts_with('[');
-    let is_between =
-        |c: char| c.is_whitespace() || matches!(c, ',' | '\u{feff}' | '\u{1a}') || is_array && matches!(c, '[' | ']');
-    if is_array && !text.trim_end().ends_with(']') {
-        return Err(Error::in_file(path, "the array is never closed, so the file may be cut short"));
+fn of_table(table: &Table, columns: &QuestionColumns) -> Result<Vec<Question>> {
+    if table.rows().len() == 0 {
+        let example = r#"{"id": "q1", "category": "uses", "text": "What else could a spoon be for?"}"#;
+        return Err(table.fault(format!("the file has no questions; add a line like {example}")));
     }
+    let [id, category, text, perspectives] = columns
+        .with_usual_names()
+        .map(|(named, usual)| named.map_or_else(|| table.find(usual), |name| table.column(name).map(Some)));
+    let (id, category, perspectives) = (id?, category?, perspectives?);
+    let text = text?.ok_or_else(|| {
+        let advice = "name it under [questions], as in `columns = { text = \"…\" }`";
+        table.fault(format!("no column is called text, question or prompt; {advice}; {}", table.choices("text")))
+    })?;
 
-    loop {
-        let object = rest.trim_start_matches(is_between);
-        line += rest[..rest.len() - object.len()].matches('\n').count();
-        let mut objects = serde_json::Deserializer::from_str(object).into_iter::<Map<String, Value>>();
-        let Some(fields) = objects.next() else { break };
-        let fields = fields.map_err(|error| {
-            let message = error.to_string();
-            let reason = message.split(" at line ").next().unwrap_or_default();
-            Error::at_line(
-                path,
-                line,
-                format!("this is not a JSON object ({reason}); each line should be like {EXAMPLE}"),
-            )
-        })?;
-        let question = to_question(&fields).map_err(|problem| Error::at_line(path, line, problem))?;
-        if let Some(first) = line_of_id.insert(question.id.clone(), line) {
-            let problem =
-                format!("the id `{}` is already used on line {first}; give each question its own", question.id);
-            return Err(Error::at_line(path, line, problem));
-        }
-        questions.push(question);
-        line += object[..objects.byte_offset()].matches('\n').count();
-        rest = &object[objects.byte_offset()..];
-    }
-    if questions.is_empty() {
-        return Err(Error::in_file(path, format!("the file has no questions; add a line like {EXAMPLE}")));
-    }
-    Ok(questions)
+    let mut rows_by_id: HashMap<String, Row> = HashMap::new();
+    let question =
+        |row| {
+            let text = Row::text(row, text)?;
+            let question = Question {
+                // Made from the text, so that sorting the file or adding to it changes no id.
+                id: id.map_or_else(
+                    || Ok(format!("q-{}", divlab_runtime::hex(&Sha256::digest(&text)[..5]))),
+                    |id| row.text(id),
+                )?,
+                category: row.optional(category)?.unwrap_or_else(|| NO_CATEGORY.to_owned()),
+                perspectives: perspectives.map_or(Ok(Vec::new()), |column| perspectives_in(row, column))?,
+                text,
+            };
+            if !is_label(&question.id) || !is_label(&question.category) {
+                return Err(row.fault(format!(
+                    "`id` and `category` must each be one line of at most {MAX_LABEL_CHARS} characters"
+                )));
+            }
+            match (rows_by_id.insert(question.id.clone(), row).map(Row::place), id) {
+                (None, _) => Ok(question),
+                (Some(first), None) => Err(row.fault(format!("this question is already on {first}; remove one"))),
+                (Some(first), Some(_)) => Err(row
+                    .fault(format!("the id `{}` is already used on {first}; give each question its own", question.id))),
+            }
+        };
+    table.rows().map(question).collect()
 }
 
-fn to_question(fields: &Map<String, Value>) -> Result<Question, String> {
-    let field = |name: &str| {
-        let mut values = fields.iter().filter(|(key, _)| key.trim().eq_ignore_ascii_case(name)).map(|(_, value)| value);
-        match (values.next(), values.next()) {
-            (_, Some(_)) => Err(format!("`{name}` is given twice")),
-            (None | Some(Value::Null), _) => Ok(None),
-            (Some(Value::String(text)), _) => Ok(Some(text.trim().to_owned()).filter(|text| !text.is_empty())),
-            (Some(Value::Number(number)), _) => Ok(Some(number.to_string())),
-            _ => Err(format!("`{name}` must be text")),
-        }
+/// A list, or a cell with one on each line or with bars between them.
+fn perspectives_in(row: Row, column: Column) -> Result<Vec<String>> {
+    let list = if row.is_list(column) {
+        row.texts(column)?
+    } else if row.optional(column)?.is_some() {
+        let cell = row.texts(column)?.concat();
+        cell.split(['\n', '|']).map(str::trim).filter(|text| !text.is_empty()).map(str::to_owned).collect()
+    } else {
+        Vec::new()
     };
-    let required = |name: &str| {
-        field(name)?.ok_or_else(|| format!("`{name}` is missing or empty; each line should be like {EXAMPLE}"))
-    };
-    let question = Question {
-        id: required("id")?,
-        category: field("category")?.unwrap_or_else(|| NO_CATEGORY.to_owned()),
-        text: required("text")?,
-    };
-    if !is_label(&question.id) || !is_label(&question.category) {
-        return Err(format!("`id` and `category` must each be one line of at most {MAX_LABEL_CHARS} characters"));
+    if list.iter().map(|text| text.to_lowercase()).collect::<HashSet<_>>().len() < list.len() {
+        return Err(row.fault_in(column, "lists one twice"));
     }
-    if question.text.chars().count() > MAX_TEXT_CHARS {
-        return Err(format!("`text` is over the limit of {MAX_TEXT_CHARS} characters"));
-    }
-    Ok(question)
+    Ok(list)
 }

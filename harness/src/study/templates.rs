@@ -1,113 +1,229 @@
 //! The prompts: text files with placeholders.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use divlab_llm::Message;
 
+use super::condition::{Conditioning, Design, History, Sight};
 use crate::error::{Error, Result, suggest};
 use crate::input::{line_of, read_text};
 
 const MAX_MIB: u64 = 1;
-const PLACEHOLDERS: [&str; 4] = ["question", "num_perspectives", "perspectives", "previous_answers"];
 
-#[derive(Debug, Clone)]
-pub struct Templates {
+struct File {
+    name: &'static str,
+    built_in: &'static str,
+    placeholders: &'static [&'static str],
+    /// How many of those, from the first, it must hold.
+    required: usize,
+}
+
+macro_rules! prompt {
+    ($name:literal, $placeholders:expr, $required:literal) => {
+        File {
+            name: $name,
+            built_in: include_str!(concat!("../../prompts/", $name)),
+            placeholders: $placeholders,
+            required: $required,
+        }
+    };
+}
+
+const FOR_ANSWERS: &[&str] = &["question", "num_perspectives", "perspectives", "previous_answers"];
+const FILES: [File; 10] = [
+    prompt!("system.txt", FOR_ANSWERS, 0),
+    prompt!("user.txt", FOR_ANSWERS, 0),
+    prompt!("perspectives.txt", &["question", "num_perspectives"], 1),
+    prompt!("plain-system.txt", &["question", "num_perspectives", "previous_answers"], 0),
+    prompt!("plain-user.txt", &["question", "num_perspectives", "previous_answers"], 0),
+    prompt!("other-perspectives.txt", &["other_perspectives"], 1),
+    prompt!("probabilities.txt", &[], 0),
+    prompt!("word-limit.txt", &["max_words"], 1),
+    prompt!("personas.txt", &[], 0),
+    prompt!("judge.txt", &["question", "answer"], 2),
+];
+
+/// Texts, by their files' names.
+#[derive(Debug, Clone, Default)]
+pub struct Templates(BTreeMap<&'static str, String>);
+
+/// One condition's prompts.
+#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize)]
+pub struct Wording {
     system: String,
     user: String,
-    perspectives: String,
+    /// Follows `system` for an agent that is told others' perspectives.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    others: String,
 }
 
 /// What the placeholders stand for in one call.
+#[derive(Clone, Copy)]
 pub(super) struct Fill<'a> {
     pub question: &'a str,
     pub count: usize,
-    pub perspectives: &'a [String],
-    pub previous_answers: &'a [String],
-}
-
-impl Default for Templates {
-    fn default() -> Self {
-        // git can check these out with Windows line endings, which must not change a prompt.
-        let tidy = |text: &str| text.trim().replace("\r\n", "\n");
-        Self {
-            system: tidy(include_str!("../../prompts/system.txt")),
-            user: tidy(include_str!("../../prompts/user.txt")),
-            perspectives: tidy(include_str!("../../prompts/perspectives.txt")),
-        }
-    }
+    pub perspectives: &'a [&'a str],
+    pub others: &'a [&'a str],
+    pub previous_answers: &'a [&'a str],
 }
 
 impl Templates {
-    /// The built-in templates, each replaced by the file of its name in `folder`, if there is one.
+    /// The files that the paper's three conditions use.
+    pub const OF_PAPER: [&str; 3] = ["system.txt", "user.txt", "perspectives.txt"];
+
+    pub fn built_in() -> Self {
+        // git can check these out with Windows line endings, which must not change a prompt.
+        Self(FILES.iter().map(|file| (file.name, file.built_in.trim().replace("\r\n", "\n"))).collect())
+    }
+
+    /// Only those that `folder` holds.
     pub fn read(folder: &Path) -> Result<Self> {
-        let mut templates = Self::default();
-        let known = templates.files().map(|(name, _)| name);
         let entries = folder
             .read_dir()
             .map_err(|error| Error::in_file(folder, format!("cannot read this folder of prompts: {error}")))?;
         let mut names: Vec<String> =
             entries.flatten().map(|entry| entry.file_name().to_string_lossy().into_owned()).collect();
+        names.retain(|name| !is_clutter(name) && !folder.join(name).is_dir());
         names.sort();
-        for name in names {
-            let path = folder.join(&name);
-            let (template, placeholders) = match name.as_str() {
-                "system.txt" => (&mut templates.system, &PLACEHOLDERS[..]),
-                "user.txt" => (&mut templates.user, &PLACEHOLDERS[..]),
-                "perspectives.txt" => (&mut templates.perspectives, &PLACEHOLDERS[..2]),
-                _ if is_clutter(&name) => continue,
-                // Passing over a misnamed file would silently run the built-in prompt.
-                _ => return Err(Error::in_file(&path, format!("no prompt has this name; {}", suggest(&name, known)))),
-            };
-            let text = read_text(&path, MAX_MIB)?;
-            if let Some((start, name)) = placeholders_in(&text).find(|(_, name)| !placeholders.contains(name)) {
-                let problem =
-                    format!("unknown placeholder {{{name}}}; {}", suggest(name, placeholders.iter().copied()));
-                return Err(Error::at_line(&path, line_of(&text, start), problem));
-            }
-            let misspelt = placeholders
-                .iter()
-                .flat_map(|name| ["{{@}}", "{ @ }", "{ @}", "{@ }"].map(|form| (name, form.replace('@', name))));
-            if let Some((start, name)) = misspelt.filter_map(|(name, form)| Some((text.find(&form)?, name))).min() {
-                return Err(Error::at_line(
+        let read = |name: &String| {
+            let path = folder.join(name);
+            // Passing over a misnamed file would silently run the built-in prompt.
+            let file = FILES.iter().find(|file| file.name == name).ok_or_else(|| {
+                Error::in_file(
                     &path,
-                    line_of(&text, start),
-                    format!("write {{{name}}} with single braces and no spaces"),
-                ));
+                    format!("no prompt has this name; {}", suggest(name, FILES.map(|file| file.name))),
+                )
+            })?;
+            let text = read_text(&path, MAX_MIB)?;
+            file.check(&path, &text)?;
+            Ok((file.name, text.trim().to_owned()))
+        };
+        names.iter().map(read).collect::<Result<_>>().map(Self)
+    }
+
+    /// These, and for the rest those of `base`.
+    pub fn over(&self, base: &Self) -> Self {
+        Self(base.0.iter().chain(&self.0).map(|(name, text)| (*name, text.clone())).collect())
+    }
+
+    pub fn files(&self) -> impl Iterator<Item = (&'static str, &str)> {
+        self.0.iter().map(|(name, text)| (*name, text.as_str()))
+    }
+
+    pub fn text(&self, name: &str) -> &str {
+        self.0.get(name).map_or("", String::as_str)
+    }
+
+    pub fn personas(&self) -> Vec<String> {
+        self.text("personas.txt").lines().map(str::trim).filter(|line| !line.is_empty()).map(str::to_owned).collect()
+    }
+
+    /// The prompts of a condition that has its `own` files, or what is wrong with them.
+    pub fn wording(&self, own: &Self, design: &Design) -> Result<Wording, String> {
+        let all = own.over(self);
+        let is_plain = design.conditioning == Conditioning::None;
+        let [system, user] = ["system.txt", "user.txt"]
+            .map(|name| if is_plain && !own.0.contains_key(name) { format!("plain-{name}") } else { name.to_owned() });
+        let holds = |file: &str, name| placeholders_in(all.text(file)).any(|(_, found)| found == name);
+        let sees_answers = design.within_round != Sight::None || design.between_rounds != Sight::None;
+        for (name, is_needed) in [("question", true), ("perspectives", !is_plain), ("previous_answers", sees_answers)] {
+            if is_needed && !holds(&system, name) && !holds(&user, name) {
+                return Err(format!("{system} or {user} must hold {{{name}}}, or the model never sees it"));
             }
-            *template = text.trim().to_owned();
+        }
+        if is_plain && (holds(&system, "perspectives") || holds(&user, "perspectives")) {
+            return Err("this condition has no perspectives, so its prompts must not hold {perspectives}".to_owned());
+        }
+        if design.history == History::Conversation && holds(&system, "previous_answers") {
+            return Err(format!("a conversation's history comes turn by turn, so move {{previous_answers}} to {user}"));
         }
 
-        let for_answers = format!("{} {}", templates.system, templates.user);
-        for (text, files, name) in [
-            (&templates.perspectives, "perspectives.txt", "question"),
-            (&for_answers, "system.txt or user.txt", "question"),
-            (&for_answers, "system.txt or user.txt", "perspectives"),
-            (&for_answers, "system.txt or user.txt", "previous_answers"),
-        ] {
-            if !placeholders_in(text).any(|(_, found)| found == name) {
-                return Err(Error::in_file(
-                    folder,
-                    format!("{files} must hold {{{name}}}, or the model never sees it"),
-                ));
-            }
-        }
-        Ok(templates)
+        let limit = design.max_words.map(|words| all.text("word-limit.txt").replace("{max_words}", &words.to_string()));
+        let probabilities = design.probabilities.then(|| all.text("probabilities.txt"));
+        let is_told_others = design.conditioning == Conditioning::All;
+        Ok(Wording {
+            system: all.text(&system).to_owned(),
+            user: [all.text(&user)]
+                .into_iter()
+                .chain(limit.as_deref())
+                .chain(probabilities)
+                .collect::<Vec<_>>()
+                .join("\n\n"),
+            others: if is_told_others { all.text("other-perspectives.txt").to_owned() } else { String::new() },
+        })
     }
 
-    /// Each template, with its file's name.
-    pub fn files(&self) -> [(&'static str, &str); 3] {
-        [("system.txt", &self.system), ("user.txt", &self.user), ("perspectives.txt", &self.perspectives)]
+    pub(super) fn for_perspectives(&self, question: &str, count: usize) -> Message {
+        let fill = Fill { question, count, perspectives: &[], others: &[], previous_answers: &[] };
+        Message::user(fill.render(self.text("perspectives.txt")))
     }
 
-    pub(super) fn for_perspectives(&self, fill: &Fill) -> Vec<Message> {
-        vec![Message::user(render(&self.perspectives, fill))]
+    pub(super) fn for_judge(&self, question: &str, answer: &str) -> Message {
+        Message::user(render(self.text("judge.txt"), |name| {
+            if name == "answer" { answer } else { question }.to_owned()
+        }))
     }
+}
 
+impl Wording {
     /// An empty system.txt sends no system message, for models that take none.
-    pub(super) fn for_answers(&self, fill: &Fill) -> Vec<Message> {
-        let mut messages = vec![Message::system(render(&self.system, fill)), Message::user(render(&self.user, fill))];
-        messages.retain(|message| !message.content.is_empty());
-        messages
+    pub(super) fn system(&self, fill: &Fill) -> Option<Message> {
+        (!self.system.is_empty()).then(|| Message::system(self.with_others(&self.system, fill)))
+    }
+
+    pub(super) fn user(&self, fill: &Fill) -> Message {
+        Message::user(if self.system.is_empty() { self.with_others(&self.user, fill) } else { fill.render(&self.user) })
+    }
+
+    fn with_others(&self, template: &str, fill: &Fill) -> String {
+        let prompt = fill.render(template);
+        if fill.others.is_empty() { prompt } else { format!("{prompt}\n\n{}", fill.render(&self.others)) }
+    }
+}
+
+impl File {
+    fn check(&self, path: &Path, text: &str) -> Result<()> {
+        let placeholders = self.placeholders;
+        if let Some((start, name)) = placeholders_in(text).find(|(_, name)| !placeholders.contains(name)) {
+            let advice = if placeholders.is_empty() {
+                "this file takes none".to_owned()
+            } else {
+                suggest(name, placeholders.iter().copied())
+            };
+            return Err(Error::at_line(
+                path,
+                line_of(text, start),
+                format!("unknown placeholder {{{name}}}; {advice}"),
+            ));
+        }
+        let misspelt = placeholders
+            .iter()
+            .flat_map(|name| ["{{@}}", "{ @ }", "{ @}", "{@ }"].map(|form| (name, form.replace('@', name))));
+        if let Some((start, name)) = misspelt.filter_map(|(name, form)| Some((text.find(&form)?, name))).min() {
+            return Err(Error::at_line(
+                path,
+                line_of(text, start),
+                format!("write {{{name}}} with single braces and no spaces"),
+            ));
+        }
+        match placeholders[..self.required].iter().find(|name| placeholders_in(text).all(|(_, found)| found != **name))
+        {
+            Some(name) => Err(Error::in_file(path, format!("this must hold {{{name}}}, or the model never sees it"))),
+            None => Ok(()),
+        }
+    }
+}
+
+impl Fill<'_> {
+    fn render(&self, template: &str) -> String {
+        render(template, |name| match name {
+            "question" => self.question.to_owned(),
+            "num_perspectives" => self.count.to_string(),
+            "perspectives" => list(self.perspectives),
+            "other_perspectives" => list(self.others),
+            _ => list(self.previous_answers),
+        })
     }
 }
 
@@ -129,35 +245,25 @@ fn placeholders_in(template: &str) -> impl Iterator<Item = (usize, &str)> {
 }
 
 /// Substitutes in one pass, so that braces in a question or an answer stay text.
-fn render(template: &str, fill: &Fill) -> String {
+fn render(template: &str, value: impl Fn(&str) -> String) -> String {
     let mut prompt = String::new();
     let mut copied = 0;
     for (start, name) in placeholders_in(template) {
         prompt.push_str(&template[copied..start]);
+        prompt.push_str(&value(name));
         copied = start + name.len() + 2;
-        match name {
-            "question" => prompt.push_str(fill.question),
-            "num_perspectives" => prompt.push_str(&fill.count.to_string()),
-            "perspectives" => push_list(&mut prompt, fill.perspectives),
-            "previous_answers" => push_list(&mut prompt, fill.previous_answers),
-            _ => prompt.push_str(&template[start..copied]),
-        }
     }
     prompt + &template[copied..]
 }
 
 /// One line for each text, so that a text with line breaks cannot pass for several.
-fn push_list(prompt: &mut String, texts: &[String]) {
-    if texts.is_empty() {
-        prompt.push_str("(none yet)");
+fn list(texts: &[&str]) -> String {
+    let mut list = String::from(if texts.is_empty() { "(none yet)" } else { "" });
+    for text in texts {
+        list.push_str(if list.is_empty() { "-" } else { "\n-" });
+        text.lines().for_each(|line| list.extend([" ", line]));
     }
-    for (index, text) in texts.iter().enumerate() {
-        prompt.push_str(if index == 0 { "-" } else { "\n-" });
-        for line in text.lines() {
-            prompt.push(' ');
-            prompt.push_str(line);
-        }
-    }
+    list
 }
 
 #[cfg(test)]
@@ -169,11 +275,12 @@ mod tests {
         let fill = Fill {
             question: "What is {perspectives}?",
             count: 1,
-            perspectives: &["Sets like {question}".to_owned()],
-            previous_answers: &["One\r\n- two".to_owned(), "{num_perspectives}".to_owned()],
+            perspectives: &["Sets like {question}"],
+            others: &[],
+            previous_answers: &["One\r\n- two", "{num_perspectives}"],
         };
         assert_eq!(
-            render("{question} {\"n\": {num_perspectives}} {}\n{perspectives}\n{previous_answers} {", &fill),
+            fill.render("{question} {\"n\": {num_perspectives}} {}\n{perspectives}\n{previous_answers} {"),
             "What is {perspectives}? {\"n\": 1} {}\n- Sets like {question}\n- One - two\n- {num_perspectives} {"
         );
     }

@@ -70,7 +70,7 @@ fn a_mistake_in_the_questions_is_named_with_its_line() {
             b"{\"id\": \"a\", \"text\": \"A?\"}\n\n{\"id\": \"a\", \"text\": \"B?\"}",
             &["line 3", "`a` is already used on line 1"],
         ),
-        (b"{\"id\": \"a\", \"prompt\": \"A?\"}", &["line 1", "`text` is missing"]),
+        (b"{\"id\": \"a\", \"body\": \"A?\"}", &["columns = { text", "id, body"]),
         (b"{\"id\": \"a\", \"text\": \"A?\"}\n{\"id\": \"b\", \"te", &["line 2", "not a JSON object"]),
         (b"id,text\na,A?", &["line 1", "not a JSON object"]),
         (b"\n{\"id\": \"a\", \"text\": \"Caf\xe9?\"}", &["line 2", "save the file as UTF-8"]),

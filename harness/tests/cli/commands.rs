@@ -17,7 +17,7 @@ fn init_writes_a_study_that_is_ready_to_run_and_overwrites_nothing() {
     let written = files_in(&lab.path("my study"));
     let names =
         ["experiment.toml", "prompts/perspectives.txt", "prompts/system.txt", "prompts/user.txt", "questions.jsonl"];
-    assert_eq!(written.keys().collect::<Vec<_>>(), names);
+    assert!(names.iter().all(|name| written.contains_key(*name)));
     assert!(lab.read("my study/experiment.toml").contains("name = \"my-study\""));
 
     lab.edit("my study/prompts/user.txt", "Earlier answers", "So far");

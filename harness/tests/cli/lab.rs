@@ -62,6 +62,14 @@ impl Lab {
         self.model_setting(&table)
     }
 
+    /// Scores with made-up vectors from `mock`. Further keys of `[scoring]` may follow.
+    pub fn embed_with(&self, mock: &Mock) -> &Self {
+        self.model_setting(&format!(
+            "[scoring]\nembedders = [{{ model = \"e\", base_url = \"{}\", price = 1 }}]",
+            mock.url()
+        ))
+    }
+
     /// Adds a line to the config's last table.
     pub fn model_setting(&self, line: &str) -> &Self {
         self.write(CONFIG, format!("{}{line}\n", self.read(CONFIG)))
@@ -150,10 +158,7 @@ impl Lab {
     }
 
     pub fn csv(&self, file: &str) -> Vec<HashMap<String, String>> {
-        let text = self.result(file);
-        let mut lines = text.lines().map(|line| line.split(',').map(str::to_owned));
-        let names: Vec<String> = lines.next().unwrap().collect();
-        lines.map(|cells| names.iter().cloned().zip(cells).collect()).collect()
+        parse_csv(&self.result(file))
     }
 
     /// The sum of a column of usage.csv.
@@ -181,6 +186,15 @@ impl Lab {
             })
             .collect()
     }
+}
+
+pub fn parse_csv(text: &str) -> Vec<HashMap<String, String>> {
+    csv::Reader::from_reader(text.as_bytes()).deserialize().map(Result::unwrap).collect()
+}
+
+#[track_caller]
+pub fn number(row: &HashMap<String, String>, column: &str) -> f64 {
+    row[column].parse().unwrap_or_else(|_| panic!("no number for {column} in {row:?}"))
 }
 
 /// Every file under `folder`, by its relative path.

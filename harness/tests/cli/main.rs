@@ -3,9 +3,14 @@
 #![allow(clippy::unwrap_used, reason = "these are tests, helpers included")]
 
 mod bad_input;
+#[path = "../support/browser.rs"]
+mod browser;
 mod commands;
+mod conditions;
+mod endpoints;
 mod faults;
 mod journal;
+mod judge;
 mod lab;
 #[path = "../support/mock.rs"]
 mod mock;
@@ -13,6 +18,10 @@ mod money;
 mod network;
 mod providers;
 mod real_models;
+mod report;
+mod score;
 mod scoring;
 mod shards;
 mod study;
+mod supplied;
+mod tables;

@@ -12,12 +12,7 @@ use crate::mock::{Mock, Response};
 fn each_score_is_that_of_its_own_episodes_answers() {
     let mock = Mock::good();
     let lab = Lab::new(&mock, 2);
-    lab.experiment(&[]).succeeds().says(&[
-        "sequential",
-        "supports no conclusion",
-        "only 2 questions",
-        "vendi-round.png",
-    ]);
+    lab.experiment(&[]).succeeds().says(&["sequential", "supports no conclusion", "only 2 questions", "report.html"]);
     assert!(
         lab.result("scores.csv")
             .starts_with("model,condition,k,question_id,category,replicate,round,scope,embedder,n,vendi,")
@@ -64,7 +59,7 @@ fn a_second_run_changes_no_byte_and_figures_need_only_the_summary() {
     let mut figures = bare.write("run/summary.csv", &first["summary.csv"]).command(&["figures", "run"]);
     Running::start(figures.env("HF_HOME", bare.path("no-models")).env("HF_HUB_OFFLINE", "1")).finish().succeeds();
     let drawn = files_in(&bare.path("run/figures"));
-    assert_eq!(drawn.len(), 4);
+    assert_eq!(drawn.len(), 6);
     assert!(drawn == files_in(&lab.path("results/test/figures")));
 }
 
@@ -85,7 +80,9 @@ fn a_damaged_cache_is_computed_again_and_stale_scores_do_not_outlive_their_answe
     assert!(vendi().iter().zip(before).all(|(now, then)| (now - then).abs() < 1e-5));
 
     lab.write("results/test/figures/vendi-round-edited.svg", "mine").set_questions(2).generate().succeeds();
-    assert!(!lab.path("results/test/scores.csv").exists());
+    assert!(
+        ["scores.csv", "contrasts.csv", "report.html"].iter().all(|name| !lab.path("results/test").join(name).exists())
+    );
     assert_eq!(files_in(&lab.path("results/test/figures")).into_keys().collect::<Vec<_>>(), ["vendi-round-edited.svg"]);
 }
 
@@ -96,7 +93,7 @@ fn copies_score_one_and_are_reported_and_a_long_answer_is_said_to_be_cut() {
         _ => request.good(),
     });
     let lab = Lab::new(&mock, 1);
-    lab.experiment(&[]).succeeds().says(&["75% / 75% / 75%", "a larger model", "first 384 tokens of 12 answers"]);
+    lab.experiment(&[]).succeeds().says(&["Up to 75%", "a larger model", "first 384 tokens of 12 answers"]);
     assert!(lab.csv("scores.csv").iter().all(|row| row["vendi"] == "1.000000"));
 }
 

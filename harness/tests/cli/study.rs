@@ -149,11 +149,16 @@ fn a_stopped_run_holds_whole_questions_from_every_category() {
 
 #[test]
 fn every_shipped_config_is_valid_and_the_papers_is_its_whole_grid() {
-    for (name, calls) in
-        [("quick", "55"), ("starter", "55"), ("local", "1,100"), ("server", "1,100"), ("paper", "291,600")]
-    {
+    for (name, calls) in [
+        ("quick", "55"),
+        ("starter", "55"),
+        ("local", "1,100"),
+        ("server", "1,100"),
+        ("paper", "291,600"),
+        ("ablations", "3,100"),
+    ] {
         let lab = Lab::empty();
-        lab.divlab(&["init", "."]).succeeds();
+        lab.copy_in(&repository("configs"), ".").divlab(&["init", "."]).succeeds();
         lab.write(CONFIG, std::fs::read(repository(&format!("configs/{name}.toml"))).unwrap());
         let bill = lab.experiment(&["--dry-run"]).succeeds().stdout;
         assert_eq!(bill.lines().last().unwrap().split_whitespace().take(2).collect::<Vec<_>>(), ["total", calls]);

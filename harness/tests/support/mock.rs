@@ -85,10 +85,31 @@ impl Request {
 
     /// The JSON that a good model would send.
     pub fn good_json(&self) -> String {
-        json!({self.wanted().0: self.texts()}).to_string()
+        let with_probability = self.body["response_format"]["json_schema"]["name"] == "answers_with_probabilities";
+        let item = |text| if with_probability { json!({"text": text, "probability": 0.1}) } else { json!(text) };
+        json!({self.wanted().0: self.texts().into_iter().map(item).collect::<Vec<_>>()}).to_string()
+    }
+
+    /// The texts of a request for embeddings.
+    pub fn inputs(&self) -> Vec<&str> {
+        self.body["input"].as_array().into_iter().flatten().filter_map(Value::as_str).collect()
     }
 
     pub fn good(&self) -> Response {
+        if self.path.ends_with("/embeddings") {
+            // In reverse, as the format allows.
+            let data = self
+                .inputs()
+                .into_iter()
+                .enumerate()
+                .rev()
+                .map(|(index, text)| json!({"index": index, "embedding": vector_of(text)}));
+            let usage = json!({"prompt_tokens": 10 * self.inputs().len()});
+            return Response::json(
+                200,
+                json!({"model": self.body["model"], "data": data.collect::<Vec<_>>(), "usage": usage}),
+            );
+        }
         self.saying(&self.good_json())
     }
 
@@ -106,6 +127,14 @@ impl Request {
             },
         )
     }
+}
+
+/// A made-up embedding, of no particular length.
+pub fn vector_of(text: &str) -> Vec<f32> {
+    let mut hasher = DefaultHasher::new();
+    text.hash(&mut hasher);
+    let mut random = fastrand::Rng::with_seed(hasher.finish());
+    (0..16).map(|_| random.i8(-60..100).into()).collect()
 }
 
 impl Response {

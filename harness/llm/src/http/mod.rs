@@ -1,6 +1,7 @@
 //! Chat APIs over HTTP.
 
 mod body;
+mod embeddings;
 mod error;
 mod provider;
 mod reply;
@@ -9,6 +10,7 @@ use std::error::Error as _;
 use std::time::Duration;
 
 pub use body::RESERVED_FIELDS;
+pub use embeddings::EmbeddingBackend;
 use error::ServerError;
 use futures::future::BoxFuture;
 use provider::Wire;
@@ -51,12 +53,20 @@ pub struct HttpBackend {
 impl HttpBackend {
     /// Contacts nothing yet.
     pub fn new(endpoint: Endpoint, key: Option<String>) -> Result<Self, Failure> {
+        Self::at(
+            if endpoint.provider.wire == Wire::Messages { "/messages" } else { "/chat/completions" },
+            endpoint,
+            key,
+        )
+    }
+
+    fn at(path: &str, endpoint: Endpoint, key: Option<String>) -> Result<Self, Failure> {
         let mut headers = HeaderMap::new();
-        let (path, key_header, scheme) = match endpoint.provider.wire {
-            Wire::ChatCompletions => ("/chat/completions", "authorization", "Bearer "),
+        let (key_header, scheme) = match endpoint.provider.wire {
+            Wire::ChatCompletions => ("authorization", "Bearer "),
             Wire::Messages => {
                 headers.insert("anthropic-version", HeaderValue::from_static("2023-06-01"));
-                ("/messages", "x-api-key", "")
+                ("x-api-key", "")
             }
         };
         if let Some(key) = &key {
@@ -82,10 +92,10 @@ impl HttpBackend {
         Ok(Self { endpoint, url, key, client })
     }
 
-    async fn call(&self, request: &Request, seed: u32) -> Result<Reply, Failure> {
-        let body = body::build(&self.endpoint, request, seed);
+    /// The response to `body`, parsed and as text, unless it is an error.
+    async fn post(&self, body: &Value, request: &Request) -> Result<(Value, String), Failure> {
         let mut response =
-            self.client.post(self.url.clone()).json(&body).send().await.map_err(|error| self.broken(error))?;
+            self.client.post(self.url.clone()).json(body).send().await.map_err(|error| self.broken(error))?;
         let mut bytes = Vec::new();
         while let Some(chunk) = response.chunk().await.map_err(|error| self.broken(error))? {
             bytes.extend(chunk);
@@ -103,6 +113,11 @@ impl HttpBackend {
         if let Some(error) = ServerError::find(response.status().as_u16(), response.headers(), &body) {
             return Err(self.refused(&error, &text, request));
         }
+        Ok((body, text.into_owned()))
+    }
+
+    async fn call(&self, request: &Request, seed: u32) -> Result<Reply, Failure> {
+        let (body, text) = self.post(&body::build(&self.endpoint, request, seed), request).await?;
         let mut reply = reply::read(self.endpoint.provider.wire, &body).ok_or_else(|| {
             let reason = format!("{} sent no chat reply, but: {}. Check `base_url`", self.url, self.quote(&text));
             Failure::new(Kind::Unreachable, reason)
@@ -133,7 +148,8 @@ impl HttpBackend {
                 self.url, request.model
             ),
             Kind::Quota => "The quota or credit is spent: add to it, or wait for it to renew".to_owned(),
-            Kind::Unreachable => format!("{} is no chat API: check `base_url` and any proxy", self.url),
+            Kind::Unreachable => format!("{} is no model's API: check `base_url` and any proxy", self.url),
+            Kind::BadRequest if self.url.path().ends_with("/embeddings") => "Check the embedder's `extra`".to_owned(),
             Kind::BadRequest => {
                 "Check the model's `temperature`, `thinking`, `send_seed`, `structured_output` and `extra`".to_owned()
             }

@@ -71,7 +71,7 @@ fn chat_completion(body: &Value) -> Option<Reply> {
             // Gemini bills thinking as output, but counts it only in the total.
             output: count(&usage["completion_tokens"]).max(count(&usage["total_tokens"]).saturating_sub(input)),
         }),
-        cost: usage["cost"].as_f64().filter(|&cost| cost > 0.0),
+        cost: cost(usage),
         thought,
         defect,
     })
@@ -111,6 +111,11 @@ fn text_of(content: &Value) -> String {
         }
         other => other.to_string(),
     }
+}
+
+/// What the server says that it charged.
+pub(super) fn cost(usage: &Value) -> Option<f64> {
+    usage["cost"].as_f64().filter(|&cost| cost > 0.0)
 }
 
 fn count(value: &Value) -> u64 {

@@ -1,9 +1,11 @@
 //! Turns a drawing into SVG or PNG of the same size on paper.
 
 use std::error::Error;
+use std::ops::Range;
 
 use ab_glyph::{Font, FontRef};
 use plotters::coord::Shift;
+use plotters::coord::types::RangedCoordf64;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
@@ -13,6 +15,8 @@ const PNG_DPI: u32 = 300;
 
 /// The first is bundled, so that the layout is the same on every machine. Viewers of an SVG may need the others.
 const FONT: &str = "DejaVu Sans, Verdana, sans-serif";
+
+pub const GRID: RGBColor = RGBColor(228, 228, 228);
 
 pub type Drawn<T = ()> = Result<T, Box<dyn Error>>;
 
@@ -54,18 +58,63 @@ pub fn write<B: Surface>(area: &DrawingArea<B, Shift>, text: &str, style: &TextS
     Ok(area.draw_text(text, style, (x + right, y + down))?)
 }
 
+/// Text that is made smaller if it would be wider than `width`.
+pub fn write_within<B: Surface>(
+    area: &DrawingArea<B, Shift>,
+    text: &str,
+    (size, anchor): (f64, HPos),
+    at: (i32, i32),
+    width: i32,
+) -> Drawn {
+    let text = text.replace(char::is_control, " ");
+    let natural = area.estimate_text_size(&text, &lettering(size, anchor))?.0;
+    write(area, &text, &lettering(size * (f64::from(width) / f64::from(natural.max(1))).min(1.0), anchor), at)
+}
+
+/// A thin line.
+pub fn rule<B: Surface>(area: &DrawingArea<B, Shift>, from: (i32, i32), to: (i32, i32), colour: RGBColor) -> Drawn {
+    Ok(area.draw(&PathElement::new([from, to], colour.stroke_width(pt(0.5) as u32)))?)
+}
+
+/// A range that holds all `values`, with a margin.
+pub fn range_around(values: impl Iterator<Item = f64>) -> Range<f64> {
+    let (low, high) = values.fold((f64::MAX, f64::MIN), |(low, high), value| (low.min(value), high.max(value)));
+    let margin = ((high - low) * 0.07).max(0.03);
+    low - margin..high + margin
+}
+
+/// Round values along `axis`, each with its label.
+pub fn ticks(axis: &RangedCoordf64) -> Vec<(f64, String)> {
+    let ticks = axis.key_points(7);
+    let decimals =
+        (0..3).find(|&decimals| ticks.iter().all(|tick| (tick * 10_f64.powi(decimals) + 1e-6).rem_euclid(1.0) < 1e-4));
+    let label =
+        |tick: f64| format!("{:.*}", decimals.unwrap_or(3) as usize, if tick.abs() < 1e-9 { 0.0 } else { tick });
+    ticks.into_iter().map(|tick| (tick, label(tick).replace('-', "−"))).collect()
+}
+
+/// In points, in the bundled font.
+pub fn width_of(text: &str, size: f64) -> f64 {
+    let Ok(font) = FontRef::try_from_slice(dejavu::sans::regular()) else { return 0.0 };
+    let units: f32 = text
+        .chars()
+        .map(|c| if font.glyph_id(c).0 == 0 { 2048.0 } else { font.h_advance_unscaled(font.glyph_id(c)) })
+        .sum();
+    size * f64::from(units / font.units_per_em().unwrap_or(2048.0))
+}
+
 /// Whether the bundled font has every character of `text`.
 pub fn can_letter(text: &str) -> bool {
     FontRef::try_from_slice(dejavu::sans::regular()).is_ok_and(|font| text.chars().all(|c| font.glyph_id(c).0 != 0))
 }
 
-pub fn svg(figure: &impl Figure) -> Drawn<Vec<u8>> {
+pub fn svg(figure: &impl Figure) -> Drawn<String> {
     let (width, height) = prepare(figure)?;
     let mut svg = String::new();
     paint(figure, SVGBackend::with_string(&mut svg, (width, height)))?;
     let (width_pt, height_pt) = figure.size();
     let on_paper = format!(r#"width="{width_pt}pt" height="{height_pt}pt""#);
-    Ok(svg.replacen(&format!(r#"width="{width}" height="{height}""#), &on_paper, 1).into_bytes())
+    Ok(svg.replacen(&format!(r#"width="{width}" height="{height}""#), &on_paper, 1))
 }
 
 pub fn png(figure: &impl Figure) -> Drawn<Vec<u8>> {

@@ -1,4 +1,4 @@
-//! The main figure: Vendi Score by round, with a row of panels for each model and a column for each k.
+//! The main figure: Vendi Score by round or by tokens spent, with a row of panels for each model and a column for each k.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -8,19 +8,30 @@ use plotters::coord::types::RangedCoordf64;
 use plotters::prelude::*;
 use plotters::style::text_anchor::HPos;
 
-use super::canvas::{Drawn, Figure, Surface, lettering, pt, write};
+use super::canvas::{
+    Drawn, Figure, GRID, Surface, lettering, pt, range_around, rule, ticks, width_of, write, write_within,
+};
+use super::look::Look;
 use crate::analysis::{Point, Scope};
 use crate::episode::condition_rank;
+use crate::measure::Measure;
 use crate::terminal::count;
 
 /// In points. Two columns of text in a paper are about 500 wide, and one is about 240.
 const PAGE_WIDTH: f64 = 500.0;
 const PANEL_WIDTH: Range<f64> = 110.0..240.0;
-const LEGEND_HEIGHT: f64 = 18.0;
+const LEGEND_LINE: f64 = 12.0;
+const LEGEND_SAMPLE: f64 = 22.0;
 const CAPTION_HEIGHT: f64 = 26.0;
 const AXIS_TITLE_WIDTH: f64 = 12.0;
 
-const GRID: RGBColor = RGBColor(228, 228, 228);
+/// What the curves run along.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Along {
+    Rounds,
+    /// On a logarithmic scale.
+    Tokens,
+}
 
 pub struct Curves<'a> {
     points: &'a [&'a Point],
@@ -28,23 +39,16 @@ pub struct Curves<'a> {
     k: Vec<usize>,
     conditions: Vec<&'a str>,
     rounds: usize,
-}
-
-/// Colours are Okabe and Ito's, which suit colour-blind readers. Markers and dashes survive greyscale.
-struct Look {
-    colour: RGBColor,
-    /// The marker is a regular polygon.
-    corners: u32,
-    /// Dash and gap, in points.
-    dashes: Option<(f64, f64)>,
+    along: Along,
 }
 
 impl<'a> Curves<'a> {
     /// `points` are of one scope and one embedder.
-    pub fn new(points: &'a [&'a Point]) -> Option<Self> {
+    pub fn new(points: &'a [&'a Point], along: Along) -> Option<Self> {
         let conditions: BTreeSet<_> = points.iter().map(|point| condition_rank(&point.condition)).collect();
         Some(Self {
             points,
+            along,
             models: points.iter().map(|point| point.model.as_str()).collect::<BTreeSet<_>>().into_iter().collect(),
             k: points.iter().map(|point| point.k).collect::<BTreeSet<_>>().into_iter().collect(),
             conditions: conditions.into_iter().map(|(_, name)| name).collect(),
@@ -61,26 +65,83 @@ impl<'a> Curves<'a> {
     /// Panels of one k share a scale, since their sets are of one size.
     fn score_range(&self, k: usize) -> Range<f64> {
         let points = self.points.iter().filter(|point| point.k == k);
-        let values =
-            points.flat_map(|point| point.interval.map_or([point.mean; 3], |(low, high)| [low, point.mean, high]));
-        let (low, high) = values.fold((f64::MAX, f64::MIN), |(low, high), value| (low.min(value), high.max(value)));
-        let margin = ((high - low) * 0.07).max(0.03);
-        low - margin..high + margin
+        range_around(points.flat_map(|Point { vendi, .. }| vendi.interval.map_or([vendi.value; 2], <[f64; 2]>::from)))
+    }
+
+    fn position(&self, point: &Point) -> f64 {
+        match self.along {
+            Along::Rounds => point.round as f64,
+            Along::Tokens => point.mean(Measure::Tokens).unwrap_or(1.0).max(1.0).log10(),
+        }
+    }
+
+    /// The axis that the curves of one k run along, and its labels.
+    fn axis(&self, k: usize) -> (Range<f64>, Vec<(f64, String)>) {
+        if self.along == Along::Rounds {
+            let rounds = (1..=self.rounds).step_by(self.rounds.div_ceil(8));
+            return (0.6..self.rounds as f64 + 0.4, rounds.map(|round| (round as f64, round.to_string())).collect());
+        }
+        let mut range = range_around(self.points.iter().filter(|point| point.k == k).map(|point| self.position(point)));
+        // Wide enough for two labels.
+        let padding = (0.75 - (range.end - range.start)).max(0.0) / 2.0;
+        range = range.start - padding..range.end + padding;
+        let steps: &[u64] = match range.end - range.start {
+            ..1.4 => &[1, 2, 5],
+            ..2.2 => &[1, 3],
+            _ => &[1],
+        };
+        let label = |tokens: u64| match tokens {
+            ..1000 => tokens.to_string(),
+            1000..1_000_000 => format!("{}k", tokens / 1000),
+            _ => format!("{}M", tokens / 1_000_000),
+        };
+        let ticks = (0..12).flat_map(|power| steps.iter().map(move |step| step * 10_u64.pow(power)));
+        let ticks =
+            ticks.map(|tokens| ((tokens as f64).log10(), label(tokens))).filter(|(at, _)| range.contains(at)).collect();
+        (range, ticks)
+    }
+
+    fn width(&self) -> f64 {
+        AXIS_TITLE_WIDTH + self.panel_size().0 * self.k.len() as f64
+    }
+
+    /// Line by line, the conditions and their widths.
+    fn legend(&self) -> Vec<Vec<(&str, f64)>> {
+        let mut lines: Vec<Vec<(&str, f64)>> = Vec::new();
+        for condition in &self.conditions {
+            let width = (LEGEND_SAMPLE + 14.0 + width_of(condition, 7.5)).min(self.width());
+            match lines
+                .last_mut()
+                .filter(|line| line.iter().map(|(_, width)| width).sum::<f64>() + width <= self.width())
+            {
+                Some(line) => line.push((condition, width)),
+                None => lines.push(vec![(condition, width)]),
+            }
+        }
+        lines
+    }
+
+    fn legend_height(&self) -> f64 {
+        LEGEND_LINE * (self.legend().len() as f64 + 0.5)
     }
 
     fn draw_legend<B: Surface>(&self, area: &DrawingArea<B, Shift>) -> Drawn {
-        let (font, sample, gap, y) = (lettering(7.5, HPos::Left), pt(22.0), pt(4.0), pt(LEGEND_HEIGHT / 2.0));
-        let mut widths = Vec::new();
-        for condition in &self.conditions {
-            widths.push(sample + 3 * gap + area.estimate_text_size(condition, &font)?.0 as i32 * 11 / 10);
-        }
-        let mut x = (area.dim_in_pixel().0 as i32 - widths.iter().sum::<i32>()) / 2 + gap;
-        for (condition, width) in self.conditions.iter().zip(widths) {
-            let look = Look::of(condition);
-            look.draw_line(area, &[(x, y), (x + sample, y)])?;
-            look.draw_marker(area, (x + sample / 2, y))?;
-            write(area, condition, &font, (x + sample + gap, y))?;
-            x += width;
+        for (index, line) in self.legend().into_iter().enumerate() {
+            let y = pt(LEGEND_LINE * (index as f64 + 0.75));
+            let mut x = (self.width() - line.iter().map(|(_, width)| width).sum::<f64>()) / 2.0 + 5.0;
+            for (condition, width) in line {
+                let look = Look::of(condition, &self.conditions);
+                look.draw_line(area, &[(pt(x), y), (pt(x + LEGEND_SAMPLE), y)])?;
+                look.draw_marker(area, (pt(x + LEGEND_SAMPLE / 2.0), y))?;
+                write_within(
+                    area,
+                    condition,
+                    (7.5, HPos::Left),
+                    (pt(x + LEGEND_SAMPLE + 4.0), y),
+                    pt(width - LEGEND_SAMPLE - 6.0),
+                )?;
+                x += width;
+            }
         }
         Ok(())
     }
@@ -93,50 +154,51 @@ impl<'a> Curves<'a> {
         let centre = x.start.midpoint(x.end);
 
         let questions = points.first().map_or("no data".to_owned(), |point| count(point.questions, "question"));
-        write_within(area, model, 7.5, (centre, pt(8.0)), x.end - x.start)?;
-        write_within(area, &format!("k = {k}, {questions}"), 6.5, (centre, pt(18.0)), x.end - x.start)?;
+        write_within(area, model, (7.5, HPos::Center), (centre, pt(8.0)), x.end - x.start)?;
+        write_within(area, &format!("k = {k}, {questions}"), (6.5, HPos::Center), (centre, pt(18.0)), x.end - x.start)?;
         if points.is_empty() {
             return Ok(());
         }
-        write(area, "Round", &lettering(7.0, HPos::Center), (centre, y.end + pt(17.0)))?;
+        let axis_title = if self.along == Along::Rounds { "Round" } else { "Tokens an episode" };
+        write(area, axis_title, &lettering(7.0, HPos::Center), (centre, y.end + pt(17.0)))?;
 
-        let round_axis = RangedCoordf64::from(0.6..self.rounds as f64 + 0.4);
+        let (range, labels) = self.axis(k);
+        let axis = RangedCoordf64::from(range);
         let score_axis = RangedCoordf64::from(self.score_range(k));
-        let x_of = |round: f64| round_axis.map(&round, (x.start, x.end));
+        let x_of = |position: f64| axis.map(&position, (x.start, x.end));
         let y_of = |score: f64| score_axis.map(&score, (y.end, y.start));
-        let rule =
-            |from, to, colour: RGBColor| area.draw(&PathElement::new([from, to], colour.stroke_width(pt(0.5) as u32)));
+        let rule = |from, to, colour| rule(area, from, to, colour);
 
-        let ticks = score_axis.key_points(7);
-        let decimals = (0..3)
-            .find(|&decimals| ticks.iter().all(|tick| (tick * 10_f64.powi(decimals) + 1e-6).rem_euclid(1.0) < 1e-4));
-        for tick in ticks {
+        for (tick, label) in ticks(&score_axis) {
             rule((x.start, y_of(tick)), (x.end, y_of(tick)), GRID)?;
             rule((x.start - pt(2.0), y_of(tick)), (x.start, y_of(tick)), BLACK)?;
-            let label = format!("{:.*}", decimals.unwrap_or(3) as usize, tick + 0.0);
             write(area, &label, &lettering(6.5, HPos::Right), (x.start - pt(4.0), y_of(tick)))?;
         }
-        for round in (1..=self.rounds).step_by(self.rounds.div_ceil(8)) {
-            let at = x_of(round as f64);
+        for (position, label) in labels {
+            let at = x_of(position);
             rule((at, y.end), (at, y.end + pt(2.0)), BLACK)?;
-            write(area, &round.to_string(), &lettering(6.5, HPos::Center), (at, y.end + pt(8.0)))?;
+            write(area, &label, &lettering(6.5, HPos::Center), (at, y.end + pt(8.0)))?;
         }
         rule((x.start, y.start), (x.start, y.end), BLACK)?;
         rule((x.start, y.end), (x.end, y.end), BLACK)?;
 
         // Tall intervals stand side by side, so that none hides another. Short ones stay in place, since a
         // shift would widen or narrow the gaps between rising curves.
-        let tall =
-            points.iter().filter_map(|point| point.interval).filter(|&(low, high)| y_of(low) - y_of(high) > pt(12.0));
-        let spacing = if 2 * tall.count() > points.len() { self.panel_size().0 / 50.0 } else { 0.0 };
+        let tall = points
+            .iter()
+            .filter_map(|point| point.vendi.interval)
+            .filter(|&(low, high)| y_of(low) - y_of(high) > pt(12.0));
+        let is_spread = self.along == Along::Rounds && 2 * tall.count() > points.len();
+        let room = self.panel_size().0 / (2.5 * (self.rounds * self.conditions.len()) as f64);
+        let spacing = if is_spread { room.min(self.panel_size().0 / 50.0) } else { 0.0 };
         for (index, condition) in self.conditions.iter().enumerate() {
-            let look = Look::of(condition);
+            let look = Look::of(condition, &self.conditions);
             let shift = pt((index as f64 - (self.conditions.len() - 1) as f64 / 2.0) * spacing);
             let mut curve = Vec::new();
             for point in points.iter().filter(|point| point.condition == *condition) {
-                let at = x_of(point.round as f64) + shift;
-                curve.push((at, y_of(point.mean)));
-                if let Some((low, high)) = point.interval {
+                let at = x_of(self.position(point)) + shift;
+                curve.push((at, y_of(point.vendi.value)));
+                if let Some((low, high)) = point.vendi.interval {
                     rule((at, y_of(low)), (at, y_of(high)), look.colour)?;
                     [low, high]
                         .iter()
@@ -153,15 +215,11 @@ impl<'a> Curves<'a> {
 
 impl Figure for Curves<'_> {
     fn size(&self) -> (f64, f64) {
-        let (width, height) = self.panel_size();
-        (
-            AXIS_TITLE_WIDTH + width * self.k.len() as f64,
-            LEGEND_HEIGHT + height * self.models.len() as f64 + CAPTION_HEIGHT,
-        )
+        (self.width(), self.legend_height() + self.panel_size().1 * self.models.len() as f64 + CAPTION_HEIGHT)
     }
 
     fn draw<B: Surface>(&self, page: &DrawingArea<B, Shift>) -> Drawn {
-        let (legend, rest) = page.split_vertically(pt(LEGEND_HEIGHT));
+        let (legend, rest) = page.split_vertically(pt(self.legend_height()));
         let (panels, caption) = rest.split_vertically(rest.dim_in_pixel().1 as i32 - pt(CAPTION_HEIGHT));
         self.draw_legend(&legend)?;
 
@@ -176,6 +234,7 @@ impl Figure for Curves<'_> {
 
         let Point { scope, embedder, .. } = self.points[0];
         let covered = match scope {
+            _ if self.along == Along::Tokens => "One mark for each round, with all answers and tokens so far.",
             Scope::Cumulative => "All answers up to each round (n = k × round).",
             Scope::Round => "Each round's own answers (n = k).",
         };
@@ -185,49 +244,8 @@ impl Figure for Curves<'_> {
             (format!("{covered} Embedder: {embedder}."), 8.0),
             ("Means over questions, with 95% t intervals.".to_owned(), 17.0),
         ] {
-            write_within(&caption, &line, 6.0, (width / 2, pt(y)), width - pt(8.0))?;
+            write_within(&caption, &line, (6.0, HPos::Center), (width / 2, pt(y)), width - pt(8.0))?;
         }
         Ok(())
-    }
-}
-
-/// Centred text, made smaller if it would be wider than `width`.
-fn write_within<B: Surface>(area: &DrawingArea<B, Shift>, text: &str, size: f64, at: (i32, i32), width: i32) -> Drawn {
-    let text = text.replace(char::is_control, " ");
-    let natural = area.estimate_text_size(&text, &lettering(size, HPos::Center))?.0;
-    let size = size * (f64::from(width) / f64::from(natural.max(1))).min(1.0);
-    write(area, &text, &lettering(size, HPos::Center), at)
-}
-
-impl Look {
-    fn of(condition: &str) -> Self {
-        match condition {
-            "single" => Self { colour: RGBColor(0, 114, 178), corners: 24, dashes: None },
-            "sequential" => Self { colour: RGBColor(0, 158, 115), corners: 4, dashes: Some((4.0, 2.0)) },
-            "parallel" => Self { colour: RGBColor(230, 159, 0), corners: 3, dashes: Some((1.2, 1.4)) },
-            _ => Self { colour: RGBColor(90, 90, 90), corners: 5, dashes: Some((7.0, 2.0)) },
-        }
-    }
-
-    fn draw_line<B: Surface>(&self, area: &DrawingArea<B, Shift>, path: &[(i32, i32)]) -> Drawn {
-        let style = self.colour.stroke_width(pt(1.1) as u32);
-        Ok(match self.dashes {
-            Some((dash, gap)) => {
-                area.draw(&plotters::element::DashedPathElement::new(path.to_vec(), pt(dash), pt(gap), style))
-            }
-            None => area.draw(&PathElement::new(path, style)),
-        }?)
-    }
-
-    /// Standing on a side, and of the same area whatever its shape.
-    fn draw_marker<B: Surface>(&self, area: &DrawingArea<B, Shift>, (x, y): (i32, i32)) -> Drawn {
-        const AREA: f64 = 13.0;
-        let step = std::f64::consts::TAU / f64::from(self.corners);
-        let radius = (2.0 * AREA / (f64::from(self.corners) * step.sin())).sqrt();
-        let corner = |index| {
-            let (sin, cos) = (step * (f64::from(index) + 0.5)).sin_cos();
-            (x + pt(radius * sin), y + pt(radius * cos))
-        };
-        Ok(area.draw(&Polygon::new((0..self.corners).map(corner).collect::<Vec<_>>(), self.colour.filled()))?)
     }
 }

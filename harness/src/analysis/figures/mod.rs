@@ -2,54 +2,87 @@
 
 mod canvas;
 mod curves;
+mod forest;
+mod look;
 
 use std::path::{Path, PathBuf};
 
-use curves::Curves;
+use canvas::Figure;
+use curves::{Along, Curves};
+pub use forest::Forest;
+use rayon::prelude::*;
 
 use super::scores::Scope;
 use super::summary::Point;
 use crate::error::{Error, Result};
 use crate::folder::{remove, replace_with};
+use crate::measure::Measure;
 use crate::terminal;
 
-const PREFIX: &str = "vendi-";
+/// A figure's name, what it shows, and its caption.
+const KINDS: [(&str, Scope, Along, &str); 3] = [
+    ("vendi-cumulative", Scope::Cumulative, Along::Rounds, "Vendi Score of all answers up to each round"),
+    ("vendi-round", Scope::Round, Along::Rounds, "Vendi Score of each round's own answers"),
+    ("vendi-tokens", Scope::Cumulative, Along::Tokens, "Vendi Score against tokens spent"),
+];
 
-/// Draws one figure for each scope and embedder, and removes those that `points` no longer support.
-pub fn write(folder: &Path, points: &[Point]) -> Result<Vec<PathBuf>> {
+pub struct Drawing {
+    pub caption: String,
+    pub svg: String,
+    pub paths: [PathBuf; 2],
+}
+
+/// Draws each kind of figure for each embedder, and removes those that `points` no longer support.
+pub fn write(folder: &Path, points: &[Point]) -> Result<Vec<Drawing>> {
     let mut embedders: Vec<&str> = Vec::new();
     for point in points {
         if !embedders.contains(&point.embedder.as_str()) {
             embedders.push(&point.embedder);
         }
     }
+    warn_of_missing_letters(points.iter().flat_map(|point| [&point.model, &point.condition]));
 
-    if let Some(point) = points.iter().find(|point| !canvas::can_letter(&point.model)) {
-        terminal::warn(format!("the PNGs' font lacks some characters of `{}`; use the SVGs", point.model));
-    }
-
-    let mut written = Vec::new();
-    for (index, embedder) in embedders.into_iter().enumerate() {
-        for scope in Scope::ALL {
-            let points: Vec<&Point> =
-                points.iter().filter(|point| point.scope == scope && point.embedder == embedder).collect();
-            let Some(figure) = Curves::new(&points) else { continue };
-            let stem =
-                if index == 0 { format!("{PREFIX}{scope}") } else { format!("{PREFIX}{scope}-embedder-{}", index + 1) };
-            for (extension, image) in [("svg", canvas::svg(&figure)), ("png", canvas::png(&figure))] {
-                let path = folder.join(format!("{stem}.{extension}"));
-                replace_with(&path, image.map_err(Error::writing(&path))?)?;
-                written.push(path);
-            }
-        }
-    }
+    let draw = |(index, &embedder): (usize, &&str), (name, scope, along, caption): (&str, Scope, Along, &str)| {
+        let shown = points.iter().filter(|point| point.scope == scope && point.embedder == embedder);
+        let shown: Vec<&Point> =
+            shown.filter(|point| along == Along::Rounds || point.mean(Measure::Tokens).is_some()).collect();
+        let (name, caption) = match index {
+            0 => (name.to_owned(), caption.to_owned()),
+            _ => (format!("{name}-embedder-{}", index + 1), format!("{caption}, by {embedder}")),
+        };
+        Some(save(&Curves::new(&shown, along)?, folder, &name, caption))
+    };
+    let wanted: Vec<_> = embedders.iter().enumerate().flat_map(|embedder| KINDS.map(|kind| (embedder, kind))).collect();
+    // A large figure takes a hundred megabytes while it is drawn.
+    let drawings: Vec<Drawing> = (wanted.par_iter().with_min_len(wanted.len().div_ceil(4).max(1)))
+        .filter_map(|&(embedder, kind)| draw(embedder, kind))
+        .collect::<Result<_>>()?;
 
     for path in folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()) {
-        if is_ours(&path) && !written.contains(&path) {
+        if is_ours(&path) && !drawings.iter().any(|drawing| drawing.paths.contains(&path)) {
             remove(&path)?;
         }
     }
-    Ok(written)
+    Ok(drawings)
+}
+
+pub fn write_forest(folder: &Path, name: &str, forest: &Forest) -> Result<[PathBuf; 2]> {
+    warn_of_missing_letters(forest.levels.iter().map(|(label, _)| label));
+    Ok(save(forest, folder, name, String::new())?.paths)
+}
+
+fn save(figure: &impl Figure, folder: &Path, name: &str, caption: String) -> Result<Drawing> {
+    let paths = ["svg", "png"].map(|extension| folder.join(format!("{name}.{extension}")));
+    let svg = canvas::svg(figure).map_err(Error::writing(&paths[0]))?;
+    replace_with(&paths[0], &svg)?;
+    replace_with(&paths[1], canvas::png(figure).map_err(Error::writing(&paths[1]))?)?;
+    Ok(Drawing { caption, svg, paths })
+}
+
+fn warn_of_missing_letters<'a>(mut labels: impl Iterator<Item = &'a String>) {
+    if let Some(label) = labels.find(|label| !canvas::can_letter(label)) {
+        terminal::warn(format!("the PNGs' font lacks some characters of `{label}`; use the SVGs"));
+    }
 }
 
 /// People keep their own edits of a figure beside it, under other names.
@@ -58,5 +91,5 @@ fn is_ours(path: &Path) -> bool {
         return false;
     };
     let (stem, number) = stem.split_once("-embedder-").unwrap_or((stem, "1"));
-    number.parse::<usize>().is_ok() && Scope::ALL.iter().any(|scope| stem == format!("{PREFIX}{scope}"))
+    number.parse::<usize>().is_ok() && KINDS.iter().any(|(name, ..)| stem == *name)
 }

@@ -1,29 +1,28 @@
-//! The CSV files. This is the only module that knows polars.
+//! The CSV files of a run.
+
+mod csv;
 
 use std::collections::HashSet;
-use std::io::{self, Cursor};
 use std::path::Path;
 
+pub use csv::Csv;
 use divlab_llm::Kind;
-use polars::prelude::{Column, CsvReadOptions, CsvWriter, DataFrame, PolarsResult, SerReader, SerWriter};
 
-use super::scores::{Scope, Score};
+use super::contrasts::{Comparison, Contrast};
+use super::scores::{Scope, Scores};
+use super::stats::Estimate;
 use super::summary::Point;
+use super::verdict::Verdict;
 use crate::episode::condition_rank;
 use crate::error::{Error, Result};
-use crate::folder::replace;
 use crate::generate::Ledger;
-use crate::input::read_text;
+use crate::input::{Reading, Row, Table};
+use crate::measure::Measure;
 
-/// As many as f32 vectors can support.
-const DECIMALS: usize = 6;
 const MAX_SUMMARY_MIB: u64 = 256;
 
-/// A spreadsheet runs a cell that starts with one of these, unless an apostrophe comes first.
-const FORMULA_STARTS: [char; 4] = ['=', '+', '-', '@'];
-
-pub fn write_scores(path: &Path, scores: &[Score]) -> Result<()> {
-    Table::of(scores)
+pub fn write_scores(path: &Path, scores: &Scores) -> Result<()> {
+    Csv::of(&scores.rows)
         .text("model", |row| &row.episode.model)
         .text("condition", |row| &row.episode.condition)
         .whole("k", |row| row.episode.k as u64)
@@ -32,15 +31,18 @@ pub fn write_scores(path: &Path, scores: &[Score]) -> Result<()> {
         .whole("replicate", |row| row.episode.replicate as u64)
         .whole("round", |row| row.round as u64)
         .text("scope", |row| row.scope)
-        .text("embedder", |row| row.embedder)
+        .text("embedder", |row| scores.embedders[row.embedder])
         .whole("n", |row| row.n as u64)
         .real("vendi", |row| Some(row.vendi))
         .whole("repeats", |row| row.repeats as u64)
+        .each(scores.measures.iter().enumerate(), |csv, (index, measure)| {
+            csv.real(&measure.to_string(), |row| row.values[index])
+        })
         .write(path)
 }
 
-pub fn write_summary(path: &Path, points: &[Point]) -> Result<()> {
-    Table::of(points)
+pub fn write_summary(path: &Path, points: &[Point], measures: &[Measure]) -> Result<()> {
+    Csv::of(points)
         .text("model", |row| &row.model)
         .text("condition", |row| &row.condition)
         .whole("k", |row| row.k as u64)
@@ -48,21 +50,61 @@ pub fn write_summary(path: &Path, points: &[Point]) -> Result<()> {
         .text("scope", |row| row.scope)
         .text("embedder", |row| &row.embedder)
         .whole("questions", |row| row.questions as u64)
-        .real("mean", |row| Some(row.mean))
-        .real("ci_low", |row| Some(row.interval?.0))
-        .real("ci_high", |row| Some(row.interval?.1))
+        .estimate("mean", "", |row| Some(row.vendi))
         .whole("n", |row| row.n as u64)
         .real("repeat_share", |row| Some(row.repeat_share))
+        .each(measures, |csv, &measure| csv.real(&measure.to_string(), |row| row.mean(measure)))
+        .write(path)
+}
+
+/// What sets apart the rows of a further table of contrasts.
+#[derive(Clone, Copy)]
+pub enum By {
+    Category,
+    Measure,
+}
+
+pub fn write_contrasts(path: &Path, contrasts: &[Contrast], by: Option<By>) -> Result<()> {
+    Csv::of(contrasts)
+        .text("model", |row| row.model)
+        .whole("k", |row| row.k as u64)
+        .whole("round", |row| row.round as u64)
+        .text("scope", |row| row.scope)
+        .text("embedder", |row| row.embedder)
+        .each(by, |csv, by| match by {
+            By::Category => csv.text("category", |row| row.category.unwrap_or_default()),
+            By::Measure => {
+                csv.text("measure", |row| row.measure.map(|measure| measure.to_string()).unwrap_or_default())
+            }
+        })
+        .comparison("questions", |row| &row.comparison)
+        .write(path)
+}
+
+pub fn write_verdicts(path: &Path, verdicts: &[Verdict]) -> Result<()> {
+    let rounds = |rounds: &[usize]| rounds.iter().map(usize::to_string).collect::<Vec<_>>().join(" ");
+    Csv::of(verdicts)
+        .text("model", |row| row.model)
+        .whole("k", |row| row.k as u64)
+        .text("scope", |row| row.scope)
+        .text("embedder", |row| row.embedder)
+        .text("verdict", |row| row.outcome)
+        .text("single_over_sequential", |row| rounds(&row.gaps[0].holds))
+        .text("sequential_over_parallel", |row| rounds(&row.gaps[1].holds))
+        .text("sequential_over_single", |row| rounds(&row.gaps[0].reversed))
+        .text("parallel_over_sequential", |row| rounds(&row.gaps[1].reversed))
+        .real("loss", |row| Some(row.loss))
+        .text("qualified", Verdict::is_qualified)
         .write(path)
 }
 
 pub fn write_usage(path: &Path, ledger: &Ledger) -> Result<()> {
     let mut rows: Vec<_> = ledger.groups.iter().collect();
-    rows.sort_by_key(|((model, condition, k), _)| (model, condition_rank(condition), k));
-    let table = Table::of(&rows)
-        .text("model", |((model, ..), _)| model)
-        .text("condition", |((_, condition, _), _)| condition)
-        .whole("k", |((.., k), _)| *k as u64)
+    rows.sort_by_key(|(group, _)| (&group.model, condition_rank(&group.condition), group.k));
+    Csv::of(&rows)
+        .text("model", |(group, _)| &group.model)
+        .text("condition", |(group, _)| &group.condition)
+        .maybe_whole("k", |(group, _)| Some(group.k as u64).filter(|&k| k > 0))
         .whole("calls", |(_, tally)| tally.calls)
         .whole("reasks", |(_, tally)| tally.reasks)
         .whole("retries", |(_, tally)| tally.retries)
@@ -70,146 +112,82 @@ pub fn write_usage(path: &Path, ledger: &Ledger) -> Result<()> {
         .whole("cached_tokens", |(_, tally)| tally.usage.cached)
         .whole("output_tokens", |(_, tally)| tally.usage.output)
         .whole("estimated_calls", |(_, tally)| tally.estimated_calls)
-        .real("cost", |(_, tally)| tally.cost());
-    let with_failures = Kind::ALL.iter().fold(table, |table, kind| {
-        table.whole(&format!("failed_{kind}"), |(_, tally)| tally.failures.get(kind).copied().unwrap_or(0))
-    });
-    with_failures.write(path)
+        .real("cost", |(_, tally)| tally.cost())
+        .each(Kind::ALL, |csv, kind| {
+            csv.whole(&format!("failed_{kind}"), |(_, tally)| tally.failures.get(&kind).copied().unwrap_or(0))
+        })
+        .text("agent_model", |(group, _)| &group.agent_model)
+        .write(path)
 }
 
-pub fn read_summary(path: &Path) -> Result<Vec<Point>> {
-    const ADVICE: &str = "running the experiment again with --offline rewrites the file";
-    let text = read_text(path, MAX_SUMMARY_MIB)?;
-    // A spreadsheet may have saved it with its own separator.
-    let separator = text.bytes().find(|byte| b",;\t".contains(byte)).unwrap_or(b',');
-    // Every column is read as text, so that a model named `007` keeps its name.
-    let options = CsvReadOptions::default()
-        .with_infer_schema_length(Some(0))
-        .map_parse_options(|options| options.with_separator(separator));
-    let frame = options.into_reader_with_file_handle(Cursor::new(text)).finish();
-    let frame = frame.map_err(|_| {
-        Error::in_file(path, format!("this is not a table with its column names on the first line; {ADVICE}"))
-    })?;
-
-    let (mut points, mut places) = (Vec::new(), HashSet::new());
-    for row in (0..frame.height()).map(|row| Row { frame: &frame, row }).filter(|row| !row.is_blank()) {
-        let fault = |problem| Error::at_line(path, row.row + 2, format!("{problem}; {ADVICE}"));
-        let point = read_point(&row).map_err(fault)?;
-        if !places.insert((
-            point.model.clone(),
-            point.condition.clone(),
-            point.k,
-            point.round,
-            point.scope,
-            point.embedder.clone(),
-        )) {
-            return Err(fault("an earlier row is for the same point".to_owned()));
-        }
-        points.push(point);
+impl<'a, R> Csv<'a, R> {
+    /// The column `name`, and `ci_low` and `ci_high` after `prefix`.
+    pub fn estimate(self, name: &str, prefix: &str, cell: impl Fn(&'a R) -> Option<Estimate>) -> Self {
+        self.real(name, |row| Some(cell(row)?.value))
+            .real(&format!("{prefix}ci_low"), |row| Some(cell(row)?.interval?.0))
+            .real(&format!("{prefix}ci_high"), |row| Some(cell(row)?.interval?.1))
     }
-    Ok(points)
+
+    /// `pairs` is the name for what is paired.
+    pub fn comparison(self, pairs: &str, of: impl Fn(&'a R) -> &'a Comparison<'a>) -> Self {
+        self.text("a", |row| of(row).a)
+            .text("b", |row| of(row).b)
+            .whole(pairs, |row| of(row).test.pairs as u64)
+            .estimate("difference", "", |row| Some(of(row).test.difference))
+            .probability("p", |row| of(row).test.p)
+            .probability("p_holm", |row| of(row).p_holm)
+            .probability("p_wilcoxon", |row| of(row).test.p_wilcoxon)
+            .real("effect_size", |row| of(row).test.effect_size())
+            .real("length_difference", |row| of(row).length_difference)
+            .estimate("adjusted_difference", "adjusted_", |row| of(row).adjusted)
+            .maybe_whole(&format!("{pairs}_needed"), |row| of(row).pairs_needed)
+    }
 }
 
-fn read_point(row: &Row) -> Result<Point, String> {
-    let scope = row.text("scope")?;
-    let has_interval = row.cell("ci_low")?.or(row.cell("ci_high")?).is_some();
-    Ok(Point {
-        model: row.text("model")?,
-        condition: row.text("condition")?,
-        k: row.whole("k")?,
-        round: row.whole("round")?,
-        scope: Scope::ALL
-            .into_iter()
-            .find(|known| known.to_string() == scope)
-            .ok_or(format!("unknown scope `{scope}`"))?,
-        embedder: row.text("embedder")?,
-        questions: row.whole("questions")?,
-        mean: row.real("mean")?,
-        interval: if has_interval { Some((row.real("ci_low")?, row.real("ci_high")?)) } else { None },
-        // The figures need neither of these.
-        n: row.whole("n").unwrap_or_default(),
-        repeat_share: row.real("repeat_share").unwrap_or_default(),
+/// As much of each point as the figures need.
+pub fn read_summary(path: &Path) -> Result<Vec<Point>> {
+    let read = || {
+        let table = Table::read(path, MAX_SUMMARY_MIB, &Reading::default(), &["model", "mean"])?;
+        let mut places = HashSet::new();
+        let point = |row| {
+            let point = read_point(&table, row)?;
+            let Point { model, condition, k, round, scope, embedder, .. } = point.clone();
+            let is_new = places.insert((model, condition, k, round, scope, embedder));
+            if is_new { Ok(point) } else { Err(row.fault("an earlier row is for the same point")) }
+        };
+        table.rows().map(point).collect::<Result<_>>()
+    };
+    read().map_err(|error| {
+        Error::Input(format!("{error}. Running the experiment again with --offline rewrites the file"))
     })
 }
 
-struct Table<'a, R> {
-    rows: &'a [R],
-    columns: Vec<Column>,
-}
-
-impl<'a, R> Table<'a, R> {
-    fn of(rows: &'a [R]) -> Self {
-        Self { rows, columns: Vec::new() }
-    }
-
-    fn text<T: ToString>(mut self, name: &str, cell: impl Fn(&'a R) -> T) -> Self {
-        let guard = |text: String| if is_formula(&text) { format!("'{text}") } else { text };
-        self.columns.push(Column::new(
-            name.into(),
-            self.rows.iter().map(|row| guard(cell(row).to_string())).collect::<Vec<_>>(),
-        ));
-        self
-    }
-
-    fn whole(mut self, name: &str, cell: impl Fn(&'a R) -> u64) -> Self {
-        self.columns.push(Column::new(name.into(), self.rows.iter().map(cell).collect::<Vec<_>>()));
-        self
-    }
-
-    fn real(mut self, name: &str, cell: impl Fn(&'a R) -> Option<f64>) -> Self {
-        self.columns.push(Column::new(name.into(), self.rows.iter().map(cell).collect::<Vec<_>>()));
-        self
-    }
-
-    fn write(self, path: &Path) -> Result<()> {
-        let write = |file: &mut dyn io::Write| -> PolarsResult<()> {
-            CsvWriter::new(file)
-                .with_float_precision(Some(DECIMALS))
-                .finish(&mut DataFrame::new(self.rows.len(), self.columns)?)
-        };
-        replace(path, |file| write(file).map_err(io::Error::other)).map(drop)
-    }
-}
-
-/// Apostrophes already in front count too, so that reading can undo the guard exactly.
-fn is_formula(text: &str) -> bool {
-    text.trim_start_matches('\'').starts_with(FORMULA_STARTS)
-}
-
-struct Row<'a> {
-    frame: &'a DataFrame,
-    row: usize,
-}
-
-impl Row<'_> {
-    fn is_blank(&self) -> bool {
-        self.frame.get_column_names().iter().all(|name| self.cell(name) == Ok(None))
-    }
-
-    fn cell(&self, name: &str) -> Result<Option<&str>, String> {
-        let column = self.frame.columns().iter().find(|column| column.name().trim().eq_ignore_ascii_case(name.trim()));
-        let column =
-            column.and_then(|column| column.str().ok()).ok_or(format!("the first line names no column `{name}`"))?;
-        Ok(column.get(self.row).map(str::trim).filter(|cell| !cell.is_empty()))
-    }
-
-    fn text(&self, name: &str) -> Result<String, String> {
-        let text = self.cell(name)?.ok_or(format!("`{name}` is empty"))?;
-        Ok(text.strip_prefix('\'').filter(|rest| is_formula(rest)).unwrap_or(text).to_owned())
-    }
-
-    fn real(&self, name: &str) -> Result<f64, String> {
-        let text = self.text(name)?;
-        text.parse()
-            .ok()
-            .filter(|value: &f64| value.abs() < 1e9)
-            .ok_or(format!("`{name}` is `{text}`, which is no usable number"))
-    }
-
-    fn whole(&self, name: &str) -> Result<usize, String> {
-        Some(self.real(name)?)
-            .filter(|value| *value >= 1.0 && value.fract() == 0.0)
-            .map(|value| value as usize)
-            .ok_or(format!("`{name}` is not a count"))
-    }
+fn read_point(table: &Table, row: Row) -> Result<Point> {
+    let text = |name| row.text(table.column(name)?).map(csv::unguard);
+    let count = |name| row.count(table.column(name)?).map(Option::unwrap_or_default);
+    let real = |name| {
+        let text = text(name)?;
+        let value = text.parse().ok().filter(|value: &f64| value.abs() < 1e15);
+        value.ok_or_else(|| row.fault(format!("`{name}` is `{text}`, which is no usable number")))
+    };
+    let is_given = |name| Ok::<_, Error>(row.optional(table.find(&[name])?)?.is_some());
+    let scope = text("scope")?;
+    let has_interval = row.optional(table.column("ci_low")?)?.is_some() || is_given("ci_high")?;
+    Ok(Point {
+        model: text("model")?,
+        condition: text("condition")?,
+        k: count("k")?,
+        round: count("round")?,
+        scope: (Scope::ALL.into_iter().find(|known| known.to_string() == scope))
+            .ok_or_else(|| row.fault(format!("unknown scope `{scope}`")))?,
+        embedder: text("embedder")?,
+        questions: count("questions")?,
+        vendi: Estimate {
+            value: real("mean")?,
+            interval: if has_interval { Some((real("ci_low")?, real("ci_high")?)) } else { None },
+        },
+        n: 0,
+        repeat_share: 0.0,
+        means: if is_given("tokens")? { vec![(Measure::Tokens, real("tokens")?)] } else { Vec::new() },
+    })
 }

@@ -1,18 +1,21 @@
 //! `divlab experiment`: every stage, in order.
 
+mod dry_run;
+mod methods;
+mod results;
+
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use divlab_llm::Halt;
-use serde_json::{Map, json};
 
-use super::{dry_run, shortfall};
-use crate::analysis::{Encoder, Headline, figures, load_embedder, scores, summary, tables};
-use crate::config::{Config, Location, Model, Source};
+use super::shortfall;
+use crate::analysis::{Encoder, tables};
+use crate::config::{Config, Model};
 use crate::episode::Episode;
 use crate::error::{Error, Result};
-use crate::folder::{RunFolder, remove, replace_with};
-use crate::generate::{self, Books, Generated, Models, Shard, Tally, rows};
+use crate::folder::RunFolder;
+use crate::generate::{self, Books, Clients, EmbeddingClient, Generated, Judged, Models, Shard, Tally};
 use crate::terminal::{self, count};
 
 #[derive(clap::Args)]
@@ -25,10 +28,10 @@ pub struct Arguments {
     /// Print the calls, tokens and cost still to come, and a sample prompt; contact nothing
     #[arg(long, conflicts_with = "offline")]
     dry_run: bool,
-    /// Stop after answers.jsonl, without embedding or scoring
+    /// Stop after answers.jsonl, without judging, embedding or scoring
     #[arg(long)]
     generate_only: bool,
-    /// Call no chat model: rebuild and score what the journal holds
+    /// Make no call: rebuild and score what the journal holds
     #[arg(long)]
     offline: bool,
     /// Ask again for the calls that ended their episodes, such as refusals and truncations
@@ -44,7 +47,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let folder = choose_folder(&config, arguments.out.as_deref())?;
     let shard = arguments.shard.unwrap_or(Shard::WHOLE);
     if arguments.dry_run {
-        return dry_run::run(config, &folder, shard, arguments.retry_failed);
+        return dry_run::run(config, &folder, shard, arguments);
     }
     if arguments.offline && !folder.journal().is_dir() {
         return Err(Error::in_file(
@@ -57,13 +60,17 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let _lock = folder.lock(arguments.shard.map(|shard| (shard.index, shard.count)))?;
     let (run, books) =
         Books::open(&mut config, &folder, if arguments.offline { Models::TrustJournal } else { Models::Inspect })?;
-    let backends = (!arguments.offline).then(|| generate::backends(&config)).transpose()?;
-    let embedders = if arguments.generate_only { &[][..] } else { &config.embedders };
-    let load = |Location { label, address }: &Location| {
-        let embedder = load_embedder(address, config.device, config.precision)?;
-        Encoder::new(label, embedder, config.precision, &folder.embeddings()?)
-    };
-    let mut encoders = embedders.iter().map(load).collect::<Result<Vec<_>>>()?;
+    let run = Arc::new(run.with_budget(books.accounts().ledger.budget(shard)).retrying_failed(arguments.retry_failed));
+    let (is_online, scoring) = (!arguments.offline, &config.scoring);
+    let clients = is_online.then(|| Clients::connect(&config, &run, !arguments.generate_only)).transpose()?;
+    let (mut encoders, mut servers) = (Vec::new(), Vec::new());
+    for embedder in scoring.embedders.iter().filter(|_| !arguments.generate_only) {
+        let paid = folder.paid_embeddings();
+        encoders.push(Encoder::load(embedder, scoring.device, scoring.precision, &folder.embeddings()?, &paid)?);
+        if is_online {
+            servers.extend(EmbeddingClient::connect(embedder, &config.folder, &paid, &run)?);
+        }
+    }
     if let Some(left_out) = books.accounts().ledger.left_out() {
         terminal::warn(format!(
             "the journal holds more than this config asks for; the answers and scores leave out: {left_out}. \
@@ -72,40 +79,63 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         ));
     }
     config.write_resolved(&folder.config())?;
-    if !arguments.offline {
+    if is_online {
         announce(&config, &folder, &books, shard);
     }
 
-    let run = Arc::new(run.with_budget(books.accounts().ledger.budget(shard)).retrying_failed(arguments.retry_failed));
+    // The paid stages: answers, ratings, and vectors from servers.
     let before = Tally::sum(books.accounts().ledger.groups.values());
-    let generated = match backends {
-        Some(backends) => {
+    let listening = is_online.then(|| generate::halt_on_signal(&run)).transpose()?;
+    let judge =
+        clients.as_ref().zip(config.judge.as_ref()).and_then(|(clients, judge)| clients.of(&judge.speaker.name));
+    let Generated { mut episodes, mut troubles } = match clients {
+        Some(clients) => {
             // Servers leave the cores idle, but an embedded model needs them all.
             let idle = if config.models.iter().any(Model::is_local) { &mut [][..] } else { &mut encoders };
-            Encoder::meanwhile(idle, |on_trial| generate::generate(&config, backends, &run, &books, shard, on_trial))?
+            Encoder::meanwhile(idle, |on_trial| generate::generate(&config, clients, &books, shard, on_trial))?
         }
         None => Generated { episodes: generate::replay(&config, &run, shard)?, troubles: Vec::new() },
     };
-    let outcome = shortfall::check(&generated, run.halted(), arguments.offline);
+    books.accounts().ledger.add_tokens_to(&mut episodes);
+    let answers = episodes.iter().flat_map(Episode::answers).count();
+    let mut is_scored = answers > 0 && !arguments.generate_only;
+    let judged = if is_scored { generate::judge(&config, &episodes, judge, &run, &books)? } else { Judged::default() };
+    troubles.extend(
+        judged
+            .trouble
+            .iter()
+            .chain(&judged.shortfall)
+            .filter(|line| !troubles.contains(line))
+            .cloned()
+            .collect::<Vec<_>>(),
+    );
+    for server in &servers {
+        let trouble = server.fetch(config.study.texts_to_embed(&episodes))?;
+        is_scored &= trouble.is_none();
+        troubles.extend(trouble);
+    }
+    let outcome = shortfall::check(&episodes, troubles, run.halted(), arguments.offline);
     if matches!(run.halted(), Some(Halt::Journal(_))) {
         return outcome;
     }
     run.journal().sync()?;
+    is_scored &= run.halted() != Some(&Halt::Interrupted);
+    drop((listening, servers, run));
 
-    let episodes = &generated.episodes;
-    let answers: usize = episodes.iter().map(|episode| episode.rounds.len() * episode.id.k).sum();
-    if answers == 0 || run.halted() == Some(&Halt::Interrupted) {
-        encoders.clear();
+    // Shards run side by side, so the files are left to the run that merges them.
+    let is_whole = arguments.shard.is_none();
+    let mut written = vec![folder.path().to_owned()];
+    if is_whole {
+        results::write_answers(&folder, &episodes)?;
+        tables::write_usage(&folder.usage(), &books.accounts().ledger)?;
+        written = vec![folder.answers(), folder.usage()];
     }
-    drop(run);
-    let written = match arguments.shard {
-        // Shards run side by side, so the tables are left to the run that merges them.
-        Some(_) => {
-            encoders.iter_mut().try_for_each(|encoder| encoder.embed(episodes))?;
-            vec![folder.path().to_owned()]
-        }
-        None => write_results(&config, &folder, episodes, &books, &mut encoders)?,
-    };
+    if is_scored {
+        encoders.iter_mut().try_for_each(|encoder| encoder.embed(config.study.texts_to_embed(&episodes)))?;
+    }
+    if is_scored && is_whole {
+        written.extend(results::write_analysis(&config, &folder, &episodes, &judged, &books.accounts(), &encoders)?);
+    }
 
     let spent = Tally::sum(books.accounts().ledger.groups.values());
     if answers > 0 || spent.calls > before.calls || outcome.is_ok() {
@@ -136,67 +166,10 @@ fn choose_folder(config: &Config, out: Option<&Path>) -> Result<RunFolder> {
 /// Someone who meant to resume, but is in the wrong folder, should see so at once.
 fn announce(config: &Config, folder: &RunFolder, books: &Books, shard: Shard) {
     let ledger = &books.accounts().ledger;
-    let calls: usize = config.models.iter().map(|model| ledger.calls_left(&model.speaker.name, shard)).sum();
+    let calls: usize = config.studied_models().map(|model| ledger.calls_left(&model.speaker.name, shard)).sum();
     let place = std::path::absolute(folder.path()).unwrap_or_else(|_| folder.path().to_owned());
     let opening = if ledger.groups.is_empty() { "A new run" } else { "Resuming the run" };
     if calls > 0 {
         terminal::note(format!("{opening} in {}, with {} to go.", place.display(), count(calls, "call")));
     }
-}
-
-/// The answers and, if there are `encoders`, all that follows from them.
-fn write_results(
-    config: &Config,
-    folder: &RunFolder,
-    episodes: &[Episode],
-    books: &Books,
-    encoders: &mut [Encoder],
-) -> Result<Vec<PathBuf>> {
-    rows::write_perspectives(&folder.perspectives(), episodes)?;
-    tables::write_usage(&folder.usage(), &books.accounts().ledger)?;
-    if rows::write_answers(&folder.answers(), episodes)? {
-        // Scores of other answers must not stand beside these.
-        [folder.scores(), folder.summary(), folder.versions()].iter().try_for_each(|path| remove(path))?;
-        figures::write(&folder.figures(), &[])?;
-    }
-    let mut written = vec![folder.answers(), folder.usage()];
-    if encoders.is_empty() {
-        return Ok(written);
-    }
-
-    encoders.iter_mut().try_for_each(|encoder| encoder.embed(episodes))?;
-    let scores = scores::of_episodes(episodes, encoders)?;
-    tables::write_scores(&folder.scores(), &scores)?;
-    tables::write_summary(&folder.summary(), &summary::of_scores(episodes, &scores))?;
-    write_versions(config, folder, books, encoders)?;
-    written.extend([folder.scores(), folder.summary()]);
-
-    // Drawn from the file, exactly as `divlab figures` will draw them.
-    let points = tables::read_summary(&folder.summary())?;
-    written.extend(figures::write(&folder.figures(), &points)?);
-    let headline = Headline::of(&points);
-    match headline.table() {
-        Some(table) => terminal::print(table),
-        None => terminal::warn("no question has a whole round in every condition yet, so there is nothing to compare"),
-    }
-    if let caveats @ [_, ..] = headline.caveats(episodes).as_slice() {
-        terminal::note(format!("\n{}", caveats.join("\n")));
-    }
-    Ok(written)
-}
-
-fn write_versions(config: &Config, folder: &RunFolder, books: &Books, encoders: &[Encoder]) -> Result<()> {
-    let models = config.models.iter().map(|model| {
-        let name = &model.speaker.name;
-        let version = match &model.source {
-            Source::Local { revision, .. } => json!({"model": model.speaker.model, "revision": revision}),
-            Source::Server { .. } => {
-                json!({"model": model.speaker.model, "served_as": books.accounts().suspicions.served_as(name)})
-            }
-        };
-        (name.clone(), version)
-    });
-    let embedders = encoders.iter().map(|encoder| (encoder.label.clone(), json!({"revision": encoder.revision})));
-    let versions = json!({"divlab": env!("CARGO_PKG_VERSION"), "models": Map::from_iter(models), "embedders": Map::from_iter(embedders)});
-    replace_with(&folder.versions(), format!("{versions:#}\n")).map(drop)
 }

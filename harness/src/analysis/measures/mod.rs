@@ -1,0 +1,145 @@
+//! The measures of one set of texts.
+
+mod lexical;
+pub mod repeats;
+
+pub use lexical::{Words, words};
+use ndarray::{Array1, ArrayView2, Axis};
+use statrs::statistics::Statistics;
+use vendi::{Sample, Spectrum};
+
+use crate::error::{Error, Result};
+use crate::measure::Measure;
+
+/// From this cosine up, two answers say the same thing, by all-mpnet-base-v2's scale.
+pub const NEAR_DUPLICATE: f64 = 0.9;
+
+/// A rarefied score is the mean over all subsets, or over this many drawn with a fixed seed.
+const SUBSETS: usize = 200;
+
+/// Up to this many items, their cosines are computed once for all subsets.
+const SMALL_SET: usize = 1024;
+
+pub struct Set<'a> {
+    /// Empty if there are only vectors.
+    pub texts: &'a [&'a str],
+    pub words: &'a [Words],
+    /// Of unit length.
+    pub vectors: ArrayView2<'a, f32>,
+    pub spectrum: Spectrum,
+}
+
+impl Set<'_> {
+    /// `None` where the set is too small for the measure, or the measure needs more than the set.
+    pub fn measure(&self, measure: Measure) -> Result<Option<f64>> {
+        Ok(match measure {
+            _ if measure.is_lexical() && self.texts.is_empty() => None,
+            Measure::Order(order) => Some(self.spectrum.score_of_order(order).map_err(Error::failure)?),
+            Measure::Rarefied(size) => self.rarefied(size).map_err(Error::failure)?,
+            Measure::MeanDistance => self.mean_distance(),
+            Measure::Distinct(n) => lexical::distinct(self.words, n),
+            Measure::SelfBleu => lexical::self_bleu(self.words),
+            Measure::CompressionRatio => lexical::compression_ratio(self.texts),
+            Measure::Words => Some(self.words.iter().map(|words| words.len() as f64).mean()),
+            _ => None,
+        })
+    }
+
+    /// The mean of 1 − cosine over all pairs. The cosines sum to the squared length of the vectors' sum.
+    fn mean_distance(&self) -> Option<f64> {
+        let n = Some(self.vectors.nrows() as f64).filter(|&n| n > 1.0)?;
+        let sum = self
+            .vectors
+            .outer_iter()
+            .fold(Array1::<f64>::zeros(self.vectors.ncols()), |sum, row| sum + row.mapv(f64::from));
+        Some((1.0 - (sum.dot(&sum) - n) / (n * (n - 1.0))).max(0.0))
+    }
+
+    fn rarefied(&self, size: usize) -> Result<Option<f64>, vendi::Error> {
+        let n = self.vectors.nrows();
+        if n <= size {
+            return Ok((n == size).then(|| self.spectrum.score()));
+        }
+        let cosines = (n <= SMALL_SET).then(|| self.vectors.dot(&self.vectors.t()));
+        let score = |subset: Vec<usize>| {
+            let sample = match &cosines {
+                Some(cosines) => Sample::from_items(&subset, |&a, &b| if a == b { 1.0 } else { cosines[[a, b]] }),
+                None => Sample::from_vectors(&self.vectors.select(Axis(0), &subset)),
+            };
+            Ok(sample?.spectrum()?.score())
+        };
+        Ok(Some(subsets(n, size).into_iter().map(score).collect::<Result<Vec<_>, vendi::Error>>()?.mean()))
+    }
+}
+
+fn subsets(n: usize, size: usize) -> Vec<Vec<usize>> {
+    if statrs::function::factorial::binomial(n as u64, size as u64) > SUBSETS as f64 {
+        let mut random = fastrand::Rng::with_seed(1);
+        return (0..SUBSETS).map(|_| random.choose_multiple(0..n, size)).collect();
+    }
+    let grow = |subsets: Vec<Vec<usize>>, place: usize| {
+        let longer = |subset: Vec<usize>| {
+            (subset.last().map_or(0, |last| last + 1)..=n - size + place)
+                .map(move |next| [&subset[..], &[next]].concat())
+        };
+        subsets.into_iter().flat_map(longer).collect()
+    };
+    (0..size).fold(vec![Vec::new()], grow)
+}
+
+/// For each item, the most similar one among the first `limit(index)`, and their cosine.
+pub fn nearest(cosines: ArrayView2<f32>, limit: impl Fn(usize) -> usize) -> Vec<Option<(usize, f64)>> {
+    let nearest = |(index, row): (usize, ndarray::ArrayView1<f32>)| {
+        row.iter()
+            .take(limit(index))
+            .map(|&cosine| f64::from(cosine).min(1.0))
+            .enumerate()
+            .max_by(|a, b| a.1.total_cmp(&b.1))
+    };
+    cosines.outer_iter().enumerate().map(nearest).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use ndarray::Array2;
+    use serde_json::Value;
+
+    use super::*;
+
+    #[test]
+    fn each_measure_equals_its_reference_implementation() {
+        let reference: Value = serde_json::from_str(include_str!("../../../tests/fixtures/analysis.json")).unwrap();
+        for case in reference["sets"].as_array().unwrap() {
+            let texts: Vec<&str> =
+                case["texts"].as_array().unwrap().iter().map(|text| text.as_str().unwrap()).collect();
+            let words: Vec<_> = texts.iter().map(|text| words(text)).collect();
+            assert_eq!(serde_json::json!(words), case["tokens"]);
+            let rows: Vec<Vec<f32>> = serde_json::from_value(case["vectors"].clone()).unwrap();
+            let vectors = Array2::from_shape_vec((rows.len(), rows[0].len()), rows.concat()).unwrap();
+            let spectrum = Sample::from_vectors(&vectors).unwrap().spectrum().unwrap();
+            let set = Set { texts: &texts, words: &words, vectors: vectors.view(), spectrum };
+
+            use Measure::*;
+            let orders = [0.5, 2.0, f64::INFINITY].map(Order);
+            for measure in [Rarefied(2), MeanDistance, Distinct(1), Distinct(2), SelfBleu, CompressionRatio]
+                .into_iter()
+                .chain(orders)
+            {
+                let (found, expected) =
+                    (set.measure(measure).unwrap().unwrap(), case[measure.to_string()].as_f64().unwrap());
+                // Builds of zlib differ by a few bytes.
+                let tolerance = if measure == CompressionRatio { 0.03 } else { 1e-5 };
+                assert!((found - expected).abs() < tolerance, "{measure} is {found}, not {expected}, for {texts:?}");
+            }
+        }
+    }
+
+    #[test]
+    fn subsets_are_all_there_are_or_a_fair_draw() {
+        assert_eq!(subsets(4, 3), [[0, 1, 2], [0, 1, 3], [0, 2, 3], [1, 2, 3]]);
+        let drawn = subsets(20, 10);
+        for item in 0..20 {
+            assert!((70..130).contains(&drawn.iter().filter(|subset| subset.contains(&item)).count()));
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! A table for people to read, in a terminal, a page or a paper.
+
+use serde::Serialize;
+
+use crate::terminal;
+
+#[derive(Debug, Clone, Serialize)]
+pub struct TextTable {
+    pub title: String,
+    /// How to read it.
+    pub note: String,
+    /// So many columns, from the left, hold text. The rest hold numbers.
+    pub text_columns: usize,
+    pub header: Vec<String>,
+    pub rows: Vec<Vec<String>>,
+}
+
+impl TextTable {
+    /// Each row is its cells with their columns' names. A column that is empty in every row is left out.
+    pub fn new(
+        title: &str,
+        note: &str,
+        text_columns: usize,
+        rows: impl IntoIterator<Item = Vec<(String, String)>>,
+    ) -> Self {
+        let rows: Vec<_> = rows.into_iter().collect();
+        let width = rows.first().map_or(0, Vec::len);
+        let kept: Vec<usize> = (0..width).filter(|&column| rows.iter().any(|row| !row[column].1.is_empty())).collect();
+        Self {
+            title: title.to_owned(),
+            note: note.to_owned(),
+            text_columns: kept.iter().filter(|&&column| column < text_columns).count(),
+            header: kept.iter().map(|&column| rows[0][column].0.clone()).collect(),
+            rows: rows.iter().map(|row| kept.iter().map(|&column| row[column].1.clone()).collect()).collect(),
+        }
+    }
+
+    /// Leaves out those of the columns `names` that say the same in every row.
+    pub fn drop_constant(&mut self, names: &[&str]) {
+        for column in (0..self.text_columns).rev() {
+            if names.contains(&self.header[column].as_str())
+                && self.rows.iter().all(|row| row[column] == self.rows[0][column])
+            {
+                self.rows.iter_mut().chain([&mut self.header]).for_each(|row| drop(row.remove(column)));
+                self.text_columns -= 1;
+            }
+        }
+    }
+
+    pub fn for_terminal(&self) -> String {
+        let rows: Vec<Vec<String>> = self.lines().cloned().collect();
+        format!("{}\n\n{}", self.title, terminal::table(&rows, self.text_columns))
+    }
+
+    pub fn as_markdown(&self) -> String {
+        let escape = |text: &str| {
+            let is_markup = |c: char| "\\`*_[]<>|&~$!#".contains(c);
+            text.chars().flat_map(|c| is_markup(c).then_some('\\').into_iter().chain([c])).collect::<String>()
+        };
+        let line = |cells: Vec<String>| format!("| {} |\n", cells.join(" | "));
+        let mut lines: Vec<String> =
+            self.lines().map(|row| line(row.iter().map(|cell| escape(cell)).collect())).collect();
+        lines.insert(1, line(self.alignments(":--", "--:").map(str::to_owned).collect()));
+        format!("{}\n{}. {}\n", lines.concat(), escape(&self.title), escape(&self.note))
+    }
+
+    pub fn as_latex(&self) -> String {
+        let line = |row: &Vec<String>| {
+            // The braces keep a cell that opens with `[` or `*` from joining the line break before it.
+            let guard = if row.first().is_some_and(|cell| cell.starts_with(['[', '*'])) { "{}" } else { "" };
+            format!("    {guard}{} \\\\\n", row.iter().map(|cell| latex(cell)).collect::<Vec<_>>().join(" & "))
+        };
+        format!(
+            "% Needs \\usepackage{{booktabs}} and \\usepackage{{adjustbox}}.\n\\begin{{table*}}\n  \\centering\n  \\begin{{adjustbox}}{{max width=\\linewidth}}\n  \
+             \\begin{{tabular}}{{{}}}\n    \\toprule\n{}    \\midrule\n{}    \\bottomrule\n  \\end{{tabular}}\n  \\end{{adjustbox}}\n  \
+             \\caption{{{}. {}}}\n\\end{{table*}}\n",
+            self.alignments("l", "r").collect::<String>(),
+            line(&self.header),
+            self.rows.iter().map(line).collect::<String>(),
+            latex(&self.title),
+            latex(&self.note),
+        )
+    }
+
+    fn lines(&self) -> impl Iterator<Item = &Vec<String>> {
+        [&self.header].into_iter().chain(&self.rows)
+    }
+
+    fn alignments<'a>(&self, text: &'a str, number: &'a str) -> impl Iterator<Item = &'a str> {
+        (0..self.header.len()).map(move |column| if column < self.text_columns { text } else { number })
+    }
+}
+
+/// A row of a [`TextTable`], as `cells!["name" => value, …]`.
+macro_rules! cells {
+    ($($name:expr => $value:expr),* $(,)?) => { vec![$(($name.to_string(), $value.to_string())),*] };
+}
+pub(crate) use cells;
+
+fn latex(text: &str) -> String {
+    let escape = |c: char| match c {
+        '&' | '%' | '$' | '#' | '_' | '{' | '}' => format!("\\{c}"),
+        '\\' => "\\textbackslash{}".to_owned(),
+        '~' => "\\textasciitilde{}".to_owned(),
+        '^' => "\\textasciicircum{}".to_owned(),
+        '<' | '>' | '|' => format!("${c}$"),
+        '±' => "$\\pm$".to_owned(),
+        '−' => "$-$".to_owned(),
+        '×' => "$\\times$".to_owned(),
+        _ => c.to_string(),
+    };
+    text.chars().map(escape).collect()
+}

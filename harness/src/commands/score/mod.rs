@@ -1,0 +1,225 @@
+//! `divlab score`: the Vendi Score of texts, or vectors, that were made anywhere.
+
+mod compare;
+mod sets;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use divlab_embed::{DEFAULT_MODEL, Device, Precision};
+use divlab_llm::Run;
+use divlab_llm::journal::{Inputs, Journal};
+use ndarray::{Array2, Axis};
+use rayon::prelude::*;
+use sets::{Group, Items};
+
+use crate::analysis::Encoder;
+use crate::analysis::measures::{Set, Words, words};
+use crate::analysis::tables::Csv;
+use crate::config::{Embedder, EmbedderTable};
+use crate::error::{Error, Result};
+use crate::folder::RunFolder;
+use crate::generate::{self, EmbeddingClient};
+use crate::input::Reading;
+use crate::measure::Measure;
+use crate::terminal;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// CSV, TSV, JSON, JSON Lines, Parquet, xlsx, plain lines, or vectors as .npy; - is standard input
+    #[arg(default_value = "-")]
+    file: PathBuf,
+    /// The column of texts, or of lists of texts [default: text, or a usual name such as answer]
+    #[arg(long, value_name = "COL")]
+    text: Option<String>,
+    /// Score each value of this column apart; repeat it for combinations [default: one set, or one for each list]
+    #[arg(long, value_name = "COL")]
+    group: Vec<String>,
+
+    /// Compare the values of this column, such as systems, with paired tests and a figure
+    #[arg(long, value_name = "COL", requires = "pair", help_heading = "Comparing")]
+    compare: Option<String>,
+    /// What the comparison is paired by, such as the question; further groups are averaged within it
+    #[arg(long, value_name = "COL", requires = "compare", help_heading = "Comparing")]
+    pair: Option<String>,
+    /// Also score subsets of N, and compare those: for sets of unequal size [default N: the smallest size]
+    #[arg(long, value_name = "N", num_args = 0..=1, help_heading = "Comparing")]
+    rarefy: Option<Option<usize>>,
+    /// The folder for the comparison's files [default: results/<file>-by-<column>]
+    #[arg(long, value_name = "DIR", requires = "compare", help_heading = "Comparing")]
+    out: Option<PathBuf>,
+
+    /// Add the Vendi Score of these orders, such as 0.5,2,inf
+    #[arg(long, value_name = "Q", value_delimiter = ',', help_heading = "Measures")]
+    order: Vec<f64>,
+    /// Add mean_distance, distinct_1 to distinct_8, self_bleu or compression_ratio
+    #[arg(long, value_name = "NAME", value_delimiter = ',', help_heading = "Measures")]
+    measure: Vec<Measure>,
+
+    #[command(flatten)]
+    embedding: Embedding,
+    #[command(flatten)]
+    reading: Reading,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Embedding")]
+struct Embedding {
+    /// A hub id or a folder; with --base-url, the server's name for its model
+    #[arg(long, value_name = "ID", default_value = DEFAULT_MODEL)]
+    embedder: String,
+    /// Ready vectors, one for each text or row of FILE, in its order
+    #[arg(long, value_name = "X.npy", conflicts_with_all = ["embedder", "base_url", "prefix"])]
+    vectors: Option<PathBuf>,
+    /// Put before each text [default: "query: " for e5 models, else nothing]
+    #[arg(long, value_name = "TEXT")]
+    prefix: Option<String>,
+    /// auto, cpu, cuda or metal
+    #[arg(long, default_value = "auto")]
+    device: Device,
+    /// f32; int8, which is faster but not exact (CPU); f16 or bf16 (GPU)
+    #[arg(long, default_value = "f32")]
+    precision: Precision,
+    /// A server with an OpenAI-compatible /embeddings
+    #[arg(long, value_name = "URL", requires = "embedder")]
+    base_url: Option<String>,
+    /// The variable that holds the server's key
+    #[arg(long, value_name = "NAME", requires = "base_url")]
+    api_key_env: Option<String>,
+    /// Where a server's vectors are kept, so that each is paid for once
+    #[arg(long, value_name = "DIR", default_value = "results/paid-embeddings")]
+    keep: PathBuf,
+}
+
+/// A set's row of the output.
+struct Scored<'a> {
+    labels: &'a [String],
+    n: usize,
+    vendi: f64,
+    /// One for each measure.
+    values: Vec<Option<f64>>,
+}
+
+struct Scores<'a> {
+    /// What the labels are of.
+    columns: &'a [String],
+    measures: Vec<Measure>,
+    embedder: &'a str,
+    rows: Vec<Scored<'a>>,
+}
+
+pub fn run(arguments: &Arguments) -> Result<()> {
+    if arguments.measure.contains(&Measure::Novelty) {
+        return Err(Error::Input(
+            "`novelty` needs rounds; supply the answers to an experiment, as a [[condition]]".to_owned(),
+        ));
+    }
+    let items = Items::read(arguments)?;
+    let rarefy = items.rarefied_size(arguments.rarefy)?;
+    let mut measures = Measure::chosen(&arguments.order, &arguments.measure, rarefy).map_err(Error::Input)?;
+    if let Some(measure) = measures.iter().find(|measure| measure.is_lexical() && items.texts.is_empty()) {
+        return Err(Error::Input(format!(
+            "`{measure}` needs the texts; give their file, and the vectors with --vectors"
+        )));
+    }
+    measures.extend((!items.texts.is_empty()).then_some(Measure::Words));
+    let comparison =
+        arguments.compare.as_ref().map(|_| compare::Layout::check(arguments, &items, rarefy.is_some())).transpose()?;
+    if let Some((smallest, largest)) = items.unequal_sizes() {
+        let advice =
+            if rarefy.is_some() { "compare vendi_rarefied, not vendi" } else { "to compare them, add --rarefy" };
+        terminal::warn(format!(
+            "the sets have from {smallest} to {largest} texts, and a score grows with their number; {advice}"
+        ));
+    }
+
+    let cache = tempfile::tempdir().map_err(Error::writing(&std::env::temp_dir()))?;
+    let texts: Vec<&str> = items.texts.iter().map(String::as_str).collect();
+    let encoder = items.vectors.is_none().then(|| embed(&arguments.embedding, &texts, cache.path())).transpose()?;
+    let score = |index: usize| {
+        let Group { labels, members } = &items.groups[index];
+        let texts: Vec<&str> = members.iter().filter_map(|&index| texts.get(index).copied()).collect();
+        let vectors = match (&encoder, &items.vectors) {
+            (Some(encoder), _) => encoder.vectors(&texts)?,
+            (None, ready) => {
+                unit_length(ready.as_ref().map(|ready| ready.select(Axis(0), members)).unwrap_or_default())
+            }
+        };
+        let spectrum =
+            vendi::Sample::from_vectors(&vectors).and_then(|sample| sample.spectrum()).map_err(Error::failure)?;
+        let words: Vec<Words> = texts.iter().map(|text| words(text)).collect();
+        let set = Set { texts: &texts, words: &words, vectors: vectors.view(), spectrum };
+        let values = measures.iter().map(|&measure| set.measure(measure)).collect::<Result<_>>()?;
+        Ok(Scored { labels, n: members.len(), vendi: set.spectrum.score(), values })
+    };
+    let rows = (0..items.groups.len()).into_par_iter().map(score).collect::<Result<_>>()?;
+    let scores = Scores {
+        columns: &items.columns,
+        measures,
+        embedder: encoder.as_ref().map_or("", |encoder| &encoder.label),
+        rows,
+    };
+    match comparison {
+        Some(layout) => layout.compare(&scores),
+        None => print(scores.as_csv()),
+    }
+}
+
+fn embed(flags: &Embedding, texts: &[&str], cache: &Path) -> Result<Encoder> {
+    let Embedding { embedder, prefix, base_url, api_key_env, .. } = flags;
+    let (model, prefix, base_url, api_key_env) =
+        (embedder.clone(), prefix.clone(), base_url.clone(), api_key_env.clone());
+    let embedder =
+        Embedder::of_flags(EmbedderTable { model, prefix, base_url, api_key_env, ..EmbedderTable::default() })?;
+    let folder = RunFolder::new(&flags.keep);
+    if embedder.server().is_some() {
+        let _lock = folder.lock(None)?;
+        let run = Arc::new(Run::new(Journal::open(&folder.journal(), |_| {})?, Inputs::default(), 0));
+        let _listening = generate::halt_on_signal(&run)?;
+        if let Some(server) = EmbeddingClient::connect(&embedder, Path::new(""), &folder.paid_embeddings(), &run)?
+            && let Some(trouble) = server.fetch(texts.iter().copied())?
+        {
+            return Err(Error::Failure(format!("{trouble}. The same command resumes")));
+        }
+    }
+    let mut encoder = Encoder::load(&embedder, flags.device, flags.precision, cache, &folder.paid_embeddings())?;
+    encoder.embed(texts.iter().copied())?;
+    encoder.doubts(texts, "text").into_iter().for_each(terminal::warn);
+    Ok(encoder)
+}
+
+fn unit_length(mut vectors: Array2<f32>) -> Array2<f32> {
+    for mut row in vectors.outer_iter_mut() {
+        let length = row.iter().map(|&value| f64::from(value).powi(2)).sum::<f64>().sqrt();
+        row.mapv_inplace(|value| (f64::from(value) / length) as f32);
+    }
+    vectors
+}
+
+impl<'a> Scores<'a> {
+    fn as_csv(&'a self) -> Csv<'a, Scored<'a>> {
+        let own: Vec<String> = ["n", "vendi", "embedder"]
+            .map(str::to_owned)
+            .into_iter()
+            .chain(self.measures.iter().map(Measure::to_string))
+            .collect();
+        Csv::of(&self.rows)
+            .each(self.columns.iter().enumerate(), |csv, (index, name)| {
+                csv.text(&if own.contains(name) { format!("group_{name}") } else { name.clone() }, |row| {
+                    &row.labels[index]
+                })
+            })
+            .whole("n", |row| row.n as u64)
+            .real("vendi", |row| Some(row.vendi))
+            .each(self.measures.iter().enumerate(), |csv, (index, measure)| {
+                csv.real(&measure.to_string(), |row| row.values[index])
+            })
+            .text("embedder", |_| self.embedder)
+    }
+}
+
+fn print<R>(csv: Csv<R>) -> Result<()> {
+    let mut text = Vec::new();
+    csv.write_to(&mut text).map_err(Error::failure)?;
+    terminal::print_whole(String::from_utf8_lossy(&text).trim_end())
+}

@@ -1,0 +1,66 @@
+//! The copy of a config that a run folder keeps.
+
+use std::path::{Path, PathBuf};
+
+use super::file::{PromptsTable, QuestionsTable};
+use super::{Config, Source};
+use crate::error::{Error, Result};
+use crate::folder::{replace, replace_with};
+use crate::study::{Origin, Question, Templates};
+
+impl Config {
+    /// Writes a config that needs no default and no other folder, with the files that it names beside it.
+    pub fn write_resolved(&self, path: &Path) -> Result<()> {
+        let (mut file, folder) = (self.resolved.clone(), path.parent().unwrap_or(Path::new("")));
+        file.conditions = Some(self.study.conditions.iter().map(|condition| condition.name.clone()).collect());
+        file.questions = QuestionsTable { path: Some("questions.jsonl".into()), ..QuestionsTable::default() };
+        file.prompts = PromptsTable { path: Some("prompts".into()) };
+        write_questions_and_prompts(folder, &self.study.questions, &self.study.templates)?;
+        for (table, model) in file.models.iter_mut().zip(&self.models) {
+            if let Source::Local { revision, precision, .. } = &model.source {
+                table.precision = *precision;
+                table.revision.clone_from(revision);
+            }
+        }
+
+        let origin_of =
+            |name: &str| self.study.conditions.iter().find(|known| known.name == name).map(|known| &known.origin);
+        file.condition.retain(|table| origin_of(&table.name).is_some());
+        for table in &mut file.condition {
+            let is_safe = |c: char| c.is_ascii_alphanumeric() || c == '-';
+            // Named by their content, so that other answers or prompts never overwrite these.
+            let place = |content: &[u8]| {
+                let label: String = table.name.chars().map(|c| if is_safe(c) { c } else { '_' }).take(40).collect();
+                PathBuf::from(format!("conditions/{label}-{}", crate::folder::short_hash(content)))
+            };
+            if let Some(own) = self.own_prompts.get(&table.name) {
+                let place = place(own.files().flat_map(|(name, text)| [name, text]).collect::<String>().as_bytes());
+                write_prompts(&folder.join(&place), own)?;
+                table.prompts = own.files().next().map(|_| place);
+            } else if let Some(Origin::Supplied(supplied)) = origin_of(&table.name) {
+                let mut content = Vec::new();
+                supplied.write(&mut content).map_err(Error::writing(path))?;
+                let place = place(&content).with_extension("jsonl");
+                replace_with(&folder.join(&place), content)?;
+                (table.answers, table.encoding, table.sheet) = (Some(place), None, None);
+            }
+        }
+        let heading = format!(
+            "# The settings of this run, written by divlab {}. Edit a copy, not this file.",
+            env!("CARGO_PKG_VERSION")
+        );
+        replace_with(path, format!("{heading}\n\n{}", toml::to_string(&file).map_err(Error::writing(path))?)).map(drop)
+    }
+}
+
+/// Writes `questions.jsonl` and `prompts/` into `folder`.
+pub fn write_questions_and_prompts(folder: &Path, questions: &[Question], templates: &Templates) -> Result<()> {
+    replace(&folder.join("questions.jsonl"), |file| {
+        questions.iter().try_for_each(|question| writeln!(file, "{}", serde_json::to_string(question)?))
+    })?;
+    write_prompts(&folder.join("prompts"), templates)
+}
+
+fn write_prompts(folder: &Path, templates: &Templates) -> Result<()> {
+    templates.files().try_for_each(|(name, text)| replace_with(&folder.join(name), format!("{text}\n")).map(drop))
+}

@@ -1,0 +1,130 @@
+//! The `[scoring]` table, checked.
+
+use std::path::Path;
+
+use divlab_runtime::{Device, Precision};
+use serde_json::json;
+
+use super::file::{EmbedderEntry, EmbedderTable, ModelTable, ScoringTable};
+use super::model::{Location, Model};
+use super::problem::{Checked, Problem, refuse_keys, require, require_distinct, require_within};
+use crate::error::Result;
+use crate::measure::Measure;
+use crate::study::is_label;
+
+#[derive(Debug, Clone)]
+pub struct Scoring {
+    /// The first is the headline.
+    pub embedders: Vec<Embedder>,
+    pub device: Device,
+    pub precision: Precision,
+    pub measures: Vec<Measure>,
+    /// The gap in Vendi Score that `questions_needed` is for. `None` is each contrast's own.
+    pub difference: Option<f64>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Embedder {
+    pub name: String,
+    pub prefix: Option<String>,
+    pub place: EmbedderPlace,
+}
+
+#[derive(Debug, Clone)]
+pub enum EmbedderPlace {
+    /// A hub id, or a folder's full path.
+    Local(String),
+    Server(Box<Model>),
+}
+
+impl Scoring {
+    pub(super) fn check(table: &mut ScoringTable, folder: &Path) -> Checked<Self> {
+        let check = |(index, entry): (usize, &mut EmbedderEntry)| {
+            match entry {
+                EmbedderEntry::Id(id) => {
+                    let mut table = EmbedderTable { model: id.clone(), ..EmbedderTable::default() };
+                    Embedder::check(&mut table, folder).inspect(|_| *id = table.model)
+                }
+                EmbedderEntry::Table(table) => Embedder::check(table, folder),
+            }
+            .map_err(|problem| problem.within(format!("embedders.{index}")))
+        };
+        let embedders = table.embedders.iter_mut().enumerate().map(check).collect::<Checked<Vec<_>>>()?;
+        require_distinct("embedders", &embedders.iter().map(|embedder| &embedder.name).collect::<Vec<_>>())?;
+        let served: Vec<String> = embedders.iter().filter_map(Embedder::paid_fingerprint).collect();
+        let differ = served.iter().enumerate().all(|(index, fingerprint)| !served[..index].contains(fingerprint));
+        require(differ, "embedders", "two servers have the same `model`, so their vectors could not be told apart")?;
+
+        require_within("rarefy", table.rarefy, 2..=1_000_000)?;
+        require_within("difference", table.difference, 1e-6..=1e6)?;
+        let named =
+            table.measures.iter().map(|name| name.parse().map_err(|problem: String| Problem::new("measures", problem)));
+        let measures = Measure::chosen(&table.orders, &named.collect::<Checked<Vec<_>>>()?, table.rarefy)
+            .map_err(|problem| Problem::new("orders", problem))?;
+        Ok(Self { embedders, device: table.device, precision: table.precision, measures, difference: table.difference })
+    }
+}
+
+impl Embedder {
+    /// One that the command line describes.
+    pub fn of_flags(mut table: EmbedderTable) -> Result<Self> {
+        Self::check(&mut table, Path::new("")).map_err(Problem::unplaced)
+    }
+
+    pub fn server(&self) -> Option<&Model> {
+        match &self.place {
+            EmbedderPlace::Local(_) => None,
+            EmbedderPlace::Server(model) => Some(model),
+        }
+    }
+
+    /// All that shapes a server's vectors. As for chat models, its URL and its label may change.
+    pub fn paid_fingerprint(&self) -> Option<String> {
+        let speaker = &self.server()?.speaker;
+        let mut fingerprint =
+            json!([speaker.model, self.prefix.as_deref().unwrap_or_default(), speaker.sampling.extra]);
+        fingerprint.sort_all_objects();
+        Some(fingerprint.to_string())
+    }
+
+    fn check(table: &mut EmbedderTable, folder: &Path) -> Checked<Self> {
+        require(table.name.as_deref().is_none_or(is_label), "name", "`name` must be one short line of text")?;
+        let (name, prefix) = (table.name.clone(), table.prefix.clone());
+        if table.provider.as_ref().map_or(table.base_url.is_none(), |provider| provider == "local") {
+            refuse_keys(
+                "an embedder on a server, which needs `provider` or `base_url`",
+                &[
+                    ("base_url", table.base_url.is_some()),
+                    ("api_key_env", table.api_key_env.is_some()),
+                    ("concurrency", table.concurrency.is_some()),
+                    ("requests_per_minute", table.requests_per_minute.is_some()),
+                    ("tokens_per_minute", table.tokens_per_minute.is_some()),
+                    ("timeout", table.timeout.is_some()),
+                    ("max_retries", table.max_retries.is_some()),
+                    ("price", table.price.is_some()),
+                    ("extra", table.extra.is_some()),
+                ],
+            )?;
+            let Location { label, address } = Location::new(&table.model, folder);
+            table.model.clone_from(&address);
+            return Ok(Self { name: name.unwrap_or(label), prefix, place: EmbedderPlace::Local(address) });
+        }
+
+        require(table.provider.as_deref() != Some("anthropic"), "provider", "`anthropic` has no embeddings")?;
+        require_within("price", table.price, 0.0..=1e6)?;
+        let name = name.unwrap_or_else(|| table.model.clone());
+        let shared = EmbedderTable {
+            name: Some(name.clone()),
+            provider: table.provider.clone().or(Some("openai-compatible".to_owned())),
+            prefix: None,
+            price: None,
+            ..table.clone()
+        };
+        let shared = toml::Value::try_from(shared).map_err(|error| Problem::new("model", error))?;
+        let mut as_model: ModelTable = shared.try_into().map_err(|error| Problem::new("model", error))?;
+        as_model.prices = table.price.map(|input| divlab_llm::Prices { input, cached_input: None, output: 0.0 });
+        // Vectors are not sampled, so asking again would buy the same reply.
+        as_model.max_attempts = 1;
+        Ok(Self { name, prefix, place: EmbedderPlace::Server(Box::new(Model::check(&mut as_model, folder)?)) })
+    }
+}

@@ -1,0 +1,84 @@
+//! One client for each model, which all its callers share, so that its limits hold.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use divlab_llm::http::HttpBackend;
+use divlab_llm::{AskError, Backend, Client, Run};
+use divlab_local::LocalBackend;
+use divlab_runtime::ModelFiles;
+use divlab_runtime::ops::Compute;
+
+use super::keys;
+use crate::config::{Config, Model, Source};
+use crate::error::{Error, Result};
+use crate::study::{Ask, Call, Texts, answerer};
+use crate::terminal;
+
+/// By the models' names. An embedded model's weights are freed when the last holder of its client lets go.
+pub struct Clients(BTreeMap<String, Arc<Client>>);
+
+impl Clients {
+    /// For the models that answer questions, and if `with_judge` for the judge. Checks keys and embedded models,
+    /// and makes no call.
+    pub fn connect(config: &Config, run: &Arc<Run>, with_judge: bool) -> Result<Self> {
+        let judge = config.judge.as_ref().filter(|_| with_judge).map(|judge| &judge.speaker.name);
+        let is_used =
+            |model: &&Model| model.has_episodes || is_agent(config, model) || Some(&model.speaker.name) == judge;
+        let client = |model: &Model| {
+            let client = Client::new(run.clone(), backend(model, config)?, model.policy.clone());
+            Ok((model.speaker.name.clone(), Arc::new(client)))
+        };
+        config.models.iter().filter(is_used).map(client).collect::<Result<_>>().map(Self)
+    }
+
+    pub fn of(&self, name: &str) -> Option<Arc<Client>> {
+        self.0.get(name).cloned()
+    }
+
+    pub(super) fn only(&self, models: &[&Model]) -> Self {
+        let names = models.iter().map(|model| &model.speaker.name);
+        Self(names.filter_map(|name| Some((name.clone(), self.of(name)?))).collect())
+    }
+
+    pub(super) fn iter(&self) -> impl Iterator<Item = (&String, &Arc<Client>)> {
+        self.0.iter()
+    }
+}
+
+impl Ask for Clients {
+    async fn ask(&self, call: Call) -> Texts {
+        Ask::ask(&**self.0.get(answerer(&call.address)).ok_or(AskError::Unanswered)?, call).await
+    }
+}
+
+/// Whether some condition names `model` for its agents.
+pub(super) fn is_agent(config: &Config, model: &Model) -> bool {
+    let mut agents =
+        config.study.conditions.iter().filter_map(|condition| condition.plan()).flat_map(|plan| &plan.speakers);
+    agents.any(|agent| agent.name == model.speaker.name)
+}
+
+/// Why `client` left calls unmade, if it did.
+pub(super) fn trouble(name: &str, client: &Client) -> Option<String> {
+    let stopped = client.stopped().map(|failure| format!("model `{name}` stopped: {failure}"));
+    stopped.or_else(|| client.gave_up().map(|failure| format!("some requests to `{name}` kept failing: {failure}")))
+}
+
+fn backend(model: &Model, config: &Config) -> Result<Box<dyn Backend>> {
+    let name = &model.speaker.name;
+    match &model.source {
+        Source::Local { location, revision, device, precision } => {
+            let files = ModelFiles::open(
+                &location.address,
+                revision.as_deref(),
+                Some(Arc::new(terminal::download_progress())),
+            )?;
+            Ok(Box::new(LocalBackend::new(files, Compute::new(*device, precision.unwrap_or_default())?)?))
+        }
+        Source::Server { endpoint, key, .. } => {
+            let backend = HttpBackend::new(*endpoint.clone(), keys::find(key.as_ref(), name, &config.folder)?);
+            Ok(Box::new(backend.map_err(|failure| Error::Input(format!("model `{name}`: {failure}")))?))
+        }
+    }
+}

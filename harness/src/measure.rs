@@ -1,0 +1,95 @@
+//! What can be measured of a set of answers beside its Vendi Score. A measure's name is its column's.
+
+use std::fmt;
+use std::str::FromStr;
+
+use crate::error::suggest;
+
+const MAX_GRAM: usize = 8;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Measure {
+    /// The Vendi Score of another order.
+    Order(f64),
+    /// The mean Vendi Score of subsets of this size.
+    Rarefied(usize),
+    MeanDistance,
+    Distinct(usize),
+    SelfBleu,
+    CompressionRatio,
+    Words,
+
+    // The rest need more than the set: its episode, or a judge.
+    Novelty,
+    QuestionSimilarity,
+    NearDuplicates,
+    Tokens,
+    ValidShare,
+    Quality,
+    QualityVendi,
+}
+
+impl Measure {
+    pub const ALWAYS: [Self; 4] = [Self::Words, Self::QuestionSimilarity, Self::NearDuplicates, Self::Tokens];
+    pub const OF_JUDGE: [Self; 3] = [Self::ValidShare, Self::Quality, Self::QualityVendi];
+    const BY_NAME: [Self; 4] = [Self::MeanDistance, Self::SelfBleu, Self::CompressionRatio, Self::Novelty];
+
+    /// Whether it looks only at the words.
+    pub fn is_lexical(self) -> bool {
+        matches!(self, Self::Distinct(_) | Self::SelfBleu | Self::CompressionRatio | Self::Words)
+    }
+
+    pub fn depends_on_embedder(self) -> bool {
+        !self.is_lexical() && !matches!(self, Self::Tokens | Self::ValidShare | Self::Quality)
+    }
+
+    /// In a fixed order, each once. Order 1 is the Vendi Score itself.
+    pub fn chosen(orders: &[f64], named: &[Self], rarefy: Option<usize>) -> Result<Vec<Self>, String> {
+        if let Some(order) = orders.iter().find(|order| order.is_nan() || **order < 0.0) {
+            return Err(format!("an order is {order}, but must be from 0 to inf"));
+        }
+        let orders = orders.iter().filter(|&&order| order != 1.0).map(|&order| Self::Order(order));
+        let mut chosen = Vec::new();
+        for measure in orders.chain(rarefy.map(Self::Rarefied)).chain(named.iter().copied()) {
+            if !chosen.contains(&measure) {
+                chosen.push(measure);
+            }
+        }
+        Ok(chosen)
+    }
+}
+
+impl fmt::Display for Measure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Order(order) => return write!(f, "vendi_q{order}"),
+            Self::Distinct(n) => return write!(f, "distinct_{n}"),
+            Self::Rarefied(_) => "vendi_rarefied",
+            Self::MeanDistance => "mean_distance",
+            Self::SelfBleu => "self_bleu",
+            Self::CompressionRatio => "compression_ratio",
+            Self::Words => "words",
+            Self::Novelty => "novelty",
+            Self::QuestionSimilarity => "question_similarity",
+            Self::NearDuplicates => "near_duplicate_share",
+            Self::Tokens => "tokens",
+            Self::ValidShare => "valid_share",
+            Self::Quality => "quality",
+            Self::QualityVendi => "quality_vendi",
+        })
+    }
+}
+
+/// Only the measures that are chosen by name.
+impl FromStr for Measure {
+    type Err = String;
+
+    fn from_str(written: &str) -> Result<Self, String> {
+        let name = written.trim().to_lowercase().replace('-', "_");
+        let known: Vec<Self> = Self::BY_NAME.into_iter().chain((1..=MAX_GRAM).map(Self::Distinct)).collect();
+        known.iter().copied().find(|measure| measure.to_string() == name).ok_or_else(|| {
+            let names: Vec<String> = known.iter().map(Self::to_string).collect();
+            format!("unknown measure `{written}`; {}", suggest(&name, names.iter().map(String::as_str)))
+        })
+    }
+}

@@ -1,0 +1,143 @@
+//! Answers that someone's own system has made.
+
+use std::collections::{BTreeMap, HashSet};
+use std::io::{self, Write};
+use std::path::Path;
+
+use serde_json::json;
+
+use crate::episode::{Agent, EpisodeId};
+use crate::error::{Result, suggest};
+use crate::input::{Column, Reading, Row, Table};
+use crate::terminal::{self, count};
+
+const MAX_MIB: u64 = 512;
+const TEXT: [&str; 3] = ["text", "answer", "answers"];
+const LABELS: [&str; 8] = ["question_id", "model", "k", "replicate", "round", "agent", "perspective", "agent_model"];
+
+/// What the config asks for. A column that has only one possible value may be left out of the file.
+pub struct Grid<'a> {
+    pub models: &'a [&'a str],
+    pub questions: &'a [&'a str],
+    pub k: &'a [usize],
+    pub replicates: usize,
+    pub rounds: usize,
+}
+
+/// By model, question, k and replicate, and then by round.
+#[derive(Debug)]
+pub struct Supplied(BTreeMap<(String, String, usize, usize), BTreeMap<usize, Vec<Answer>>>);
+
+#[derive(Debug)]
+struct Answer {
+    /// The place in its round, if the file gives one.
+    agent: Option<usize>,
+    text: String,
+    /// Empty if the file gives none.
+    perspective: String,
+    model: String,
+}
+
+impl Supplied {
+    pub fn read(path: &Path, reading: &Reading, grid: &Grid) -> Result<Self> {
+        let table = Table::read(path, MAX_MIB, reading, &[&TEXT[..], &LABELS].concat())?;
+        if table.rows().len() == 0 {
+            let example = r#"{"question_id": "q1", "k": 2, "round": 1, "text": "…"}"#;
+            return Err(table.fault(format!("the file has no answers; each line should be like {example}")));
+        }
+        let column = |name, is_needed| if is_needed { table.column(name).map(Some) } else { table.find(&[name]) };
+        let text = table.find(&TEXT)?.map_or_else(|| table.column("text"), Ok)?;
+        let question = table.column("question_id")?;
+        let (model, k) = (column("model", grid.models.len() > 1)?, column("k", grid.k.len() > 1)?);
+        let (replicate, round) = (column("replicate", grid.replicates > 1)?, column("round", grid.rounds > 1)?);
+        let details = [column("agent", false)?, column("perspective", false)?, column("agent_model", false)?];
+
+        let questions: HashSet<&str> = grid.questions.iter().copied().collect();
+        let (mut rounds, mut outside) = (BTreeMap::new(), Vec::new());
+        for row in table.rows() {
+            let model = model.map_or_else(|| Ok(grid.models[0].to_owned()), |model| row.text(model))?;
+            let (question, k) = (row.text(question)?, row.count(k)?.unwrap_or(grid.k[0]));
+            let (replicate, round) = (row.count(replicate)?.unwrap_or(1), row.count(round)?.unwrap_or(1));
+            let unknown = match () {
+                () if !grid.models.contains(&model.as_str()) => format!("model `{model}`"),
+                () if !questions.contains(question.as_str()) => format!("question `{question}`"),
+                () if !grid.k.contains(&k) => format!("k = {k}"),
+                () if replicate > grid.replicates => format!("replicate {replicate}"),
+                () if round > grid.rounds => format!("round {round}"),
+                () => {
+                    let entry = rounds.entry(((model, question, k, replicate), round)).or_insert((row, Vec::new()));
+                    entry.1.extend(answers_in(row, text, details)?);
+                    continue;
+                }
+            };
+            outside.push((row, unknown, model));
+        }
+        if let Some((row, unknown, model)) = outside.first() {
+            let mut problem = format!("this run has no {unknown}");
+            if !grid.models.contains(&model.as_str()) {
+                let choices = suggest(model, grid.models.iter().copied());
+                problem += &format!(" (`model` is the one whose perspectives were used; {choices})");
+            }
+            if rounds.is_empty() {
+                return Err(row.fault(format!("{problem}, and no other row belongs to it either")));
+            }
+            terminal::warn(row.fault(format!("{problem}; {} left out", count(outside.len(), "such row"))));
+        }
+
+        let mut supplied = Self(BTreeMap::new());
+        for ((episode, round), (row, mut answers)) in rounds {
+            let (_, question, k, _) = &episode;
+            let place = format!("round {round} of question `{question}` at k = {k}");
+            if answers.len() != *k {
+                let found = count(answers.len(), "answer");
+                return Err(row.fault(format!(
+                    "{place} has {found}; give it exactly {k}, since a score grows with their number"
+                )));
+            }
+            answers.sort_by_key(|answer| answer.agent);
+            let earlier = supplied.0.entry(episode).or_default();
+            if earlier.len() + 1 != round {
+                return Err(row.fault(format!("{place} is here, but round {} is not", earlier.len() + 1)));
+            }
+            earlier.insert(round, answers);
+        }
+        Ok(supplied)
+    }
+
+    /// The episode's rounds, and who gave each of their answers. What the file leaves out is the episode's own.
+    pub fn episode(&self, id: &EpisodeId, perspectives: &[String]) -> (Vec<Vec<String>>, Vec<Agent>) {
+        let key = (id.model.clone(), id.question_id.clone(), id.k, id.replicate);
+        let rounds = || self.0.get(&key).into_iter().flat_map(BTreeMap::values);
+        let or = |given: &String, own: Option<&String>| own.filter(|_| given.is_empty()).unwrap_or(given).clone();
+        let agents = rounds().flat_map(|answers| answers.iter().enumerate()).map(|(index, answer)| Agent {
+            perspective: or(&answer.perspective, perspectives.get(index)),
+            model: or(&answer.model, Some(&id.model)),
+        });
+        (rounds().map(|answers| answers.iter().map(|answer| answer.text.clone()).collect()).collect(), agents.collect())
+    }
+
+    /// As JSON Lines that [`read`](Self::read) takes.
+    pub fn write(&self, file: &mut dyn Write) -> io::Result<()> {
+        for ((model, question, k, replicate), rounds) in &self.0 {
+            for (round, answer) in
+                rounds.iter().flat_map(|(round, answers)| answers.iter().map(move |answer| (round, answer)))
+            {
+                let row = json!({
+                    "model": model, "question_id": question, "k": k, "replicate": replicate, "round": round,
+                    "perspective": answer.perspective, "agent_model": answer.model, "text": answer.text,
+                });
+                writeln!(file, "{row}")?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn answers_in(row: Row, text: Column, [agent, perspective, model]: [Option<Column>; 3]) -> Result<Vec<Answer>> {
+    // Agents may be counted from 0, or have names, which leaves them in the file's order.
+    let agent = row.optional(agent)?.and_then(|agent| agent.parse().ok());
+    let (perspective, model) =
+        (row.optional(perspective)?.unwrap_or_default(), row.optional(model)?.unwrap_or_default());
+    let answer = |text| Answer { agent, text, perspective: perspective.clone(), model: model.clone() };
+    Ok(row.texts(text)?.into_iter().map(answer).collect())
+}

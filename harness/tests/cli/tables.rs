@@ -1,0 +1,142 @@
+//! One table, in every format and as people really save it.
+
+use std::fs::{self, File};
+
+use crate::lab::{Lab, Output, parse_csv, repository};
+use crate::mock::Mock;
+
+/// `scripts/table_fixtures.py` writes the same as xlsx and Parquet.
+const CLEAN: &str = "set,text\n007,NA\n007,\"Café, \"\"noir\"\"\nau lait\"\n7,null\n7,=1+1\n";
+
+struct Reader(Lab, Mock);
+
+impl Reader {
+    fn new() -> Self {
+        Self(Lab::empty(), Mock::good())
+    }
+
+    /// Any change to a text changes its made-up vector, and so the score.
+    fn score(&self, name: &str, content: impl AsRef<[u8]>, flags: &[&str]) -> Output {
+        self.0
+            .write(name, content)
+            .divlab(&[&["score", name, "--embedder", "e", "--base-url", &self.1.url()], flags].concat())
+    }
+
+    #[track_caller]
+    fn rows(&self, name: &str, content: impl AsRef<[u8]>, flags: &[&str]) -> String {
+        self.score(name, content, &[&["--group", "set"], flags].concat())
+            .succeeds()
+            .stdout
+            .split_once('\n')
+            .unwrap()
+            .1
+            .to_owned()
+    }
+}
+
+#[test]
+fn every_form_of_a_table_gives_the_clean_files_result() {
+    let reader = Reader::new();
+    let clean = reader.rows("t.csv", CLEAN, &[]);
+    assert!(clean.starts_with("007,2,") && clean.contains("\n7,2,"));
+    assert_eq!(reader.1.requests()[0].inputs(), ["NA", "Café, \"noir\"\nau lait", "null", "=1+1"]);
+
+    let with =
+        |delimiter: &str| CLEAN.replace("set,", &format!("set{delimiter}")).replace("7,", &format!("7{delimiter}"));
+    let json = r#"{"set": "007", "text": ["NA", "Café, \"noir\"\nau lait"]}
+{"set": 7, "text": "null", "more": {"x": [1]}}
+{"text": "=1+1", "set": "7"}"#;
+    let fixture = |name: &str| fs::read(repository("harness/tests/fixtures/tables").join(name)).unwrap();
+    let forms: [(&str, Vec<u8>); 15] = [
+        ("semicolons.csv", format!("sep=;\n{}", with(";")).into()),
+        ("tabs.tsv", with("\t").into()),
+        ("bom-crlf.csv", format!("\u{feff}{}", CLEAN.replace('\n', "\r\n")).into()),
+        ("unicode.txt", format!("\u{feff}{}", with("\t")).encode_utf16().flat_map(u16::to_le_bytes).collect()),
+        ("utf-16be.csv", format!("\u{feff}{CLEAN}").encode_utf16().flat_map(u16::to_be_bytes).collect()),
+        ("blank-rows.csv", (CLEAN.replace("\n7", "\n\n,\n7") + ",,\n\n").into()),
+        ("title.csv", format!("Text\nExported today, by us\n\n{CLEAN}").into()),
+        ("header.csv", CLEAN.replace("set,text", " SET ,Text\u{a0},").into()),
+        ("joined.csv", CLEAN.replacen("\n7", "\n\u{feff}set,text\n7", 1).into()),
+        ("no-extension", CLEAN.into()),
+        ("t.jsonl", json.into()),
+        ("array.json", format!("[\n{}\n]\n", json.replace("}\n", "},\n")).into()),
+        ("wrapped.json", format!("{{\"version\": 1, \"data\": [{}]}}", json.replace("}\n", "},")).into()),
+        ("t.xlsx", fixture("table.xlsx")),
+        ("t.parquet", fixture("table.parquet")),
+    ];
+    for (name, content) in forms {
+        assert_eq!(reader.rows(name, content, &[]), clean, "{name}");
+    }
+    assert_eq!(reader.1.count(), 1, "some form gave other texts");
+}
+
+#[test]
+fn an_older_encoding_is_named_and_read_once_it_is_stated() {
+    let reader = Reader::new();
+    for (encoding, text) in [
+        (encoding_rs::WINDOWS_1252, "set,text\n1,“Crème brûlée” à la française\n1,Él pidió café – 5 €\n"),
+        (encoding_rs::SHIFT_JIS, "set,text\n1,古い靴下で窓を拭く。\n1,ソファの表を能率よく掃除する。\n"),
+    ] {
+        let bytes = encoding.encode(text).0;
+        reader.score("t.csv", &bytes, &[]).fails(2, &["t.csv, line 2", &format!("--encoding {}", encoding.name())]);
+        assert_eq!(reader.rows("t.csv", &bytes, &["--encoding", encoding.name()]), reader.rows("t.csv", text, &[]));
+    }
+    let unmarked: Vec<u8> = CLEAN.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    reader.score("t.csv", unmarked, &[]).fails(2, &["--encoding UTF-16LE"]);
+}
+
+#[test]
+fn quotes_and_commas_that_nobody_escaped_stay_text_where_that_is_safe() {
+    let reader = Reader::new();
+    reader.score("t.tsv", "set\ttext\n1\t\"Yes\" he said\n1\t\"Never\n", &[]).succeeds();
+    reader.score("t.csv", "text\nRed, or blue\n\"Green, then\"\n", &[]).succeeds();
+    let inputs: Vec<String> = reader.1.requests().iter().map(|request| request.inputs().join("|")).collect();
+    assert_eq!(inputs, ["\"Yes\" he said|\"Never", "Red, or blue|Green, then"]);
+}
+
+#[test]
+fn each_list_is_a_set_and_no_label_becomes_a_formula() {
+    let (reader, lists) = (
+        Reader::new(),
+        "{\"n\": \"=A1\", \"generations\": [\"a\", \"b\"]}\n{\"n\": -1, \"generations\": [\"c\", \"c\"]}",
+    );
+    let column = |flags: &[&str], name: &str| {
+        parse_csv(&reader.score("t.jsonl", lists, flags).succeeds().stdout)
+            .iter()
+            .map(|row| row[name].clone())
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(
+        [column(&[], "row"), column(&[], "n"), column(&["--group", "n"], "group_n")],
+        [["1", "2"], ["2", "2"], ["'=A1", "-1"]]
+    );
+}
+
+#[test]
+fn what_cannot_be_read_safely_gets_a_message_that_names_the_cause() {
+    let reader = Reader::new();
+    let (deep, long) = (format!("{{\"text\": {}", "[".repeat(100_000)), format!("set,text\n1,{}", "x".repeat(100_001)));
+    let cases: [(&str, &[u8], &[&str]); 14] = [
+        ("t.csv", b"set,text\n1,\"open\n1,b\n", &["line 2", "not closed"]),
+        ("t.csv", b"set,text\n1,a\n\n1,red, blue\n", &["line 4", "3 cells", "quotes"]),
+        ("t.csv", b"set,text\n1,a\n1, \n", &["line 3", "`text` is missing or empty"]),
+        ("t.csv", b"set,text\n1,a\n,b\n", &["line 3", "`set` is missing or empty"]),
+        ("t.csv", b"set,text,text\n1,a,b\n", &["two columns are named `text`"]),
+        ("t.csv", b"set,answer,reply\n1,a,b\n", &["--text"]),
+        ("t.csv", b"sets,text\n1,a\n", &["did you mean `sets`?"]),
+        ("t.csv", b"set,text\n1,\"['a', 'b']\"\n", &["line 2", "as Python prints it"]),
+        ("t.csv", b"set,text\n", &["no texts"]),
+        ("t.csv", long.as_bytes(), &["line 2", "limit of 100000 characters"]),
+        ("t.jsonl", b"{\"set\": 1, \"text\": [\"a\", \"\"]}", &["line 1", "empty item 2"]),
+        ("t.jsonl", deep.as_bytes(), &["recursion limit"]),
+        ("t.xlsx", b"PK\x03\x04 and no more", &["cannot read this as xlsx"]),
+        ("t.parquet", b"PAR1 and no more", &["cannot read this Parquet file"]),
+    ];
+    for (name, content, phrases) in cases {
+        reader.score(name, content, &["--group", "set"]).fails(2, phrases);
+    }
+    reader.score("t.txt", "a\n".repeat(2_000_001), &[]).fails(2, &["limit of 2000000 rows"]);
+    File::create(reader.0.path("vast.csv")).unwrap().set_len(1025 << 20).unwrap();
+    reader.0.divlab(&["score", "vast.csv"]).fails(2, &["limit of 1024 MiB"]);
+    assert_eq!(reader.1.count(), 0);
+}
