@@ -77,7 +77,11 @@ def measures(texts: list[str]) -> Case:
     tokens = [re.findall(r"[a-z']+|[ァ-ヶー]+|[ぁ-ん一-龥]", text) for text in normal]
     vectors = RANDOM.normal(0.5, 1, (len(texts), 6))
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-    cosines, joined, smoothing = vectors @ vectors.T, " ".join(texts).encode(), SmoothingFunction().method1
+    cosines, joined, smoothing = (
+        vectors @ vectors.T,
+        unicodedata.normalize("NFKC", " ".join(texts)).encode(),
+        SmoothingFunction().method1,
+    )
     bleu = [
         sentence_bleu(tokens[:i] + tokens[i + 1 :], own, smoothing_function=smoothing) for i, own in enumerate(tokens)
     ]

@@ -44,11 +44,11 @@ impl<'a> Overview<'a> {
                 "model" => point.model,
                 "condition" => point.condition,
                 "k" => point.k,
-                "n" => point.n,
-                "questions" => point.questions,
                 "Vendi" => format!("{:.2}{}", point.vendi.value, half_width.unwrap_or_default()),
                 format!("against {baseline}") => comparison.map(|found| signed(found.test.difference.negated(), 2)).unwrap_or_default(),
                 "p (Holm)" => p_value(comparison.and_then(|found| found.p_holm)),
+                "n" => point.n,
+                "questions" => point.questions,
                 "words" => number(point.mean(Measure::Words), 1),
                 "repeats" => percent(Some(point.repeat_share)),
             ]

@@ -51,8 +51,11 @@ pub(super) fn decode(
     };
     // An older encoding cannot be told for sure, and a wrong guess would change words, so it is only offered.
     let likely = likely_encoding(bytes);
-    let problem =
-        format!("this is not {} text (it may be {likely}); save the file as UTF-8{}", encoding.name(), option(likely));
+    let problem = if likely == encoding.name() {
+        "this holds a NUL or a broken character, so the file is damaged or is not text".to_owned()
+    } else {
+        format!("this is not {} text (it may be {likely}); save the file as UTF-8{}", encoding.name(), option(likely))
+    };
     Err(Error::at_line(path, line_of(&text, offset), problem))
 }
 

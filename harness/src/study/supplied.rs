@@ -24,9 +24,12 @@ pub struct Grid<'a> {
     pub rounds: usize,
 }
 
-/// By model, question, k and replicate, and then by round.
+/// By episode, and then by round.
 #[derive(Debug)]
-pub struct Supplied(BTreeMap<(String, String, usize, usize), BTreeMap<usize, Vec<Answer>>>);
+pub struct Supplied(BTreeMap<EpisodeKey, BTreeMap<usize, Vec<Answer>>>);
+
+/// Model, question, k and replicate.
+type EpisodeKey = (String, String, usize, usize);
 
 #[derive(Debug)]
 struct Answer {

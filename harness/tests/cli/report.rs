@@ -55,8 +55,8 @@ fn a_real_gap_and_a_chance_one_are_told_apart_in_every_file() {
         .into_iter()
         .filter(|row| !["perspectives", "embeddings"].contains(&row["condition"].as_str()));
     assert_eq!(spent, usage.map(|row| number(&row, "input_tokens") + number(&row, "output_tokens")).sum::<f64>());
-    assert!(lab.result("table.tex").contains("a\\_b\\&c$|$d & parallel & 2 & 2 & 20 & 1.00 $\\pm$ 0.00 & $-$0."));
-    assert!(lab.result("table.md").contains("| a\\_b\\&c\\|d | parallel | 2 | 2 | 20 | 1.00 ± 0.00 | −0."));
+    assert!(lab.result("table.tex").contains("a\\_b\\&c$|$d & parallel & 2 & 1.00 $\\pm$ 0.00 & $-$0."));
+    assert!(lab.result("table.md").contains("| a\\_b\\&c\\|d | parallel | 2 | 1.00 ± 0.00 | −0."));
 }
 
 #[test]

@@ -19,8 +19,11 @@ pub type Words = Vec<String>;
 /// Lower-case words by Unicode's rules (UAX #29), after NFKC. In Japanese and Chinese, each kanji and each
 /// hiragana is a word, and so is each run of katakana.
 pub fn words(text: &str) -> Words {
-    let text = if text.is_ascii() { text.to_ascii_lowercase() } else { text.nfkc().collect::<String>().to_lowercase() };
-    text.replace('’', "'").unicode_words().map(str::to_owned).collect()
+    normalised(text).to_lowercase().replace('’', "'").unicode_words().map(str::to_owned).collect()
+}
+
+fn normalised(text: &str) -> String {
+    if text.is_ascii() { text.to_owned() } else { text.nfkc().collect() }
 }
 
 /// The share of n-grams that are distinct (Li et al., 2016). No n-gram reaches across two texts.
@@ -75,7 +78,7 @@ fn clipped_matches(texts: &[Words], n: usize) -> Vec<usize> {
 
 /// The size of the texts, joined by spaces, over their size under gzip (after Shaib et al., 2024).
 pub(super) fn compression_ratio(texts: &[&str]) -> Option<f64> {
-    let joined = texts.join(" ");
+    let joined = normalised(&texts.join(" "));
     let mut gzip = GzEncoder::new(Vec::new(), Compression::best());
     gzip.write_all(joined.as_bytes()).ok()?;
     Some(joined.len() as f64 / gzip.finish().ok()?.len() as f64)

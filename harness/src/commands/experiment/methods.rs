@@ -80,7 +80,7 @@ pub fn settings(config: &Config, accounts: &Accounts, encoders: &[Encoder]) -> V
             "provider" => provider,
             "version" => version,
             "sampling" => list(set.map(|(name, value)| format!("{name} {value}"))),
-            "tokens an answer, at most" => speaker.max_tokens_per_answer,
+            "token cap" => speaker.max_tokens_per_answer,
         ]
     };
     let embedder = |Encoder { label, revision, .. }: &Encoder| cells!["name" => label, "version" => revision.clone().unwrap_or_else(|| list(accounts.suspicions.served_as(label)))];
@@ -91,7 +91,7 @@ pub fn settings(config: &Config, accounts: &Accounts, encoders: &[Encoder]) -> V
             2,
             config.study.conditions.iter().map(condition),
         ),
-        TextTable::new("Models", "", 5, config.models.iter().map(model)),
+        TextTable::new("Models", "The token cap is for each answer.", 5, config.models.iter().map(model)),
         TextTable::new("Embedders", "", 2, encoders.iter().map(embedder)),
     ]
 }

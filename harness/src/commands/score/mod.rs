@@ -119,7 +119,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let mut measures = Measure::chosen(&arguments.order, &arguments.measure, rarefy).map_err(Error::Input)?;
     if let Some(measure) = measures.iter().find(|measure| measure.is_lexical() && items.texts.is_empty()) {
         return Err(Error::Input(format!(
-            "`{measure}` needs the texts; give their file, and the vectors with --vectors"
+            "`{measure}` needs the texts; give their file and --text, with the vectors as --vectors"
         )));
     }
     measures.extend((!items.texts.is_empty()).then_some(Measure::Words));

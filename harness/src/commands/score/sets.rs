@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::io::IsTerminal;
 
 use ndarray::Array2;
+use unicode_normalization::UnicodeNormalization;
 
 use super::Arguments;
 use crate::error::{Error, Result};
@@ -142,7 +143,10 @@ impl Items {
         self.columns.extend(by_row.then(|| "row".to_owned()));
         let (mut places, mut total) = (HashMap::new(), 0);
         for (number, row) in (1..).zip(table.rows()) {
-            let labels = columns.iter().map(|&column| row.text(column)).chain(by_row.then(|| Ok(format!("{number}"))));
+            let labels = columns
+                .iter()
+                .map(|&column| Ok(row.text(column)?.nfc().collect()))
+                .chain(by_row.then(|| Ok(format!("{number}"))));
             let place =
                 *places.entry(labels.collect::<Result<Vec<_>>>()?).or_insert_with_key(|labels: &Vec<String>| {
                     self.groups.push(Group { labels: labels.clone(), members: Vec::new() });
