@@ -1,4 +1,4 @@
-//! What divlab itself costs in a run against a server: `cargo bench --bench calls [rate | grid | scale]`.
+//! What divlab itself costs in a run against a server: `cargo bench --bench calls [rate | grid | scale | werewolf]`.
 //!
 //! It drives the real binary against a loopback mock. Run nothing beside it.
 
@@ -25,7 +25,7 @@ struct Measured {
 
 fn main() {
     let chosen: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
-    for (name, benchmark) in [("rate", rate as fn(&Path)), ("grid", grid), ("scale", scale)] {
+    for (name, benchmark) in [("rate", rate as fn(&Path)), ("grid", grid), ("scale", scale), ("werewolf", werewolf)] {
         if chosen.is_empty() || chosen.iter().any(|chosen| chosen == name) {
             benchmark(tempfile::tempdir().unwrap().path());
         }
@@ -90,6 +90,17 @@ fn scale(folder: &Path) {
             many.peak_mb / few.peak_mb
         );
     }
+}
+
+/// configs/werewolf-voting.toml as it stands, report included.
+fn werewolf(folder: &Path) {
+    const GAMES: f64 = 56_000.0 + 7_000.0 + 3.0 * 63_000.0;
+    fs::write(folder.join("config.toml"), include_str!("../../configs/werewolf-voting.toml")).unwrap();
+    let Measured { seconds, peak_mb } = experiment(folder, &[]);
+    let standings = fs::read_to_string(folder.join("run/standings.csv")).unwrap();
+    let seats: f64 = standings.lines().skip(1).map(|row| row.split(',').nth(2).unwrap().parse::<f64>().unwrap()).sum();
+    assert_eq!(seats, 5.0 * GAMES);
+    println!("werewolf: {GAMES} games in {seconds:.1} s and {peak_mb:.0} MB, {:.0} a second", GAMES / seconds);
 }
 
 fn run_and_resume(label: &str, folder: &Path, mock: &Mock) -> [Measured; 2] {

@@ -2,7 +2,7 @@
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::commands::{embed, experiment, figures, init, score, sheet, show, status};
+use crate::commands::{embed, experiment, figures, init, score, sheet, show, status, werewolf};
 use crate::error::Result;
 use crate::terminal;
 
@@ -43,6 +43,9 @@ pub enum Command {
     /// Have people rate a run's answers, blind, and see how far they agree with the judge
     #[command(subcommand)]
     Sheet(sheet::Action),
+    /// Serve werewolf games to remote agents, import contest logs, and have people rank the players
+    #[command(subcommand)]
+    Werewolf(werewolf::Action),
     /// Turn each line of a text file into a unit vector
     Embed(embed::Arguments),
     /// Print a shell's completions for divlab
@@ -60,6 +63,7 @@ impl Command {
             Self::Embed(arguments) => embed::run(&arguments),
             Self::Score(arguments) => score::run(&arguments),
             Self::Sheet(action) => sheet::run(&action),
+            Self::Werewolf(action) => werewolf::run(action),
             Self::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Cli::command(), "divlab", &mut script);

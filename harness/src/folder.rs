@@ -19,6 +19,21 @@ pub const REPORT: &str = "report.html";
 pub const LATEX: &str = "table.tex";
 pub const MARKDOWN: &str = "table.md";
 
+/// What else a run of the study, or of a scenario, would replace.
+const OTHER_NAMES: [&str; 11] = [
+    "inputs",
+    "cache",
+    "logs",
+    "utterances.jsonl",
+    "games.csv",
+    "win_rates.csv",
+    "standings.csv",
+    "members.csv",
+    "member_agreement.csv",
+    "talk.csv",
+    "rankings.csv",
+];
+
 pub struct RunFolder(PathBuf);
 
 /// Keeps a second run of the same work out. It dies with its process.
@@ -102,7 +117,7 @@ impl RunFolder {
         let taken = files
             .into_iter()
             .chain(self.analysis_files())
-            .chain(["inputs", "cache"].map(|name| self.0.join(name)))
+            .chain(OTHER_NAMES.map(|name| self.0.join(name)))
             .find(|path| path.exists());
         // Looked at second, since a shard that starts beside this one makes its lock first.
         match taken.filter(|_| !self.journal().is_dir() && !self.0.join("locks").join("run").exists()) {

@@ -39,8 +39,9 @@ def experiment(program: str, model_settings: str, start: float, limit: int) -> T
         config, out = Path(folder, "config.toml"), Path(folder, "run")
         config.write_text(STUDY + model_settings)
         # A small model can fail an episode, which only lowers the count of answers.
-        command = ["timeout", "-s", "KILL", limit, program, "experiment", config, "--out", out, "--generate-only"]
-        process = measure.run(command, allowed=(0, 1, -9))
+        timeout = ["timeout", "--foreground", "-s", "KILL", limit] if limit else []
+        command = [*timeout, program, "experiment", config, "--out", out, "--generate-only"]
+        process = measure.run(command, allowed=(0, 1, 124, 137))
         seconds = time.time() - start
         records = [json.loads(line) for line in next(out.glob("journal/*")).read_text().splitlines()[1:]]
     replies = [json.loads(r.get("json") or r["reply"]["text"]) for r in records if r["outcome"] == "accepted"]

@@ -3,10 +3,14 @@
 use std::collections::HashSet;
 use std::sync::{Mutex, OnceLock};
 
+use serde_json::Value;
 use tokio::sync::Notify;
 
-use crate::journal::{Inputs, Journal, Key};
-use crate::{Budget, lock};
+use crate::journal::{Inputs, Journal, Key, Outcome, Record, Verdict, now_in_milliseconds};
+use crate::{Address, Budget, lock};
+
+/// Stands for the digest in a record that answers no request.
+const NOTE: &str = "note";
 
 /// Why a run makes no more calls. Replies in flight are still recorded.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -69,6 +73,34 @@ impl Run {
     /// Why the run has stopped making calls, if it has.
     pub fn halted(&self) -> Option<&Halt> {
         self.halt.get()
+    }
+
+    /// Waits until the run halts.
+    pub async fn until_halted(&self) {
+        self.halt.wait().await;
+    }
+
+    /// Records an input that a rerun could not repeat, such as what a remote player said. Returns whether it is
+    /// stored; if not, the run has halted.
+    pub fn note(&self, address: &Address, value: &Value) -> bool {
+        let outcome = Outcome::Accepted { json: Some(value.to_string()) };
+        let (address, digest) = (address.clone(), NOTE.to_owned());
+        let record = Record {
+            address,
+            digest,
+            outcome,
+            reply: None,
+            prompt_bytes: 0,
+            max_tokens: 0,
+            time: now_in_milliseconds(),
+        };
+        self.journal.append(&self.inputs, &record).map_err(|error| self.halt(Halt::Journal(error.to_string()))).is_ok()
+    }
+
+    /// What was noted at `address`.
+    pub fn noted(&self, address: &Address) -> Option<Value> {
+        let Verdict::Accepted(json) = self.journal.find(address, NOTE)? else { return None };
+        serde_json::from_str(&json).ok()
     }
 
     /// Waits until no one else is asking for `key`. A second asker then finds the first one's reply.

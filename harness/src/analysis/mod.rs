@@ -17,6 +17,7 @@ pub mod summary;
 pub mod tables;
 mod text_table;
 pub mod verdict;
+pub mod werewolf;
 
 pub use encoder::{Encoder, load_embedder, texts_per_step};
 pub use scores::Scope;

@@ -16,6 +16,10 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     let folder = RunFolder::new(&arguments.folder);
+    if let Some(written) = report::redraw_scenario(&folder)? {
+        written.iter().for_each(|path| terminal::note(format!("Written: {}", path.display())));
+        return Ok(());
+    }
     if !folder.summary().exists() {
         return Err(Error::in_file(
             folder.path(),

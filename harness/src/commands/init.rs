@@ -2,13 +2,16 @@
 
 use std::path::PathBuf;
 
-use crate::config::write_questions_and_prompts;
+use crate::config::{Scenario, write_questions_and_prompts};
 use crate::error::{Error, Result};
 use crate::folder::replace_with;
-use crate::study::{Question, Templates};
+use crate::prompts::Templates;
+use crate::scenarios::werewolf;
+use crate::study::{PROMPTS, Question};
 use crate::terminal;
 
 const STARTER: &str = include_str!("../../../configs/starter.toml");
+const WEREWOLF: &str = include_str!("../../../configs/werewolf.toml");
 const CONFIG: &str = "experiment.toml";
 
 #[derive(clap::Args)]
@@ -16,9 +19,12 @@ pub struct Arguments {
     /// The folder to write into, which is made if need be
     #[arg(value_name = "DIR")]
     folder: PathBuf,
+    /// What to start from
+    #[arg(long, default_value = "study")]
+    scenario: Scenario,
 }
 
-pub fn run(Arguments { folder }: &Arguments) -> Result<()> {
+pub fn run(Arguments { folder, scenario }: &Arguments) -> Result<()> {
     let paths = [CONFIG, "questions.jsonl", "prompts"].map(|name| folder.join(name));
     if let Some(taken) = paths.iter().find(|path| path.exists()) {
         return Err(Error::in_file(taken, "this already exists, so nothing was written; choose another folder"));
@@ -29,13 +35,19 @@ pub fn run(Arguments { folder }: &Arguments) -> Result<()> {
     let name = own_name.unwrap_or_default().replace(|c: char| !c.is_alphanumeric(), "-");
     let name = Some(name.trim_matches('-')).filter(|name| !name.is_empty()).unwrap_or("starter");
 
-    write_questions_and_prompts(
-        folder,
-        &Question::first_of_each_category(Question::built_in()?, 1),
-        &Templates::built_in(),
-    )?;
-    replace_with(&paths[0], STARTER.replacen(r#"name = "starter""#, &format!(r#"name = "{name}""#), 1))?;
-    paths.iter().for_each(|path| terminal::note(format!("Written: {}", path.display())));
+    let (starter, own_name) = match scenario {
+        Scenario::Study => {
+            let questions = Question::first_of_each_category(Question::built_in()?, 1);
+            write_questions_and_prompts(folder, &questions, &Templates::built_in(&PROMPTS))?;
+            (STARTER.to_owned(), "starter")
+        }
+        Scenario::Werewolf => {
+            Templates::built_in(&werewolf::PROMPTS).write(&folder.join("prompts"))?;
+            (format!("{WEREWOLF}\n[prompts]\npath = \"prompts\"\n"), "werewolf")
+        }
+    };
+    replace_with(&paths[0], starter.replacen(&format!(r#"name = "{own_name}""#), &format!(r#"name = "{name}""#), 1))?;
+    paths.iter().filter(|path| path.exists()).for_each(|path| terminal::note(format!("Written: {}", path.display())));
     terminal::note(format!(
         "\nEdit them, then run `divlab experiment` on {}. Add --dry-run to see the calls first.",
         paths[0].display()

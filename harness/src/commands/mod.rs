@@ -1,5 +1,6 @@
 //! One module for each command.
 
+mod bill;
 pub mod embed;
 pub mod experiment;
 pub mod figures;
@@ -9,18 +10,58 @@ pub mod sheet;
 mod shortfall;
 pub mod show;
 pub mod status;
+pub mod werewolf;
 
-use crate::config::Config;
+use std::path::{Path, PathBuf};
+
+use crate::config::{Config, Experiment, Setup};
 use crate::error::{Error, Result};
 use crate::folder::RunFolder;
+use crate::generate::{Books, Tally};
+use crate::terminal;
 
 /// The config that a run folder was last run with.
-fn stored_config(folder: &RunFolder) -> Result<Config> {
+fn stored(folder: &RunFolder) -> Result<Experiment> {
     if !folder.config().is_file() {
         return Err(Error::in_file(
             folder.path(),
             "this is no run folder; name one that `divlab experiment` wrote, such as results/quick",
         ));
     }
-    Config::read(&folder.config())
+    Experiment::read(&folder.config())
+}
+
+fn stored_config(folder: &RunFolder) -> Result<Config> {
+    match stored(folder)? {
+        Experiment::Study(config) => Ok(*config),
+        Experiment::Werewolf(_) => Err(Error::in_file(
+            folder.path(),
+            "this is a run of werewolf; see its report.html, and `divlab werewolf --help`",
+        )),
+    }
+}
+
+fn choose_folder(setup: &Setup, out: Option<&Path>) -> Result<RunFolder> {
+    let default = Path::new("results").join(&setup.name);
+    let (folder, beside_config) =
+        (RunFolder::new(out.unwrap_or(&default)), RunFolder::new(setup.folder.join(&default)));
+    if out.is_none() && !folder.journal().exists() && beside_config.journal().exists() {
+        let problem = "this config already has a run here, which a start from another folder would pay for again; name the folder to use with --out";
+        return Err(Error::in_file(beside_config.path(), problem));
+    }
+    folder.require_ours_or_free()?;
+    Ok(folder)
+}
+
+/// A run's last words: what it has `made`, what that has cost since `before`, and where it is.
+fn report_spending(made: &str, before: &Tally, books: &Books, written: &[PathBuf]) {
+    let spent = Tally::sum(books.accounts().ledger.groups.values());
+    let cost = spent
+        .cost()
+        .filter(|&cost| cost > 0.0)
+        .map(|cost| format!(" The run has cost {} in all.", terminal::dollars(cost)));
+    let calls = terminal::count(spent.calls - before.calls, "new call");
+    terminal::note(format!("\n{made}, after {calls}.{} Written:", cost.unwrap_or_default()));
+    written.iter().for_each(|path| terminal::note(format!("  {}", path.display())));
+    spent.doubt().into_iter().for_each(terminal::warn);
 }

@@ -12,16 +12,9 @@ use crate::terminal::count;
 pub fn check(episodes: &[Episode], troubles: Vec<String>, halt: Option<&Halt>, offline: bool) -> Result<()> {
     let unfinished = episodes.iter().filter(|episode| episode.cut_short == Some(Ending::Unanswered)).count();
     let mut lines = troubles;
-    match halt {
-        Some(Halt::Interrupted) => lines.push("interrupted".to_owned()),
-        Some(Halt::Budget(limit)) => {
-            lines.push(format!("the next call could pass `{limit}`; raise it in the config to go on"))
-        }
-        Some(Halt::Journal(reason)) => {
-            lines.push(format!("{reason}. Every earlier reply is safe; make room on the disk"))
-        }
-        None if offline && unfinished > 0 => lines.push("the journal does not hold the whole run".to_owned()),
-        None => {}
+    lines.extend(halt.map(describe_halt));
+    if offline && unfinished > 0 {
+        lines.push("the journal does not hold the whole run".to_owned());
     }
     if unfinished > 0 {
         let resume =
@@ -72,4 +65,12 @@ pub fn not_supplied(episodes: &[Episode]) -> Option<String> {
         id.k,
         id.replicate
     ))
+}
+
+pub fn describe_halt(halt: &Halt) -> String {
+    match halt {
+        Halt::Interrupted => "interrupted".to_owned(),
+        Halt::Budget(limit) => format!("the next call could pass `{limit}`; raise it in the config to go on"),
+        Halt::Journal(reason) => format!("{reason}. Every earlier reply is safe; make room on the disk"),
+    }
 }

@@ -57,8 +57,8 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let folder = RunFolder::new(&arguments.folder);
     let mut config = stored_config(&folder)?;
     let study = &mut config.study;
-    config.models.retain(|model| model.has_episodes);
-    keep_one("model", &mut config.models, arguments.model.as_ref(), |model| model.speaker.name.clone())?;
+    config.setup.models.retain(|model| model.has_episodes);
+    keep_one("model", &mut config.setup.models, arguments.model.as_ref(), |model| model.speaker.name.clone())?;
     keep_one("question", &mut study.questions, arguments.question.as_ref(), |question| question.id.clone())?;
     keep_one("condition", &mut study.conditions, arguments.condition.as_ref(), |condition| condition.name.clone())?;
     keep_one("k", &mut study.k, arguments.k, ToString::to_string)?;
@@ -83,7 +83,11 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let study = &config.study;
     terminal::print(format!(
         "Model {}, question {}, condition {}, k = {}, replicate {}",
-        config.models[0].speaker.name, study.questions[0].id, study.conditions[0].name, study.k[0], arguments.replicate
+        config.setup.models[0].speaker.name,
+        study.questions[0].id,
+        study.conditions[0].name,
+        study.k[0],
+        arguments.replicate
     ));
     let shown: Vec<&Call> = calls
         .iter()

@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use indicatif::HumanCount;
 
-use super::{shortfall, stored_config};
+use super::{shortfall, stored, werewolf};
+use crate::config::Experiment;
 use crate::episode::Ending;
 use crate::error::Result;
 use crate::folder::RunFolder;
@@ -22,8 +23,11 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     let folder = RunFolder::new(&arguments.folder);
-    let mut config = stored_config(&folder)?;
-    let (run, books) = Books::open(&mut config, &folder, Models::TrustJournal)?;
+    let mut config = match stored(&folder)? {
+        Experiment::Study(config) => *config,
+        Experiment::Werewolf(config) => return werewolf::status(*config, &folder),
+    };
+    let (run, books) = Books::of_study(&mut config, &folder, Models::TrustJournal)?;
     let episodes = generate::replay(&config, &Arc::new(run), Shard::WHOLE)?;
     let ledger = &books.accounts().ledger;
 
@@ -32,7 +36,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let mut rows = vec![names.map(str::to_owned).to_vec()];
     let mut setbacks = Vec::new();
     // A model that has left the config has still been paid for.
-    let configured = config.models.iter().map(|model| &model.speaker.name);
+    let configured = config.setup.models.iter().map(|model| &model.speaker.name);
     for model in configured.chain(ledger.groups.keys().map(|group| &group.agent_model)).collect::<BTreeSet<_>>() {
         let [mut complete, mut failed, mut unfinished] = [0; 3];
         for episode in episodes.iter().filter(|episode| episode.id.model == *model) {

@@ -12,9 +12,8 @@ use super::problem::{Checked, Problem, refuse_keys, require, require_distinct, r
 use super::{MAX_K, MAX_ROUNDS, reading};
 use crate::episode::{PAPER_CONDITIONS, condition_rank};
 use crate::error::suggest;
-use crate::study::{
-    Condition, Conditioning, Design, Grid, History, Origin, Plan, Sight, Supplied, Templates, is_label,
-};
+use crate::prompts::Templates;
+use crate::study::{Condition, Conditioning, Design, Grid, History, Origin, PROMPTS, Plan, Sight, Supplied, is_label};
 
 /// These stand in the `condition` column of usage.csv.
 const RESERVED: [&str; 3] = ["perspectives", "judge", "embeddings"];
@@ -67,7 +66,11 @@ pub(super) fn check(
             let is_free = known().chain(RESERVED).filter(|known| known == name).count() == 1;
             require(is_free, "name", format!("the name `{name}` is taken; give this condition another"))?;
             if runs_all || listed.contains(name) {
-                let own = table.prompts.as_ref().map(|path| Templates::read(&context.folder.join(path))).transpose()?;
+                let own = table
+                    .prompts
+                    .as_ref()
+                    .map(|path| Templates::read(&context.folder.join(path), &PROMPTS))
+                    .transpose()?;
                 let origin = match &table.answers {
                     Some(path) => Origin::Supplied(Arc::new(supplied(table, path, context)?)),
                     None => Origin::Generated(Box::new(plan(table, &own.clone().unwrap_or_default(), context)?)),

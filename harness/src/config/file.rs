@@ -11,9 +11,20 @@ use serde::{Deserialize, Deserializer, Serialize};
 use crate::input::Format;
 use crate::study::{Conditioning, History, QuestionColumns};
 
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Scenario {
+    /// The paper's experiment
+    #[default]
+    Study,
+    /// Five-player werewolf
+    Werewolf,
+}
+
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct ConfigFile {
+    pub scenario: Option<Scenario>,
     pub name: String,
     pub seed: u64,
     pub rounds: usize,
@@ -88,10 +99,10 @@ pub struct JudgeTable {
     pub temperature: Option<f64>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct ScoringTable {
-    pub embedders: Vec<EmbedderEntry>,
+    pub embedders: Option<Vec<EmbedderEntry>>,
     pub device: Device,
     pub precision: Precision,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -175,20 +186,6 @@ pub enum Temperature {
 impl Default for Temperature {
     fn default() -> Self {
         Self::Value(1.0)
-    }
-}
-
-impl Default for ScoringTable {
-    fn default() -> Self {
-        Self {
-            embedders: vec![EmbedderEntry::Id(divlab_embed::DEFAULT_MODEL.to_owned())],
-            device: Device::Auto,
-            precision: Precision::F32,
-            orders: Vec::new(),
-            measures: Vec::new(),
-            rarefy: None,
-            difference: None,
-        }
     }
 }
 

@@ -6,20 +6,24 @@ mod model;
 mod problem;
 mod resolved;
 mod scoring;
+mod setup;
+pub mod werewolf;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-pub use file::EmbedderTable;
-use file::{ConfigFile, JudgeTable, ModelTable, QuestionsTable};
+use file::{ConfigFile, JudgeTable, QuestionsTable};
+pub use file::{EmbedderTable, Scenario};
 pub use model::{KeyVariable, Model, Source};
 use problem::{Checked, Problem, refuse_keys, require, require_distinct, require_within};
 pub use resolved::write_questions_and_prompts;
-pub use scoring::{Embedder, EmbedderPlace, Scoring};
+pub use scoring::{Embedder, EmbedderPlace};
+pub use setup::Setup;
 
 use crate::error::{Result, suggest};
 use crate::input::{Format, Reading, encoding_named, read_text};
-use crate::study::{Grid, Judge, Question, Study, Templates};
+use crate::prompts::Templates;
+use crate::study::{Grid, Judge, PROMPTS, Question, Study};
 
 const MAX_MIB: u64 = 1;
 const MAX_K: usize = 256;
@@ -28,125 +32,90 @@ const MAX_REPLICATES: usize = 1000;
 
 #[derive(Debug, Clone)]
 pub struct Config {
-    pub name: String,
-    /// The folder that holds the config file.
-    pub folder: PathBuf,
+    pub setup: Setup,
     pub study: Study,
-    pub models: Vec<Model>,
     pub judge: Option<Judge>,
-    pub max_calls: Option<u64>,
-    pub max_cost: Option<f64>,
-    pub scoring: Scoring,
     /// The file, with its defaults filled in.
     resolved: ConfigFile,
     /// By condition.
     own_prompts: BTreeMap<String, Templates>,
 }
 
-impl Config {
+/// What a config file describes.
+pub enum Experiment {
+    Study(Box<Config>),
+    Werewolf(Box<werewolf::Config>),
+}
+
+impl Experiment {
     pub fn read(path: &Path) -> Result<Self> {
-        let source = read_text(path, MAX_MIB)?;
-        let file: ConfigFile = toml::from_str(&source).map_err(|error| problem::explain(&error, path, &source))?;
-        Self::check(file, path.parent().unwrap_or(Path::new(""))).map_err(|problem| problem.locate(path, &source))
+        Self::parse(path, &read_text(path, MAX_MIB)?)
     }
 
+    /// `path` names the config in messages, and is where relative paths start from.
+    pub fn parse(path: &Path, source: &str) -> Result<Self> {
+        #[derive(serde::Deserialize)]
+        struct Head {
+            #[serde(default)]
+            scenario: Scenario,
+        }
+        let (explain, folder) =
+            (|error| problem::explain(&error, path, source), path.parent().unwrap_or(Path::new("")));
+        match toml::from_str::<Head>(source).map_err(explain)?.scenario {
+            Scenario::Study => {
+                Config::check(toml::from_str(source).map_err(explain)?, folder).map(|config| Self::Study(config.into()))
+            }
+            Scenario::Werewolf => werewolf::Config::check(toml::from_str(source).map_err(explain)?, folder)
+                .map(|config| Self::Werewolf(config.into())),
+        }
+        .map_err(|problem| problem.locate(path, source))
+    }
+}
+
+impl Config {
     /// The models that go through the study.
     pub fn studied_models(&self) -> impl Iterator<Item = &Model> {
-        self.models.iter().filter(|model| model.has_episodes)
-    }
-
-    /// The chat models, and the embedders on servers.
-    pub fn called_models(&self) -> impl Iterator<Item = &Model> {
-        self.models.iter().chain(self.scoring.embedders.iter().filter_map(Embedder::server))
+        self.setup.models.iter().filter(|model| model.has_episodes)
     }
 
     fn check(mut file: ConfigFile, folder: &Path) -> Checked<Self> {
-        let is_folder_name = file.name.starts_with(char::is_alphanumeric)
-            && file.name.chars().all(|c| c.is_alphanumeric() || !c.is_ascii() && !c.is_control() || "-_. ".contains(c));
-        require(
-            is_folder_name,
-            "name",
-            "`name` becomes a folder's name, so use only letters, digits, spaces, '-', '_' and '.'",
-        )?;
         require_within("rounds", Some(file.rounds), 1..=MAX_ROUNDS)?;
         require_within("replicates", Some(file.replicates), 1..=MAX_REPLICATES)?;
         file.k.iter().try_for_each(|&k| require_within("k", Some(k), 1..=MAX_K))?;
         require_distinct("k", &file.k)?;
-        require_within("max_cost", file.max_cost, 0.0..=1e9)?;
         file.k.sort_unstable();
 
-        let models = models(&mut file.models, folder, file.max_cost.is_some())?;
-        let judge = file.judge.as_ref().map(|table| judge(table, &models)).transpose();
+        require(!file.models.is_empty(), "models", "there is no model; add a [[models]] table")?;
+        let limits = (file.max_calls, file.max_cost);
+        let setup = Setup::check((&file.name, file.seed), limits, &mut file.models, &mut file.scoring, folder)?;
+        let models = &setup.models;
+        let problem = "every model has `episodes = false`, so there is nothing to run";
+        require(models.iter().any(|model| model.has_episodes), "models.0.episodes", problem)?;
+        let judge = file.judge.as_ref().map(|table| judge(table, models)).transpose();
         let judge = judge.map_err(|problem| problem.within("judge"))?;
-        let scoring = Scoring::check(&mut file.scoring, folder).map_err(|problem| problem.within("scoring"))?;
-        for (name, server) in scoring.embedders.iter().filter_map(|embedder| Some((&embedder.name, embedder.server()?)))
-        {
-            let is_new = models.iter().all(|model| model.speaker.name != *name);
-            require(
-                is_new,
-                "scoring.embedders",
-                format!("a model is named `{name}` too; give the embedder another `name`"),
-            )?;
-            let problem = format!("`max_cost` needs the `price` of `{name}`, in dollars per million tokens");
-            require(file.max_cost.is_none() || server.policy.prices.is_some(), "scoring.embedders", problem)?;
-        }
-
         let largest_k = file.k.last().copied().unwrap_or(1);
         let questions = questions(&file.questions, folder, largest_k).map_err(|problem| problem.within("questions"))?;
-        let own = file.prompts.path.as_ref().map(|path| Templates::read(&folder.join(path))).transpose()?;
-        let templates = own.unwrap_or_default().over(&Templates::built_in());
+        let own = file.prompts.path.as_ref().map(|path| Templates::read(&folder.join(path), &PROMPTS)).transpose()?;
+        let templates = own.unwrap_or_default().over(&Templates::built_in(&PROMPTS));
         let studied: Vec<&str> =
             models.iter().filter(|model| model.has_episodes).map(|model| &*model.speaker.name).collect();
         let ids: Vec<&str> = questions.iter().map(|question| &*question.id).collect();
         let (rounds, replicates) = (file.rounds, file.replicates);
         let grid = Grid { models: &studied, questions: &ids, k: &file.k, replicates, rounds };
-        let context = condition::Context { folder, models: &models, templates: &templates, grid };
+        let context = condition::Context { folder, models, templates: &templates, grid };
         let (conditions, own_prompts) = condition::check(file.conditions.as_deref(), &file.condition, &context)?;
 
-        Ok(Self {
-            name: file.name.clone(),
-            folder: folder.to_owned(),
-            study: Study { seed: file.seed, rounds, k: file.k.clone(), replicates, conditions, questions, templates },
-            models,
-            judge,
-            max_calls: file.max_calls,
-            max_cost: file.max_cost,
-            scoring,
-            resolved: file,
-            own_prompts,
-        })
+        let study = Study { seed: file.seed, rounds, k: file.k.clone(), replicates, conditions, questions, templates };
+        Ok(Self { setup, study, judge, resolved: file, own_prompts })
     }
-}
-
-fn models(tables: &mut [ModelTable], folder: &Path, needs_prices: bool) -> Checked<Vec<Model>> {
-    require(!tables.is_empty(), "models", "there is no model; add a [[models]] table")?;
-    let mut models: Vec<Model> = Vec::new();
-    for (index, table) in tables.iter_mut().enumerate() {
-        let mut check = || {
-            let model = Model::check(table, folder)?;
-            let name = &table.name;
-            let is_new = models.iter().all(|earlier| earlier.speaker.name != *name);
-            require(is_new, "name", format!("two models are named `{name}`; give each its own name"))?;
-            let can_count_cost = !needs_prices || model.policy.prices.is_some();
-            let advice = "add `prices = { input = …, output = … }`, in dollars per million tokens";
-            require(can_count_cost, "name", format!("`max_cost` needs the prices of `{name}`; {advice}"))?;
-            Ok(model)
-        };
-        let model = check().map_err(|problem: Problem| problem.within(format!("models.{index}")))?;
-        models.push(model);
-    }
-    let problem = "every model has `episodes = false`, so there is nothing to run";
-    require(models.iter().any(|model| model.has_episodes), "models.0.episodes", problem)?;
-    Ok(models)
 }
 
 fn judge(table: &JudgeTable, models: &[Model]) -> Checked<Judge> {
-    let model = Model::named(models, "model", &table.model)?;
-    model.require_takes(table.temperature)?;
     require(table.questions != Some(0), "questions", "`questions` is 0, but must be at least 1")?;
-    let mut speaker = model.speaker.clone();
-    speaker.sampling.temperature = speaker.sampling.temperature.map(|_| table.temperature.unwrap_or(0.0));
-    Ok(Judge { speaker, questions: table.questions })
+    Ok(Judge {
+        speaker: Model::named(models, "model", &table.model)?.as_judge(table.temperature)?,
+        questions: table.questions,
+    })
 }
 
 fn questions(table: &QuestionsTable, folder: &Path, largest_k: usize) -> Checked<Vec<Question>> {

@@ -131,6 +131,14 @@ impl Model {
         })
     }
 
+    /// At `temperature`, or else at 0 if it takes one.
+    pub(super) fn as_judge(&self, temperature: Option<f64>) -> Checked<Speaker> {
+        self.require_takes(temperature)?;
+        let mut speaker = self.speaker.clone();
+        speaker.sampling.temperature = speaker.sampling.temperature.map(|_| temperature.unwrap_or(0.0));
+        Ok(speaker)
+    }
+
     /// Whether another table may set this `temperature` for it.
     pub(super) fn require_takes(&self, temperature: Option<f64>) -> Checked<()> {
         let name = &self.speaker.name;

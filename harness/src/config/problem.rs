@@ -9,7 +9,8 @@ use toml::de::{DeTable, DeValue};
 use crate::error::{Error, suggest};
 use crate::input::line_of;
 
-const TOP_LEVEL_KEYS: [&str; 7] = ["seed", "rounds", "k", "replicates", "conditions", "max_calls", "max_cost"];
+const TOP_LEVEL_KEYS: [&str; 8] =
+    ["scenario", "seed", "rounds", "k", "replicates", "conditions", "max_calls", "max_cost"];
 
 pub(super) enum Problem {
     /// What is wrong with the value at a dotted path, such as `models.0.temperature`.

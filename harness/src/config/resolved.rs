@@ -2,11 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
+use super::Config;
 use super::file::{PromptsTable, QuestionsTable};
-use super::{Config, Source};
+use super::setup::write_stored;
 use crate::error::{Error, Result};
 use crate::folder::{replace, replace_with};
-use crate::study::{Origin, Question, Templates};
+use crate::prompts::Templates;
+use crate::study::{Origin, Question};
 
 impl Config {
     /// Writes a config that needs no default and no other folder, with the files that it names beside it.
@@ -16,12 +18,7 @@ impl Config {
         file.questions = QuestionsTable { path: Some("questions.jsonl".into()), ..QuestionsTable::default() };
         file.prompts = PromptsTable { path: Some("prompts".into()) };
         write_questions_and_prompts(folder, &self.study.questions, &self.study.templates)?;
-        for (table, model) in file.models.iter_mut().zip(&self.models) {
-            if let Source::Local { revision, precision, .. } = &model.source {
-                table.precision = *precision;
-                table.revision.clone_from(revision);
-            }
-        }
+        self.setup.pin(&mut file.models);
 
         let origin_of =
             |name: &str| self.study.conditions.iter().find(|known| known.name == name).map(|known| &known.origin);
@@ -35,7 +32,7 @@ impl Config {
             };
             if let Some(own) = self.own_prompts.get(&table.name) {
                 let place = place(own.files().flat_map(|(name, text)| [name, text]).collect::<String>().as_bytes());
-                write_prompts(&folder.join(&place), own)?;
+                own.write(&folder.join(&place))?;
                 table.prompts = own.files().next().map(|_| place);
             } else if let Some(Origin::Supplied(supplied)) = origin_of(&table.name) {
                 let mut content = Vec::new();
@@ -45,11 +42,7 @@ impl Config {
                 (table.answers, table.encoding, table.sheet) = (Some(place), None, None);
             }
         }
-        let heading = format!(
-            "# The settings of this run, written by divlab {}. Edit a copy, not this file.",
-            env!("CARGO_PKG_VERSION")
-        );
-        replace_with(path, format!("{heading}\n\n{}", toml::to_string(&file).map_err(Error::writing(path))?)).map(drop)
+        write_stored(path, &file)
     }
 }
 
@@ -58,9 +51,5 @@ pub fn write_questions_and_prompts(folder: &Path, questions: &[Question], templa
     replace(&folder.join("questions.jsonl"), |file| {
         questions.iter().try_for_each(|question| writeln!(file, "{}", serde_json::to_string(question)?))
     })?;
-    write_prompts(&folder.join("prompts"), templates)
-}
-
-fn write_prompts(folder: &Path, templates: &Templates) -> Result<()> {
-    templates.files().try_for_each(|(name, text)| replace_with(&folder.join(name), format!("{text}\n")).map(drop))
+    templates.write(&folder.join("prompts"))
 }

@@ -49,7 +49,9 @@ impl Scoring {
             }
             .map_err(|problem| problem.within(format!("embedders.{index}")))
         };
-        let embedders = table.embedders.iter_mut().enumerate().map(check).collect::<Checked<Vec<_>>>()?;
+        let entries =
+            table.embedders.get_or_insert_with(|| vec![EmbedderEntry::Id(divlab_embed::DEFAULT_MODEL.to_owned())]);
+        let embedders = entries.iter_mut().enumerate().map(check).collect::<Checked<Vec<_>>>()?;
         require_distinct("embedders", &embedders.iter().map(|embedder| &embedder.name).collect::<Vec<_>>())?;
         let served: Vec<String> = embedders.iter().filter_map(Embedder::paid_fingerprint).collect();
         let differ = served.iter().enumerate().all(|(index, fingerprint)| !served[..index].contains(fingerprint));

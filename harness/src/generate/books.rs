@@ -4,14 +4,15 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use divlab_llm::Run;
-use divlab_llm::journal::{Journal, Outcome, Record};
+use divlab_llm::journal::{Inputs, Journal, Outcome, Record};
 use divlab_runtime::{ModelFiles, Precision};
 
 use super::suspicions::Suspicions;
 use super::{Ledger, inputs};
-use crate::config::{Config, Source};
+use crate::config::{Config, Setup, Source};
 use crate::error::Result;
 use crate::folder::RunFolder;
+use crate::study::Study;
 use crate::terminal::{self, Progress};
 
 /// Kept up to date with every record, old and new.
@@ -33,16 +34,25 @@ pub enum Models {
 }
 
 impl Books {
-    /// Reads the journal, pins each embedded model in `config` to a revision and a precision, and checks that
-    /// nothing which shapes replies has changed.
-    pub fn open(config: &mut Config, folder: &RunFolder, models: Models) -> Result<(Run, Self)> {
-        let accounts =
-            Accounts { ledger: Ledger::new(config), suspicions: Suspicions::new(config), progress: HashMap::new() };
+    /// Reads the journal, pins each embedded model in `setup` to a revision and a precision, and checks that
+    /// nothing which shapes replies has changed: neither the models, nor the protocol's own `inputs`.
+    pub fn open(
+        setup: &mut Setup,
+        study: Option<&Study>,
+        inputs: Inputs,
+        folder: &RunFolder,
+        models: Models,
+    ) -> Result<(Run, Self)> {
+        let accounts = Accounts {
+            ledger: Ledger::new(setup, study),
+            suspicions: Suspicions::new(setup),
+            progress: HashMap::new(),
+        };
         let books = Self(Arc::new(Mutex::new(accounts)));
         let observer = books.clone();
         let journal = Journal::open(&folder.journal(), move |record| observer.accounts().add(record))?;
 
-        for model in &mut config.models {
+        for model in &mut setup.models {
             let [earlier, earlier_precision] =
                 ["revision", "precision"].map(|key| inputs::earlier_setting(journal.earlier_inputs(), model, key));
             let Source::Local { location, revision, device, precision } = &mut model.source else { continue };
@@ -61,9 +71,13 @@ impl Books {
                 Models::TrustJournal => earlier.or(revision.take()),
             };
         }
-        let inputs = inputs::of(config);
+        let inputs = inputs::with_setup(inputs, setup);
         inputs::check(&inputs, journal.earlier_inputs(), folder)?;
-        Ok((Run::new(journal, inputs, config.study.seed), books))
+        Ok((Run::new(journal, inputs, setup.seed), books))
+    }
+
+    pub fn of_study(config: &mut Config, folder: &RunFolder, models: Models) -> Result<(Run, Self)> {
+        Self::open(&mut config.setup, Some(&config.study), inputs::of_study(&config.study), folder, models)
     }
 
     pub fn accounts(&self) -> MutexGuard<'_, Accounts> {
@@ -73,6 +87,10 @@ impl Books {
 
 impl Accounts {
     fn add(&mut self, record: &Record) {
+        // What a person or a remote player said is no call.
+        if record.address.text("model").is_none() {
+            return;
+        }
         self.ledger.add(record);
         self.suspicions.add(record).into_iter().for_each(terminal::warn);
         let Some((progress, setbacks)) = record.address.text("model").and_then(|model| self.progress.get_mut(model))

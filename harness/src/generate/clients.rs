@@ -10,7 +10,7 @@ use divlab_runtime::ModelFiles;
 use divlab_runtime::ops::Compute;
 
 use super::keys;
-use crate::config::{Config, Model, Source};
+use crate::config::{Config, Model, Setup, Source};
 use crate::error::{Error, Result};
 use crate::study::{Ask, Call, Texts, answerer};
 use crate::terminal;
@@ -25,11 +25,20 @@ impl Clients {
         let judge = config.judge.as_ref().filter(|_| with_judge).map(|judge| &judge.speaker.name);
         let is_used =
             |model: &&Model| model.has_episodes || is_agent(config, model) || Some(&model.speaker.name) == judge;
+        Self::connect_to(config.setup.models.iter().filter(is_used), &config.setup, run)
+    }
+
+    pub fn connect_to<'a>(models: impl Iterator<Item = &'a Model>, setup: &Setup, run: &Arc<Run>) -> Result<Self> {
         let client = |model: &Model| {
-            let client = Client::new(run.clone(), backend(model, config)?, model.policy.clone());
+            let client = Client::new(run.clone(), backend(model, setup)?, model.policy.clone());
             Ok((model.speaker.name.clone(), Arc::new(client)))
         };
-        config.models.iter().filter(is_used).map(client).collect::<Result<_>>().map(Self)
+        models.map(client).collect::<Result<_>>().map(Self)
+    }
+
+    /// Why models have left calls unmade.
+    pub fn troubles(&self) -> Vec<String> {
+        self.iter().filter_map(|(name, client)| trouble(name, client)).collect()
     }
 
     pub fn of(&self, name: &str) -> Option<Arc<Client>> {
@@ -41,7 +50,7 @@ impl Clients {
         Self(names.filter_map(|name| Some((name.clone(), self.of(name)?))).collect())
     }
 
-    pub(super) fn iter(&self) -> impl Iterator<Item = (&String, &Arc<Client>)> {
+    pub fn iter(&self) -> impl Iterator<Item = (&String, &Arc<Client>)> {
         self.0.iter()
     }
 }
@@ -65,7 +74,7 @@ pub(super) fn trouble(name: &str, client: &Client) -> Option<String> {
     stopped.or_else(|| client.gave_up().map(|failure| format!("some requests to `{name}` kept failing: {failure}")))
 }
 
-fn backend(model: &Model, config: &Config) -> Result<Box<dyn Backend>> {
+fn backend(model: &Model, setup: &Setup) -> Result<Box<dyn Backend>> {
     let name = &model.speaker.name;
     match &model.source {
         Source::Local { location, revision, device, precision } => {
@@ -77,7 +86,7 @@ fn backend(model: &Model, config: &Config) -> Result<Box<dyn Backend>> {
             Ok(Box::new(LocalBackend::new(files, Compute::new(*device, precision.unwrap_or_default())?)?))
         }
         Source::Server { endpoint, key, .. } => {
-            let backend = HttpBackend::new(*endpoint.clone(), keys::find(key.as_ref(), name, &config.folder)?);
+            let backend = HttpBackend::new(*endpoint.clone(), keys::find(key.as_ref(), name, &setup.folder)?);
             Ok(Box::new(backend.map_err(|failure| Error::Input(format!("model `{name}`: {failure}")))?))
         }
     }

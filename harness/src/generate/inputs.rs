@@ -5,11 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use divlab_llm::journal::{Inputs, Settings};
 use serde_json::{Value, json};
 
-use crate::config::{Config, Model, Source};
+use crate::config::{Model, Setup, Source};
 use crate::episode::PAPER_CONDITIONS;
 use crate::error::{Error, Result};
 use crate::folder::RunFolder;
-use crate::study::{AGENT_MODEL, Design, Plan, Question, Templates};
+use crate::prompts::Templates;
+use crate::study::{AGENT_MODEL, Design, Plan, Question, Study};
 
 const MODEL: &str = "model";
 const CONDITION: &str = "condition";
@@ -19,11 +20,16 @@ const MOST_CHANGES_LISTED: usize = 10;
 
 /// Rounds, k, the URL, the key, limits and prices are left out: they decide which calls are made, and
 /// not what comes back.
-pub fn of(config: &Config) -> Inputs {
-    let study = &config.study;
-    let templates = Templates::OF_PAPER.map(|name| (name.to_owned(), json!(study.templates.text(name))));
+pub fn with_setup(mut inputs: Inputs, setup: &Setup) -> Inputs {
     let models: BTreeMap<_, _> =
-        config.models.iter().map(|model| (model.speaker.name.clone(), settings_of(model))).collect();
+        setup.models.iter().map(|model| (model.speaker.name.clone(), settings_of(model))).collect();
+    inputs.run.insert("seed".to_owned(), json!(setup.seed));
+    inputs.parts.extend([(AGENT_MODEL.to_owned(), models.clone()), (MODEL.to_owned(), models)]);
+    inputs
+}
+
+pub fn of_study(study: &Study) -> Inputs {
+    let templates = Templates::OF_PAPER.map(|name| (name.to_owned(), json!(study.templates.text(name))));
     let questions = study.questions.iter().map(|Question { id, text, perspectives, .. }| {
         let given = Some(perspectives).filter(|given| !given.is_empty());
         (id.clone(), settings([("text", json!(text)), ("perspectives", json!(given))]))
@@ -31,16 +37,8 @@ pub fn of(config: &Config) -> Inputs {
     let conditions = study.conditions.iter().filter(|condition| !PAPER_CONDITIONS.contains(&condition.name.as_str()));
     let conditions =
         conditions.filter_map(|condition| Some((condition.name.clone(), settings_of_plan(condition.plan()?))));
-    let parts = [
-        (AGENT_MODEL, models.clone()),
-        (MODEL, models),
-        (QUESTION, questions.collect()),
-        (CONDITION, conditions.collect()),
-    ];
-    Inputs {
-        run: templates.into_iter().chain([("seed".to_owned(), json!(study.seed))]).collect(),
-        parts: parts.map(|(part, entries)| (part.to_owned(), entries)).into(),
-    }
+    let parts = [(QUESTION, questions.collect()), (CONDITION, conditions.collect())];
+    Inputs { run: templates.into(), parts: parts.map(|(part, entries)| (part.to_owned(), entries)).into() }
 }
 
 /// Without what is not set, so that a setting which a later version adds changes no earlier run.

@@ -32,8 +32,12 @@ pub fn judge<'a>(
 ) -> Result<Judged<'a>> {
     let Some(judge) = &config.judge else { return Ok(Judged::default()) };
     let (name, items) = (&judge.speaker.name, judge.items(&config.study, episodes));
-    let open =
-        config.models.iter().find(|model| model.speaker.name == *name).map_or(1, |model| model.policy.concurrency);
+    let open = config
+        .setup
+        .models
+        .iter()
+        .find(|model| model.speaker.name == *name)
+        .map_or(1, |model| model.policy.concurrency);
     let rate_all = |client: &Client| {
         let ratings = stream::iter(0..items.len())
             .map(async |index| (index, judge.rate(&config.study, &items[index], client).await));

@@ -7,9 +7,9 @@ use divlab_llm::journal::{Outcome, Record};
 use divlab_llm::{Amount, Budget, Kind, Prices, Usage};
 
 use super::Shard;
-use crate::config::Config;
+use crate::config::Setup;
 use crate::episode::Episode;
-use crate::study::answerer;
+use crate::study::{Study, answerer};
 use crate::terminal::count;
 
 /// Stands in the `condition` column for the calls that all conditions share.
@@ -44,7 +44,9 @@ pub struct Tally {
 }
 
 pub struct Ledger {
-    config: Config,
+    setup: Setup,
+    /// A scenario has none.
+    study: Option<Study>,
     questions: HashSet<String>,
     pub groups: BTreeMap<Group, Tally>,
     spent_by_question: HashMap<String, Amount>,
@@ -84,10 +86,11 @@ impl Tally {
 }
 
 impl Ledger {
-    pub fn new(config: &Config) -> Self {
+    pub fn new(setup: &Setup, study: Option<&Study>) -> Self {
         Self {
-            questions: config.study.questions.iter().map(|question| question.id.clone()).collect(),
-            config: config.clone(),
+            questions: study.iter().flat_map(|study| &study.questions).map(|question| question.id.clone()).collect(),
+            setup: setup.clone(),
+            study: study.cloned(),
             groups: BTreeMap::new(),
             spent_by_question: HashMap::new(),
             accepted: HashMap::new(),
@@ -101,7 +104,7 @@ impl Ledger {
         let (model, question) =
             (address.text("model").unwrap_or_default(), address.text("question").unwrap_or_default());
         let prices = self.prices(answerer(address));
-        let condition = address.text("condition").unwrap_or(PERSPECTIVES);
+        let condition = address.text("condition").or(address.text("player")).unwrap_or(PERSPECTIVES);
         let k = address.number("k").unwrap_or(0);
         let group = Group {
             model: model.to_owned(),
@@ -164,7 +167,7 @@ impl Ledger {
 
     /// How many calls `model` still has to make in `shard`, if none fails.
     pub fn calls_left(&self, model: &str, shard: Shard) -> usize {
-        let study = &self.config.study;
+        let Some(study) = &self.study else { return 0 };
         let accepted =
             |question: &str| self.accepted.get(model).and_then(|accepted| accepted.get(question)).copied().unwrap_or(0);
         let left =
@@ -176,14 +179,17 @@ impl Ledger {
     pub fn budget(&self, shard: Shard) -> Budget {
         let [mut questions, mut calls, mut cost] = [(); 3].map(|()| vec![0.0; shard.count as usize]);
         self.questions.iter().for_each(|question| questions[shard.index_of(question)] += 1.0);
+        if shard == Shard::WHOLE {
+            questions.fill(1.0);
+        }
         for (question, spent) in &self.spent_by_question {
             calls[shard.index_of(question)] += spent.calls as f64;
             cost[shard.index_of(question)] += spent.cost;
         }
         Budget::new(
             // The nudge keeps round-off from costing a whole call.
-            self.config.max_calls.map(|limit| (shard.allowance(limit as f64, &questions, &calls) + 1e-6) as u64),
-            self.config.max_cost.map(|limit| shard.allowance(limit, &questions, &cost)),
+            self.setup.max_calls.map(|limit| (shard.allowance(limit as f64, &questions, &calls) + 1e-6) as u64),
+            self.setup.max_cost.map(|limit| shard.allowance(limit, &questions, &cost)),
         )
     }
 
@@ -197,18 +203,18 @@ impl Ledger {
     }
 
     fn prices(&self, model: &str) -> Option<Prices> {
-        self.config.called_models().find(|known| known.speaker.name == model)?.policy.prices
+        self.setup.called_models().find(|known| known.speaker.name == model)?.policy.prices
     }
 
     fn excluded_by(&self, record: &Record) -> Option<(&'static str, String)> {
-        let (address, study) = (&record.address, &self.config.study);
+        let (address, study) = (&record.address, self.study.as_ref()?);
         let text = |part, is_planned: &dyn Fn(&str) -> bool| {
             address.text(part).filter(|text| !is_planned(text)).map(|text| (part, text.to_owned()))
         };
         let number = |part, is_planned: &dyn Fn(usize) -> bool| {
             address.number(part).filter(|&n| !is_planned(n)).map(|n| (part, n.to_string()))
         };
-        text("model", &|name| self.config.studied_models().any(|model| model.speaker.name == name))
+        text("model", &|name| self.setup.models.iter().any(|model| model.has_episodes && model.speaker.name == name))
             .or_else(|| text("question", &|id| self.questions.contains(id)))
             .or_else(|| number("k", &|k| study.k.contains(&k)))
             .or_else(|| {

@@ -84,7 +84,7 @@ pub fn generate(
 
     let start = |model: &'_ Model| {
         let is_cast = |other: &&Model| other.speaker.name == model.speaker.name || clients::is_agent(config, other);
-        let cast: Vec<&Model> = config.models.iter().filter(is_cast).collect();
+        let cast: Vec<&Model> = config.setup.models.iter().filter(is_cast).collect();
         (Arc::new(clients.only(&cast)), cast)
     };
     let starts: Vec<_> = config.studied_models().map(|model| (model, start(model))).collect();

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use divlab_llm::journal::Record;
 
 use super::embedding::EMBEDDINGS;
-use crate::config::{Config, Source};
+use crate::config::{Setup, Source};
 use crate::study::answerer;
 
 /// A prompt this short fits every context window.
@@ -35,9 +35,9 @@ struct Watch {
 }
 
 impl Suspicions {
-    pub fn new(config: &Config) -> Self {
+    pub fn new(setup: &Setup) -> Self {
         let thinkers =
-            config.models.iter().filter(|model| matches!(model.source, Source::Server { wants_thinking: true, .. }));
+            setup.models.iter().filter(|model| matches!(model.source, Source::Server { wants_thinking: true, .. }));
         Self { may_think: thinkers.map(|model| model.speaker.name.clone()).collect(), ..Self::default() }
     }
 

@@ -114,6 +114,26 @@ impl Call {
 }
 
 impl Speaker {
+    /// The schema of one sentence, or of any text if the model is not held to that.
+    pub fn sentence(&self) -> Value {
+        if self.one_sentence {
+            json!({"type": "string", "pattern": List::Answers.pattern()})
+        } else {
+            json!({"type": "string"})
+        }
+    }
+
+    /// Asks for an object with these `properties`, which are about as long as so many `answers`.
+    pub fn request(&self, name: &str, messages: Vec<Message>, properties: Value, answers: u32) -> Request {
+        Request {
+            model: self.model.clone(),
+            messages,
+            schema: Schema { name: name.to_owned(), json: object(properties) },
+            sampling: self.sampling.clone(),
+            max_tokens: FRAME_TOKENS + self.max_tokens_per_answer * answers,
+        }
+    }
+
     /// Asks for `count` texts.
     pub(super) fn call(&self, address: Address, messages: Vec<Message>, list: List, count: usize) -> Call {
         let mut item = json!({"type": "string"});

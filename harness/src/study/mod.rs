@@ -22,9 +22,10 @@ pub use judge::Judge;
 pub use questions::{Question, QuestionColumns, is_label};
 use rounds::Stage;
 pub use supplied::{Grid, Supplied};
-pub use templates::Templates;
+pub use templates::PROMPTS;
 
 use crate::episode::{Agent, Ending, Episode, EpisodeId};
+use crate::prompts::Templates;
 
 /// The grid that each model goes through.
 #[derive(Debug, Clone)]

@@ -25,3 +25,6 @@ mod shards;
 mod study;
 mod supplied;
 mod tables;
+mod werewolf;
+mod werewolf_logs;
+mod werewolf_server;

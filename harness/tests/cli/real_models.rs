@@ -10,7 +10,7 @@ use crate::lab::{CONFIG, Lab, Running, repository};
 use crate::mock::{Mock, Response};
 use crate::money::dry_run_totals;
 
-const TINY_MODEL: &str = "HuggingFaceTB/SmolLM2-135M-Instruct";
+pub const TINY_MODEL: &str = "HuggingFaceTB/SmolLM2-135M-Instruct";
 
 fn real_lab(rounds: usize, model_table: &str) -> Lab {
     let lab = Lab::empty();
@@ -111,7 +111,7 @@ fn the_built_in_questions_are_sixty_in_each_category_and_none_is_a_near_duplicat
 }
 
 #[test]
-#[ignore = "needs a llama-server: DIVLAB_TEST_SERVER=http://127.0.0.1:8080/v1 cargo test -- --ignored"]
+#[ignore = "needs a llama-server: DIVLAB_TEST_SERVER=http://127.0.0.1:8080/v1 cargo test -- --ignored a_real_server"]
 fn a_real_server_serves_a_whole_experiment_as_the_dry_run_said() {
     let url = std::env::var("DIVLAB_TEST_SERVER").expect("DIVLAB_TEST_SERVER names the server's base URL");
     let settings = "model = \"any\"\nconcurrency = 2\none_sentence = true\nmax_attempts = 8";

@@ -48,7 +48,7 @@ pub(super) fn read(path: &Path, mut visit: impl FnMut(Record)) -> Result<Option<
     }
     let header: Header<Inputs> = lines.parse()?;
     while let Some(record) = lines.next::<Record>()? {
-        if matches!(record.outcome, Outcome::Accepted { .. }) && record.reply.is_none() {
+        if matches!(record.outcome, Outcome::Accepted { json: None }) && record.reply.is_none() {
             return Err(lines.damaged("an accepted record has no reply"));
         }
         visit(record);

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use file::Writer;
+pub(crate) use record::now_in_milliseconds;
 pub use record::{Inputs, Outcome, Record, Settings};
 
 use crate::{Address, Failure, Part, lock};
@@ -143,7 +144,7 @@ impl Verdicts {
     fn insert(&mut self, record: &Record) -> Option<Verdict> {
         let verdict = match &record.outcome {
             Outcome::Accepted { json } => {
-                Verdict::Accepted(json.as_deref().unwrap_or(&record.reply.as_ref()?.text).into())
+                Verdict::Accepted(json.as_ref().or(record.reply.as_ref().map(|reply| &reply.text))?.as_str().into())
             }
             Outcome::Rejected(_) => Verdict::AskAgain,
             Outcome::Failed(failure) => Verdict::Failed(Box::new(failure.clone())),

@@ -37,7 +37,7 @@ pub struct Inputs {
 pub struct Record {
     /// The call, with its attempt.
     pub address: Address,
-    /// [`Request::digest`].
+    /// [`Request::digest`], or `note` for an input that no request asked for.
     pub digest: String,
     /// The verdict that replay follows.
     #[serde(flatten)]

@@ -1,9 +1,10 @@
-//! The figure of `divlab score --compare`: each level's scores, and the paired differences between levels.
+//! Estimates with their intervals, one on each line, in panels one above another.
 
 use plotters::coord::Shift;
 use plotters::coord::types::RangedCoordf64;
 use plotters::prelude::*;
 use plotters::style::text_anchor::HPos;
+use serde::{Deserialize, Serialize};
 
 use super::canvas::{
     Drawn, Figure, GRID, Surface, lettering, pt, range_around, rule, ticks, width_of, write, write_within,
@@ -20,59 +21,90 @@ const MARGIN: f64 = 8.0;
 const DOT: RGBColor = RGBColor(185, 190, 196);
 const MOST_DOTS: usize = 300;
 
-/// A label, and one value for each pair.
-pub type Series = (String, Vec<f64>);
-
+#[derive(Serialize, Deserialize)]
 pub struct Forest {
-    /// What the values are.
-    pub measure: String,
-    pub levels: Vec<Series>,
-    pub differences: Vec<Series>,
+    pub panels: Vec<Panel>,
     pub caption: String,
 }
 
+#[derive(Serialize, Deserialize)]
+pub struct Panel {
+    /// What the values are.
+    pub axis: String,
+    /// Differences are drawn in black, with a line at 0.
+    pub is_differences: bool,
+    pub rows: Vec<Row>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Row {
+    pub label: String,
+    pub estimate: Estimate,
+    /// What the estimate rests on, drawn as dots.
+    pub values: Vec<f64>,
+}
+
+impl Row {
+    pub fn mean_of(label: String, values: Vec<f64>) -> Self {
+        Self { label, estimate: Estimate::of_mean(&values), values }
+    }
+}
+
 impl Forest {
+    pub(super) fn labels(&self) -> impl Iterator<Item = &String> {
+        self.panels.iter().flat_map(|panel| &panel.rows).map(|row| &row.label)
+    }
+
     fn label_width(&self) -> f64 {
-        let widths = self.levels.iter().chain(&self.differences).map(|(label, _)| width_of(label, 7.5));
-        widths.fold(30.0, f64::max).min(220.0).ceil() + 2.0 * MARGIN
+        self.labels().map(|label| width_of(label, 7.5)).fold(30.0, f64::max).min(220.0).ceil() + 2.0 * MARGIN
     }
 
     /// Returns where the panel ends.
-    fn draw_panel<B: Surface>(&self, page: &DrawingArea<B, Shift>, top: f64, is_differences: bool) -> Drawn<f64> {
-        let rows = if is_differences { &self.differences } else { &self.levels };
+    fn draw_panel<B: Surface>(&self, page: &DrawingArea<B, Shift>, top: f64, panel: &Panel) -> Drawn<f64> {
+        let Panel { axis: title, is_differences, rows } = panel;
         let (left, bottom) = (self.label_width(), top + ROW_HEIGHT * rows.len() as f64);
-        let ends = rows.iter().filter_map(|(_, values)| Estimate::of_mean(values).interval).flat_map(<[f64; 2]>::from);
-        let values = rows.iter().flat_map(|(_, values)| values).copied();
-        let axis = RangedCoordf64::from(range_around(values.chain(ends).chain(is_differences.then_some(0.0))));
+        let ends = rows
+            .iter()
+            .flat_map(|Row { estimate, .. }| estimate.interval.map_or([estimate.value; 2], <[f64; 2]>::from));
+        let values = rows.iter().flat_map(|row| &row.values).copied();
+        let axis = RangedCoordf64::from(range_around(
+            values.chain(ends).chain((*is_differences || rows.is_empty()).then_some(0.0)),
+        ));
         let x_of = |value: f64| axis.map(&value, (pt(left), pt(left + PLOT_WIDTH)));
 
         for (tick, label) in ticks(&axis) {
-            let colour = if is_differences && tick.abs() < 1e-9 { BLACK } else { GRID };
+            let colour = if *is_differences && tick.abs() < 1e-9 { BLACK } else { GRID };
             rule(page, (x_of(tick), pt(top)), (x_of(tick), pt(bottom)), colour)?;
             write(page, &label, &lettering(6.5, HPos::Center), (x_of(tick), pt(bottom + 7.0)))?;
         }
         rule(page, (pt(left), pt(bottom)), (pt(left + PLOT_WIDTH), pt(bottom)), BLACK)?;
-        let title = if is_differences { "Paired difference" } else { &self.measure };
-        write(page, title, &lettering(7.0, HPos::Center), (pt(left + PLOT_WIDTH / 2.0), pt(bottom + 17.0)))?;
+        write_within(
+            page,
+            title,
+            (7.0, HPos::Center),
+            (pt(left + PLOT_WIDTH / 2.0), pt(bottom + 17.0)),
+            pt(PLOT_WIDTH),
+        )?;
 
-        let labels: Vec<&str> = rows.iter().map(|(label, _)| label.as_str()).collect();
+        // A label keeps its look from panel to panel.
+        let mut labels: Vec<&str> = Vec::new();
+        self.labels().for_each(|label| labels.extend((!labels.contains(&label.as_str())).then_some(label.as_str())));
         let mut random = fastrand::Rng::with_seed(1);
-        for (index, (label, values)) in rows.iter().enumerate() {
+        for (index, Row { label, estimate, values }) in rows.iter().enumerate() {
             let y = top + ROW_HEIGHT * (index as f64 + 0.5);
             write_within(page, label, (7.5, HPos::Right), (pt(left - MARGIN), pt(y)), pt(left - 1.2 * MARGIN))?;
             for &value in values.iter().step_by(values.len().div_ceil(MOST_DOTS).max(1)) {
                 let at = (x_of(value), pt(y + (random.f64() - 0.5) * ROW_HEIGHT * 0.6));
                 page.draw(&Circle::new(at, pt(0.9), DOT.filled()))?;
             }
-            let look = if is_differences { Look::PLAIN } else { Look::of(label, &labels) };
-            let Estimate { value, interval } = Estimate::of_mean(values);
-            if let Some((low, high)) = interval {
+            let look = if *is_differences { Look::PLAIN } else { Look::of(label, &labels) };
+            if let Some((low, high)) = estimate.interval {
                 page.draw(&PathElement::new(
                     [(x_of(low), pt(y)), (x_of(high), pt(y))],
                     look.colour.stroke_width(pt(1.3) as u32),
                 ))?;
             }
-            look.draw_marker(page, (x_of(value), pt(y)))?;
+            look.draw_marker(page, (x_of(estimate.value), pt(y)))?;
         }
         Ok(bottom + AXIS_HEIGHT)
     }
@@ -80,13 +112,13 @@ impl Forest {
 
 impl Figure for Forest {
     fn size(&self) -> (f64, f64) {
-        let rows = (self.levels.len() + self.differences.len()) as f64;
-        (self.label_width() + PLOT_WIDTH + MARGIN, 2.0 * MARGIN + ROW_HEIGHT * rows + 2.0 * AXIS_HEIGHT)
+        let height = ROW_HEIGHT * self.labels().count() as f64 + AXIS_HEIGHT * self.panels.len() as f64;
+        (self.label_width() + PLOT_WIDTH + MARGIN, 2.0 * MARGIN + height)
     }
 
     fn draw<B: Surface>(&self, page: &DrawingArea<B, Shift>) -> Drawn {
-        let middle = self.draw_panel(page, MARGIN, false)?;
-        let (end, width) = (self.draw_panel(page, middle, true)?, self.size().0);
+        let end = self.panels.iter().try_fold(MARGIN, |top, panel| self.draw_panel(page, top, panel))?;
+        let width = self.size().0;
         write_within(page, &self.caption, (6.0, HPos::Center), (pt(width / 2.0), pt(end)), pt(width - MARGIN))
     }
 }

@@ -2,14 +2,14 @@
 
 mod canvas;
 mod curves;
-mod forest;
+pub mod forest;
 mod look;
 
 use std::path::{Path, PathBuf};
 
 use canvas::Figure;
 use curves::{Along, Curves};
-pub use forest::Forest;
+use forest::Forest;
 use rayon::prelude::*;
 
 use super::scores::Scope;
@@ -66,9 +66,9 @@ pub fn write(folder: &Path, points: &[Point]) -> Result<Vec<Drawing>> {
     Ok(drawings)
 }
 
-pub fn write_forest(folder: &Path, name: &str, forest: &Forest) -> Result<[PathBuf; 2]> {
-    warn_of_missing_letters(forest.levels.iter().map(|(label, _)| label));
-    Ok(save(forest, folder, name, String::new())?.paths)
+pub fn write_forest(folder: &Path, name: &str, forest: &Forest) -> Result<Drawing> {
+    warn_of_missing_letters(forest.labels());
+    save(forest, folder, name, forest.caption.clone())
 }
 
 fn save(figure: &impl Figure, folder: &Path, name: &str, caption: String) -> Result<Drawing> {

@@ -1,12 +1,14 @@
 //! `report.html`: one page that needs no other file, made from `report.json` and the figures.
 
 mod explorer;
+pub mod scenario;
 
 use std::path::PathBuf;
 
 pub use explorer::explorer;
 use minijinja::Environment;
 use minijinja::value::Serde;
+pub use scenario::redraw as redraw_scenario;
 use serde::Serialize;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
@@ -19,6 +21,7 @@ use crate::folder::{REPORT, REPORT_DATA, RunFolder, replace_with};
 use crate::input::read_text;
 
 const PAGE: &str = include_str!("page.html");
+const PARTS: &str = include_str!("parts.html");
 const STYLE: &str = include_str!("page.css");
 const SCRIPT: &str = include_str!("explorer.js");
 const MAX_DATA_MIB: u64 = 256;
@@ -61,11 +64,7 @@ impl Report {
 
 /// Writes the page, if the folder has its data.
 pub fn write(folder: &RunFolder, figures: &[Drawing]) -> Result<Option<PathBuf>> {
-    let data = folder.path().join(REPORT_DATA);
-    if !data.exists() {
-        return Ok(None);
-    }
-    let data: Value = serde_json::from_str(&read_text(&data, MAX_DATA_MIB)?).map_err(|_| damaged(folder))?;
+    let Some(data) = read(folder)? else { return Ok(None) };
     let agreement = folder.agreement().exists().then(|| agreement::read(&folder.agreement())).transpose()?;
     // git can check the script out with other line endings than a browser hashes.
     let script = SCRIPT.replace("\r\n", "\n");
@@ -75,14 +74,28 @@ pub fn write(folder: &RunFolder, figures: &[Drawing]) -> Result<Option<PathBuf>>
         "report": data,
         "agreement": agreement,
         "figures": figures.iter().map(|figure| json!({"caption": figure.caption, "svg": figure.svg})).collect::<Vec<_>>(),
-        "style": STYLE,
         "script_hash": base64::Engine::encode(&base64::engine::general_purpose::STANDARD, Sha256::digest(&script)),
         "script": script,
     });
-    let page = Environment::new().render_named_str("page.html", PAGE, Serde(&context)).map_err(|_| damaged(folder))?;
+    render(folder, PAGE, context).map(Some)
+}
+
+fn read(folder: &RunFolder) -> Result<Option<Value>> {
+    let path = folder.path().join(REPORT_DATA);
+    path.exists()
+        .then(|| serde_json::from_str(&read_text(&path, MAX_DATA_MIB)?).map_err(|_| damaged(folder)))
+        .transpose()
+}
+
+fn render(folder: &RunFolder, template: &str, mut context: Value) -> Result<PathBuf> {
+    context["style"] = STYLE.into();
+    let mut environment = Environment::new();
+    let page = environment
+        .add_template("parts.html", PARTS)
+        .and_then(|()| environment.render_named_str("page.html", template, Serde(&context)));
     let path = folder.path().join(REPORT);
-    replace_with(&path, page + "\n")?;
-    Ok(Some(path))
+    replace_with(&path, page.map_err(|_| damaged(folder))? + "\n")?;
+    Ok(path)
 }
 
 fn damaged(folder: &RunFolder) -> Error {

@@ -16,7 +16,7 @@ use statrs::statistics::Statistics;
 /// The level of every test, and 1 minus that of every interval.
 pub const ALPHA: f64 = 0.05;
 
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Estimate {
     pub value: f64,
     /// The 95% t interval. One observation gives none.

@@ -5,18 +5,15 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use divlab_llm::{AskError, Client, Prices, Usage, estimated_tokens};
-use indicatif::HumanCount;
+use divlab_llm::{AskError, Client, estimated_tokens};
 
-use crate::commands::show::format_prompt;
+use crate::commands::bill::{Bill, FILLER, Work};
 use crate::config::Config;
 use crate::episode::{Episode, PAPER_CONDITIONS};
 use crate::error::Result;
 use crate::folder::RunFolder;
-use crate::generate::{self, Books, Models, Shard, Tally};
+use crate::generate::{self, Books, Models, Shard};
 use crate::study::{Ask, Call, List, Texts, answerer};
-use crate::terminal::{self, count, dollars};
-use crate::vector_store::VectorStore;
 
 /// Lengths of a typical text, in bytes, until a model has some of its own in the journal.
 const TYPICAL_ANSWER: usize = 140;
@@ -30,33 +27,11 @@ struct Estimator {
     /// The mean length of each model's answers and perspectives so far.
     lengths: BTreeMap<(String, List), usize>,
     bill: Mutex<Bill>,
-}
-
-#[derive(Default)]
-struct Bill {
-    /// Calls and tokens, by the model that answers.
-    lines: BTreeMap<(String, Work), (u64, Usage)>,
-    sample: Option<Call>,
-}
-
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-enum Work {
-    /// At this k.
-    Study(usize),
-    Judging,
-    Embedding,
-}
-
-impl Bill {
-    fn add(&mut self, model: &str, work: Work, input: u64, output: u64) {
-        let (calls, usage) = self.lines.entry((model.to_owned(), work)).or_default();
-        *calls += 1;
-        *usage += Usage { input, cached: 0, output };
-    }
+    sample: Mutex<Option<Call>>,
 }
 
 pub fn run(mut config: Config, folder: &RunFolder, shard: Shard, arguments: &super::Arguments) -> Result<()> {
-    let (run, books) = Books::open(&mut config, folder, Models::TrustJournal)?;
+    let (run, books) = Books::of_study(&mut config, folder, Models::TrustJournal)?;
     let run = Arc::new(run);
     let mut sizes: BTreeMap<(String, List), Vec<usize>> = BTreeMap::new();
     for episode in generate::replay(&config, &run, Shard::WHOLE)? {
@@ -76,6 +51,7 @@ pub fn run(mut config: Config, folder: &RunFolder, shard: Shard, arguments: &sup
         retry_failed: arguments.retry_failed,
         lengths: lengths.collect(),
         bill: Mutex::default(),
+        sample: Mutex::default(),
     });
     let mut episodes = generate::play_all(&config, &estimator, shard)?;
     if !arguments.generate_only {
@@ -83,70 +59,16 @@ pub fn run(mut config: Config, folder: &RunFolder, shard: Shard, arguments: &sup
     }
     let bill = estimator.bill.lock().unwrap_or_else(PoisonError::into_inner);
 
-    if let Some(Call { address, request, .. }) = &bill.sample {
-        let stand_ins = "<…> stands for text that the model has yet to write";
-        terminal::print(format!(
-            "A sample prompt ({address}); {stand_ins}:\n\n{}\n",
-            format_prompt(request).replace(FILLER, "")
-        ));
-    }
-    let (table, calls, cost) = tabulate(&config, &bill);
-    terminal::print(table);
-    terminal::note(format!(
-        "\nCalls are exact, barring re-asks; equal answers are judged and embedded only once. Tokens are estimates: they take an answer to be {TYPICAL_ANSWER} characters long, or as \
-         long as the model's earlier ones in this run, and leave out thinking and discounts for cached prompts."
-    ));
-
-    let spent = Tally::sum(books.accounts().ledger.groups.values());
-    if spent.calls > 0 {
-        terminal::note(format!(
-            "{} already holds {}, which are not counted above.",
-            folder.path().display(),
-            count(spent.calls, "call")
-        ));
-    }
-    if cost.is_none() {
-        terminal::note(
-            "To see a cost, give each model `prices = { input = …, output = … }`, in dollars per million tokens.",
-        );
-    }
-    if config.max_calls.is_some_and(|limit| spent.calls + calls > limit) {
-        terminal::warn("`max_calls` will stop this run before its end");
-    }
-    if config.max_cost.zip(cost).is_some_and(|(limit, cost)| spent.cost().unwrap_or(0.0) + cost > limit) {
-        terminal::warn("`max_cost` is likely to stop this run before its end");
-    }
+    let sample = estimator.sample.lock().unwrap_or_else(PoisonError::into_inner);
+    let basis = format!(
+        "Calls are exact, barring re-asks; equal answers are judged and embedded only once. Tokens are estimates: they take \
+         an answer to be {TYPICAL_ANSWER} characters long, or as long as the model's earlier ones in this run, and leave out \
+         thinking and discounts for cached prompts."
+    );
+    bill.print(sample.as_ref().map(|call| (&call.address, &call.request)), &basis, &config.setup, folder, &books);
     Ok(())
 }
 
-/// The table, and its totals of calls and cost.
-fn tabulate(config: &Config, bill: &Bill) -> (String, u64, Option<f64>) {
-    let row = |model: &str, k: String, calls, usage: Usage, cost: Option<f64>| {
-        let [calls, input, output] = [calls, usage.input, usage.output].map(|number| HumanCount(number).to_string());
-        vec![model.to_owned(), k, calls, input, output, cost.map_or("unknown".to_owned(), dollars)]
-    };
-    let prices: BTreeMap<&str, Option<Prices>> =
-        config.called_models().map(|model| (model.speaker.name.as_str(), model.policy.prices)).collect();
-    let mut rows = vec![["model", "k", "calls", "input tokens", "output tokens", "cost"].map(str::to_owned).to_vec()];
-    let (mut all_calls, mut all_usage, mut all_cost) = (0, Usage::default(), Some(0.0));
-    for ((model, work), &(calls, usage)) in &bill.lines {
-        let k = match work {
-            Work::Study(k) => k.to_string(),
-            Work::Judging => "judge".to_owned(),
-            Work::Embedding => "embeddings".to_owned(),
-        };
-        let cost = prices[model.as_str()].map(|prices| prices.cost(usage));
-        rows.push(row(model, k, calls, usage, cost));
-        all_calls += calls;
-        all_usage += usage;
-        all_cost = all_cost.zip(cost).map(|(sum, cost)| sum + cost);
-    }
-    rows.push(row("total", String::new(), all_calls, all_usage, all_cost));
-    (terminal::table(&rows, 1), all_calls, all_cost)
-}
-
-/// Brings a stand-in up to length. No real text holds it, so the sample can be shown without it.
-const FILLER: char = '\0';
 const AN_ANSWER: &str = "<an answer>";
 
 impl Estimator {
@@ -174,14 +96,7 @@ impl Estimator {
                 bill.add(&judge.speaker.name, Work::Judging, input, TYPICAL_RATING_TOKENS);
             }
         }
-        for embedder in &config.scoring.embedders {
-            let Some(fingerprint) = embedder.paid_fingerprint() else { continue };
-            let missing = VectorStore::open(&folder.paid_embeddings(), &fingerprint)
-                .missing(config.study.texts_to_embed(episodes));
-            for batch in generate::batches(&missing) {
-                bill.add(&embedder.name, Work::Embedding, estimated_tokens(batch.concat().len() as u64), 0);
-            }
-        }
+        bill.add_embeddings(&config.setup, folder, &config.study.texts_to_embed(episodes).collect::<Vec<_>>());
         Ok(())
     }
 }
@@ -210,8 +125,9 @@ impl Ask for Estimator {
             call.request.estimated_prompt_tokens(),
             estimated_tokens(reply_bytes as u64),
         );
-        if bill.sample.as_ref().is_none_or(|sample| sample_rank(&call) < sample_rank(sample)) {
-            bill.sample = Some(call);
+        let sample = &mut *self.sample.lock().unwrap_or_else(PoisonError::into_inner);
+        if sample.as_ref().is_none_or(|sample| sample_rank(&call) < sample_rank(sample)) {
+            *sample = Some(call);
         }
         Ok(texts)
     }

@@ -7,10 +7,11 @@ use indicatif::HumanCount;
 use serde_json::json;
 
 use crate::analysis::{Encoder, TextTable, cells};
-use crate::config::{Config, Model, Source};
+use crate::config::{Config, Model, Setup, Source};
 use crate::episode::PAPER_CONDITIONS;
 use crate::generate::{Accounts, Judged, Ledger, Tally};
-use crate::study::{Condition, Conditioning, History, Plan, Question, Sight, Templates};
+use crate::prompts::Templates;
+use crate::study::{Condition, Conditioning, History, PROMPTS, Plan, Question, Sight};
 use crate::terminal::{count, dollars};
 
 const PAPER_K: [usize; 4] = [2, 4, 8, 16];
@@ -61,6 +62,12 @@ pub fn settings(config: &Config, accounts: &Accounts, encoders: &[Encoder]) -> V
         let design = condition.plan().map_or("Answers from another system, supplied as a file.".to_owned(), describe);
         cells!["name" => condition.name, "design" => design]
     };
+    let note = "The prompts and every setting are in the run folder, under inputs.";
+    let conditions = TextTable::new("Conditions", note, 2, config.study.conditions.iter().map(condition));
+    [conditions].into_iter().chain(models_and_embedders(&config.setup, accounts, encoders)).collect()
+}
+
+pub fn models_and_embedders(setup: &Setup, accounts: &Accounts, encoders: &[Encoder]) -> [TextTable; 2] {
     let model = |Model { speaker, source, .. }: &Model| {
         let (provider, version) = match source {
             Source::Local { revision, precision, .. } => {
@@ -84,14 +91,8 @@ pub fn settings(config: &Config, accounts: &Accounts, encoders: &[Encoder]) -> V
         ]
     };
     let embedder = |Encoder { label, revision, .. }: &Encoder| cells!["name" => label, "version" => revision.clone().unwrap_or_else(|| list(accounts.suspicions.served_as(label)))];
-    vec![
-        TextTable::new(
-            "Conditions",
-            "The prompts and every setting are in the run folder, under inputs.",
-            2,
-            config.study.conditions.iter().map(condition),
-        ),
-        TextTable::new("Models", "The token cap is for each answer.", 5, config.models.iter().map(model)),
+    [
+        TextTable::new("Models", "The token cap is for each answer.", 5, setup.models.iter().map(model)),
         TextTable::new("Embedders", "", 2, encoders.iter().map(embedder)),
     ]
 }
@@ -140,11 +141,16 @@ pub fn departures(config: &Config) -> Vec<String> {
     let built_in = Question::built_in().unwrap_or_default();
     let is_built_in = study.questions.iter().all(|own| built_in.iter().any(|known| known.text == own.text));
     let has_own_prompts =
-        Templates::OF_PAPER.iter().any(|name| study.templates.text(name) != Templates::built_in().text(name));
+        Templates::OF_PAPER.iter().any(|name| study.templates.text(name) != Templates::built_in(&PROMPTS).text(name));
     let names = || study.conditions.iter().map(|condition| condition.name.as_str());
-    let held: Vec<&String> =
-        config.models.iter().filter(|model| model.speaker.one_sentence).map(|model| &model.speaker.name).collect();
-    let embedder = &config.scoring.embedders[0].name;
+    let held: Vec<&String> = config
+        .setup
+        .models
+        .iter()
+        .filter(|model| model.speaker.one_sentence)
+        .map(|model| &model.speaker.name)
+        .collect();
+    let embedder = &config.setup.scoring.embedders[0].name;
     let departures = [
         Some(format!(
             "Models: {}. The paper used Gemini 2.5 Flash-Lite, Qwen3-32B and GPT-4.1 mini.",
@@ -161,8 +167,8 @@ pub fn departures(config: &Config) -> Vec<String> {
         (study.k != PAPER_K).then(|| format!("k: {}. The paper used {}.", list(&study.k), list(PAPER_K))),
         (!names().eq(PAPER_CONDITIONS)).then(|| format!("Conditions: {}. The paper compared {}.", list(names()), list(PAPER_CONDITIONS))),
         (!held.is_empty()).then(|| format!("Decoding: a grammar held each answer of {} to one sentence.", list(held))),
-        (embedder != divlab_embed::DEFAULT_MODEL || config.scoring.precision != Precision::F32)
-            .then(|| format!("Embedder: {embedder} in {}. The paper used all-mpnet-base-v2.", config.scoring.precision)),
+        (embedder != divlab_embed::DEFAULT_MODEL || config.setup.scoring.precision != Precision::F32)
+            .then(|| format!("Embedder: {embedder} in {}. The paper used all-mpnet-base-v2.", config.setup.scoring.precision)),
         Some(
             "The number of rounds, the sampling settings, the layout of the history, the two scopes and the statistics are this run's \
              choices, where the paper is silent or unclear."

@@ -1,17 +1,17 @@
 //! `divlab experiment`: every stage, in order.
 
 mod dry_run;
-mod methods;
+pub mod methods;
 mod results;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use divlab_llm::Halt;
 
-use super::shortfall;
+use super::{choose_folder, report_spending, shortfall, werewolf};
 use crate::analysis::{Encoder, tables};
-use crate::config::{Config, Model};
+use crate::config::{Config, Experiment, Model};
 use crate::episode::Episode;
 use crate::error::{Error, Result};
 use crate::folder::RunFolder;
@@ -43,8 +43,28 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let mut config = Config::read(&arguments.config)?;
-    let folder = choose_folder(&config, arguments.out.as_deref())?;
+    match Experiment::read(&arguments.config)? {
+        Experiment::Study(config) => run_study(*config, arguments),
+        Experiment::Werewolf(_) if arguments.shard.is_some() => {
+            Err(Error::Input("--shard is only for the study; games run in one process".to_owned()))
+        }
+        Experiment::Werewolf(config) => {
+            let &Arguments { dry_run, generate_only, offline, retry_failed, .. } = arguments;
+            let folder = choose_folder(&config.setup, arguments.out.as_deref())?;
+            werewolf::experiment(
+                *config,
+                &folder,
+                werewolf::Mode { dry_run, generate_only, offline, retry_failed, serving: None },
+            )
+        }
+    }
+}
+
+fn run_study(mut config: Config, arguments: &Arguments) -> Result<()> {
+    let folder = choose_folder(&config.setup, arguments.out.as_deref())?;
+    if matches!(super::stored(&folder), Ok(Experiment::Werewolf(_))) {
+        return Err(Error::in_file(folder.path(), "this holds a run of werewolf; name another folder with --out"));
+    }
     let shard = arguments.shard.unwrap_or(Shard::WHOLE);
     if arguments.dry_run {
         return dry_run::run(config, &folder, shard, arguments);
@@ -59,16 +79,16 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     // All that can be wrong with the setup shows before the first call is paid for.
     let _lock = folder.lock(arguments.shard.map(|shard| (shard.index, shard.count)))?;
     let (run, books) =
-        Books::open(&mut config, &folder, if arguments.offline { Models::TrustJournal } else { Models::Inspect })?;
+        Books::of_study(&mut config, &folder, if arguments.offline { Models::TrustJournal } else { Models::Inspect })?;
     let run = Arc::new(run.with_budget(books.accounts().ledger.budget(shard)).retrying_failed(arguments.retry_failed));
-    let (is_online, scoring) = (!arguments.offline, &config.scoring);
+    let (is_online, scoring) = (!arguments.offline, &config.setup.scoring);
     let clients = is_online.then(|| Clients::connect(&config, &run, !arguments.generate_only)).transpose()?;
     let (mut encoders, mut servers) = (Vec::new(), Vec::new());
     for embedder in scoring.embedders.iter().filter(|_| !arguments.generate_only) {
         let paid = folder.paid_embeddings();
         encoders.push(Encoder::load(embedder, scoring.device, scoring.precision, &folder.embeddings()?, &paid)?);
         if is_online {
-            servers.extend(EmbeddingClient::connect(embedder, &config.folder, &paid, &run)?);
+            servers.extend(EmbeddingClient::connect(embedder, &config.setup.folder, &paid, &run)?);
         }
     }
     if let Some(left_out) = books.accounts().ledger.left_out() {
@@ -91,7 +111,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let Generated { mut episodes, mut troubles } = match clients {
         Some(clients) => {
             // Servers leave the cores idle, but an embedded model needs them all.
-            let idle = if config.models.iter().any(Model::is_local) { &mut [][..] } else { &mut encoders };
+            let idle = if config.setup.models.iter().any(Model::is_local) { &mut [][..] } else { &mut encoders };
             Encoder::meanwhile(idle, |on_trial| generate::generate(&config, clients, &books, shard, on_trial))?
         }
         None => Generated { episodes: generate::replay(&config, &run, shard)?, troubles: Vec::new() },
@@ -137,30 +157,12 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         written.extend(results::write_analysis(&config, &folder, &episodes, &judged, &books.accounts(), &encoders)?);
     }
 
-    let spent = Tally::sum(books.accounts().ledger.groups.values());
-    if answers > 0 || spent.calls > before.calls || outcome.is_ok() {
-        let cost = spent
-            .cost()
-            .filter(|&cost| cost > 0.0)
-            .map(|cost| format!(" The run has cost {} in all.", terminal::dollars(cost)));
-        let calls = count(spent.calls - before.calls, "new call");
-        terminal::note(format!("\n{}, after {calls}.{} Written:", count(answers, "answer"), cost.unwrap_or_default()));
-        written.iter().for_each(|path| terminal::note(format!("  {}", path.display())));
+    if answers > 0 || outcome.is_ok() || Tally::sum(books.accounts().ledger.groups.values()).calls > before.calls {
+        report_spending(&count(answers, "answer"), &before, &books, &written);
+    } else {
+        Tally::sum(books.accounts().ledger.groups.values()).doubt().into_iter().for_each(terminal::warn);
     }
-    spent.doubt().into_iter().for_each(terminal::warn);
     outcome
-}
-
-fn choose_folder(config: &Config, out: Option<&Path>) -> Result<RunFolder> {
-    let default = Path::new("results").join(&config.name);
-    let (folder, beside_config) =
-        (RunFolder::new(out.unwrap_or(&default)), RunFolder::new(config.folder.join(&default)));
-    if out.is_none() && !folder.journal().exists() && beside_config.journal().exists() {
-        let problem = "this config already has a run here, which a start from another folder would pay for again; name the folder to use with --out";
-        return Err(Error::in_file(beside_config.path(), problem));
-    }
-    folder.require_ours_or_free()?;
-    Ok(folder)
 }
 
 /// Someone who meant to resume, but is in the wrong folder, should see so at once.

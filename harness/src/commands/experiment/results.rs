@@ -55,11 +55,15 @@ pub fn write_analysis(
         encoders,
         questions: questions.iter().copied().collect(),
         ratings: judged.ratings.iter().map(|(item, rating)| (item.id(), *rating)).collect(),
-        measures: Measure::ALWAYS.into_iter().chain(config.scoring.measures.iter().copied()).chain(of_judge).collect(),
+        measures: Measure::ALWAYS
+            .into_iter()
+            .chain(config.setup.scoring.measures.iter().copied())
+            .chain(of_judge)
+            .collect(),
     };
     let scores = scorer.score(episodes)?;
     let points = summary::of_scores(episodes, &scores);
-    let contrasts = Contrasts::of(&scores, config.scoring.difference);
+    let contrasts = Contrasts::of(&scores, config.setup.scoring.difference);
     let verdicts = verdict::all(&contrasts, episodes, config.study.rounds);
     tables::write_scores(&folder.scores(), &scores)?;
     tables::write_summary(&folder.summary(), &points, &scores.measures)?;
@@ -77,7 +81,7 @@ pub fn write_analysis(
     let mut caveats = caveats::all(&overview.last, episodes);
     caveats.extend(encoders.iter().flat_map(|encoder| encoder.doubts(&answers, "answer")).map(|doubt| doubt + "."));
     Report {
-        name: config.name.clone(),
+        name: config.setup.name.clone(),
         verdicts: verdicts.iter().map(report::describe).collect(),
         warnings: caveats.iter().cloned().chain(already_said(episodes, judged, accounts)).collect(),
         main: main.clone(),
@@ -138,7 +142,7 @@ fn already_said(episodes: &[Episode], judged: &Judged, accounts: &Accounts) -> i
 }
 
 fn write_versions(config: &Config, folder: &RunFolder, accounts: &Accounts, encoders: &[Encoder]) -> Result<()> {
-    let models = config.models.iter().map(|model| {
+    let models = config.setup.models.iter().map(|model| {
         let name = &model.speaker.name;
         let version = match &model.source {
             Source::Local { revision, .. } => json!({"model": model.speaker.model, "revision": revision}),

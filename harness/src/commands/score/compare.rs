@@ -8,7 +8,8 @@ use statrs::statistics::Statistics;
 use super::sets::Items;
 use super::{Arguments, Scored, Scores, print};
 use crate::analysis::contrasts::{Comparison, Gap, as_written};
-use crate::analysis::figures::{Forest, write_forest};
+use crate::analysis::figures::forest::{Forest, Panel, Row};
+use crate::analysis::figures::write_forest;
 use crate::analysis::tables::Csv;
 use crate::episode::condition_rank;
 use crate::error::{Error, Result};
@@ -101,20 +102,23 @@ impl<'a> Layout<'a> {
 
         let value = |sets: &Vec<usize>| mean(scores, sets, rarefied);
         let gaps = |a, b| gaps_between(scores, a, b, rarefied).iter().map(|gap| gap.value).collect();
+        let axis = match rarefied.map(|index| scores.measures[index]) {
+            Some(Measure::Rarefied(size)) => format!("Vendi Score, rarefied to {size}"),
+            _ => "Vendi Score".to_owned(),
+        };
+        let levels = self
+            .levels
+            .iter()
+            .map(|(name, pairs)| Row::mean_of(name.to_string(), pairs.values().filter_map(value).collect()));
+        let differences = each_two(&self.levels).map(|(a, b)| Row::mean_of(format!("{} − {}", a.0, b.0), gaps(a, b)));
         let forest = Forest {
-            measure: match rarefied.map(|index| scores.measures[index]) {
-                Some(Measure::Rarefied(size)) => format!("Vendi Score, rarefied to {size}"),
-                _ => "Vendi Score".to_owned(),
-            },
-            levels: self
-                .levels
-                .iter()
-                .map(|(name, pairs)| (name.to_string(), pairs.values().filter_map(value).collect()))
-                .collect(),
-            differences: each_two(&self.levels).map(|(a, b)| (format!("{} − {}", a.0, b.0), gaps(a, b))).collect(),
+            panels: vec![
+                Panel { axis, is_differences: false, rows: levels.collect() },
+                Panel { axis: "Paired difference".to_owned(), is_differences: true, rows: differences.collect() },
+            ],
             caption: format!("Means with 95% t intervals. A dot is one {}; at most 300 are drawn.", scores.columns[1]),
         };
-        let [figure, _] = write_forest(&self.folder, FIGURE, &forest)?;
+        let [figure, _] = write_forest(&self.folder, FIGURE, &forest)?.paths;
         let [scores_path, main_path, others_path] =
             [SCORES, CONTRASTS, CONTRASTS_BY_MEASURE].map(|name| self.folder.join(name));
         scores.as_csv().write(&scores_path)?;

@@ -1,0 +1,101 @@
+//! What the configs of the study and of every scenario have in common.
+
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use super::file::{ModelTable, ScoringTable};
+use super::model::{Model, Source};
+use super::problem::{Checked, Problem, require, require_within};
+use super::scoring::{Embedder, Scoring};
+use crate::error::{Error, Result};
+use crate::folder::replace_with;
+
+#[derive(Debug, Clone)]
+pub struct Setup {
+    pub name: String,
+    pub seed: u64,
+    /// The folder that holds the config file.
+    pub folder: PathBuf,
+    pub models: Vec<Model>,
+    pub max_calls: Option<u64>,
+    pub max_cost: Option<f64>,
+    pub scoring: Scoring,
+}
+
+impl Setup {
+    /// The chat models, and the embedders on servers.
+    pub fn called_models(&self) -> impl Iterator<Item = &Model> {
+        self.models.iter().chain(self.scoring.embedders.iter().filter_map(Embedder::server))
+    }
+
+    pub(super) fn check(
+        (name, seed): (&str, u64),
+        (max_calls, max_cost): (Option<u64>, Option<f64>),
+        tables: &mut [ModelTable],
+        scoring: &mut ScoringTable,
+        folder: &Path,
+    ) -> Checked<Self> {
+        let is_folder_name = name.starts_with(char::is_alphanumeric)
+            && name.chars().all(|c| c.is_alphanumeric() || !c.is_ascii() && !c.is_control() || "-_. ".contains(c));
+        require(
+            is_folder_name,
+            "name",
+            "`name` becomes a folder's name, so use only letters, digits, spaces, '-', '_' and '.'",
+        )?;
+        require_within("max_cost", max_cost, 0.0..=1e9)?;
+        let models = models(tables, folder, max_cost.is_some())?;
+        let scoring = Scoring::check(scoring, folder).map_err(|problem| problem.within("scoring"))?;
+        for (name, server) in scoring.embedders.iter().filter_map(|embedder| Some((&embedder.name, embedder.server()?)))
+        {
+            let is_new = models.iter().all(|model| model.speaker.name != *name);
+            require(
+                is_new,
+                "scoring.embedders",
+                format!("a model is named `{name}` too; give the embedder another `name`"),
+            )?;
+            let problem = format!("`max_cost` needs the `price` of `{name}`, in dollars per million tokens");
+            require(max_cost.is_none() || server.policy.prices.is_some(), "scoring.embedders", problem)?;
+        }
+
+        Ok(Self { name: name.to_owned(), seed, folder: folder.to_owned(), models, max_calls, max_cost, scoring })
+    }
+
+    /// Writes into `tables` the revision and the precision that each embedded model has been pinned to.
+    pub(super) fn pin(&self, tables: &mut [ModelTable]) {
+        for (table, model) in tables.iter_mut().zip(&self.models) {
+            if let Source::Local { revision, precision, .. } = &model.source {
+                table.precision = *precision;
+                table.revision.clone_from(revision);
+            }
+        }
+    }
+}
+
+/// Writes the copy of a config that a run folder keeps.
+pub(super) fn write_stored(path: &Path, file: &impl Serialize) -> Result<()> {
+    let heading = format!(
+        "# The settings of this run, written by divlab {}. Edit a copy, not this file.",
+        env!("CARGO_PKG_VERSION")
+    );
+    replace_with(path, format!("{heading}\n\n{}", toml::to_string(file).map_err(Error::writing(path))?)).map(drop)
+}
+
+fn models(tables: &mut [ModelTable], folder: &Path, needs_prices: bool) -> Checked<Vec<Model>> {
+    let mut models: Vec<Model> = Vec::new();
+    for (index, table) in tables.iter_mut().enumerate() {
+        let mut check = || {
+            let model = Model::check(table, folder)?;
+            let name = &table.name;
+            let is_new = models.iter().all(|earlier| earlier.speaker.name != *name);
+            require(is_new, "name", format!("two models are named `{name}`; give each its own name"))?;
+            let can_count_cost = !needs_prices || model.policy.prices.is_some();
+            let advice = "add `prices = { input = …, output = … }`, in dollars per million tokens";
+            require(can_count_cost, "name", format!("`max_cost` needs the prices of `{name}`; {advice}"))?;
+            Ok(model)
+        };
+        let model = check().map_err(|problem: Problem| problem.within(format!("models.{index}")))?;
+        models.push(model);
+    }
+    Ok(models)
+}

@@ -1,0 +1,157 @@
+//! Prompts: text files with placeholders, each of which a user's own file can replace.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use crate::error::{Error, Result, suggest};
+use crate::input::{line_of, read_text};
+
+const MAX_MIB: u64 = 1;
+
+pub struct File {
+    pub name: &'static str,
+    pub built_in: &'static str,
+    pub placeholders: &'static [&'static str],
+    /// How many of those, from the first, it must hold.
+    pub required: usize,
+}
+
+/// The [`File`] of that name in a folder under `harness/prompts`.
+macro_rules! prompt {
+    ($folder:literal, $name:expr, $placeholders:expr, $required:literal) => {
+        $crate::prompts::File {
+            name: $name,
+            built_in: include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/harness/prompts/", $folder, "/", $name)),
+            placeholders: $placeholders,
+            required: $required,
+        }
+    };
+}
+pub(crate) use prompt;
+
+/// Texts, by their files' names.
+#[derive(Debug, Clone, Default)]
+pub struct Templates(BTreeMap<&'static str, String>);
+
+impl Templates {
+    pub fn built_in(files: &[File]) -> Self {
+        // git can check these out with Windows line endings, which must not change a prompt.
+        Self(files.iter().map(|file| (file.name, file.built_in.trim().replace("\r\n", "\n"))).collect())
+    }
+
+    /// Only those that `folder` holds.
+    pub fn read(folder: &Path, files: &[File]) -> Result<Self> {
+        let entries = folder
+            .read_dir()
+            .map_err(|error| Error::in_file(folder, format!("cannot read this folder of prompts: {error}")))?;
+        let mut names: Vec<String> =
+            entries.flatten().map(|entry| entry.file_name().to_string_lossy().into_owned()).collect();
+        names.retain(|name| !is_clutter(name) && !folder.join(name).is_dir());
+        names.sort();
+        let read = |name: &String| {
+            let path = folder.join(name);
+            // Passing over a misnamed file would silently run the built-in prompt.
+            let file = files.iter().find(|file| file.name == name).ok_or_else(|| {
+                Error::in_file(
+                    &path,
+                    format!("no prompt has this name; {}", suggest(name, files.iter().map(|file| file.name))),
+                )
+            })?;
+            let text = read_text(&path, MAX_MIB)?;
+            file.check(&path, &text)?;
+            Ok((file.name, text.trim().to_owned()))
+        };
+        names.iter().map(read).collect::<Result<_>>().map(Self)
+    }
+
+    /// These, and for the rest those of `base`.
+    pub fn over(&self, base: &Self) -> Self {
+        Self(base.0.iter().chain(&self.0).map(|(name, text)| (*name, text.clone())).collect())
+    }
+
+    pub fn files(&self) -> impl Iterator<Item = (&'static str, &str)> {
+        self.0.iter().map(|(name, text)| (*name, text.as_str()))
+    }
+
+    pub fn text(&self, name: &str) -> &str {
+        self.0.get(name).map_or("", String::as_str)
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.0.contains_key(name)
+    }
+
+    /// The file `name`, with `values` for its placeholders.
+    pub fn fill(&self, name: &str, values: &[(&str, &str)]) -> String {
+        render(self.text(name), |wanted| {
+            values.iter().find(|(name, _)| *name == wanted).map_or("", |(_, value)| value).to_owned()
+        })
+    }
+
+    pub fn write(&self, folder: &Path) -> Result<()> {
+        self.files()
+            .try_for_each(|(name, text)| crate::folder::replace_with(&folder.join(name), format!("{text}\n")).map(drop))
+    }
+}
+
+impl File {
+    fn check(&self, path: &Path, text: &str) -> Result<()> {
+        let placeholders = self.placeholders;
+        if let Some((start, name)) = placeholders_in(text).find(|(_, name)| !placeholders.contains(name)) {
+            let advice = if placeholders.is_empty() {
+                "this file takes none".to_owned()
+            } else {
+                suggest(name, placeholders.iter().copied())
+            };
+            return Err(Error::at_line(
+                path,
+                line_of(text, start),
+                format!("unknown placeholder {{{name}}}; {advice}"),
+            ));
+        }
+        let misspelt = placeholders
+            .iter()
+            .flat_map(|name| ["{{@}}", "{ @ }", "{ @}", "{@ }"].map(|form| (name, form.replace('@', name))));
+        if let Some((start, name)) = misspelt.filter_map(|(name, form)| Some((text.find(&form)?, name))).min() {
+            return Err(Error::at_line(
+                path,
+                line_of(text, start),
+                format!("write {{{name}}} with single braces and no spaces"),
+            ));
+        }
+        match placeholders[..self.required].iter().find(|name| placeholders_in(text).all(|(_, found)| found != **name))
+        {
+            Some(name) => Err(Error::in_file(path, format!("this must hold {{{name}}}, or the model never sees it"))),
+            None => Ok(()),
+        }
+    }
+}
+
+/// What editors and file managers leave in a folder, and notes to oneself.
+fn is_clutter(name: &str) -> bool {
+    let name = name.to_lowercase();
+    name.starts_with(['.', '#'])
+        || name.starts_with("readme")
+        || ["~", ".bak", ".orig", ".ini", ".db"].iter().any(|end| name.ends_with(end))
+}
+
+/// Each `{word}`, with its offset. Other braces, such as those of a JSON example, are text.
+pub fn placeholders_in(template: &str) -> impl Iterator<Item = (usize, &str)> {
+    template.match_indices('{').filter_map(|(start, _)| {
+        let rest = &template[start + 1..];
+        let (name, after) = rest.split_at(rest.find(|c: char| !c.is_ascii_alphabetic() && c != '_')?);
+        (!name.is_empty() && after.starts_with('}')).then_some((start, name))
+    })
+}
+
+/// Substitutes in one pass, so that braces in a question or an answer stay text.
+pub fn render(template: &str, value: impl Fn(&str) -> String) -> String {
+    let mut prompt = String::new();
+    let mut copied = 0;
+    for (start, name) in placeholders_in(template) {
+        prompt.push_str(&template[copied..start]);
+        prompt.push_str(&value(name));
+        copied = start + name.len() + 2;
+    }
+    prompt + &template[copied..]
+}

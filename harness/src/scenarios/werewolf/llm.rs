@@ -1,0 +1,163 @@
+//! A model in a seat. It keeps nothing between requests: its summaries are asked for again, and the journal has them.
+
+use divlab_llm::{Address, AskError, Message};
+use divlab_werewolf::{Action, Event, Request, Role, Seat, Speech, View};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::{Plan, words};
+use crate::scenarios::{Caller, Language};
+use crate::study::Speaker;
+
+#[derive(Debug, Clone)]
+pub struct LlmPlayer {
+    pub speaker: Speaker,
+    pub manner: Manner,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Manner {
+    pub language: Language,
+    pub persona: String,
+    /// Whether it remembers an earlier day's talk only by its own summary.
+    pub summary: bool,
+    /// Whether it thinks in private before each action.
+    pub analyse: bool,
+}
+
+/// One request to one player.
+struct Turn<'a> {
+    player: &'a LlmPlayer,
+    plan: &'a Plan,
+    caller: &'a Caller<'a>,
+    view: &'a View,
+    address: Address,
+}
+
+impl LlmPlayer {
+    /// `address` names the game and the player.
+    pub(super) async fn act(
+        &self,
+        view: &View,
+        request: Request,
+        address: Address,
+        plan: &Plan,
+        caller: &Caller<'_>,
+    ) -> Result<Action, AskError> {
+        let address = address.with("model", self.speaker.name.as_str()).with("seat", view.seat.number());
+        Turn { player: self, plan, caller, view, address }.act(request).await
+    }
+}
+
+impl Turn<'_> {
+    async fn act(&self, request: Request) -> Result<Action, AskError> {
+        let (view, Manner { language, analyse, .. }) = (self.view, &self.player.manner);
+        let choice = match request {
+            Request::DayStart | Request::DayEnd => return Ok(Action::Pass),
+            Request::Talk => None,
+            Request::Choose(choice) => Some(choice),
+        };
+        let step = choice.map_or("talk".to_owned(), |choice| format!("{choice:?}").to_lowercase());
+        let address = self.address.with("event", view.events.len()).with("step", step.as_str());
+        let game = self.game().await?;
+        let mut notes = String::new();
+        if *analyse {
+            let thoughts = self
+                .text(
+                    &address.with("before", "analysis"),
+                    "analyse",
+                    &[("game", &game)],
+                    self.player.speaker.sentence(),
+                )
+                .await?;
+            notes = format!("{} {thoughts}", language.pick("Your private notes:", "あなたのメモ:"));
+        }
+
+        let names: Vec<String> = view.others().map(|seat| seat.to_string()).collect();
+        let others = names.join(language.pick(", ", "、"));
+        let values = [
+            ("game", &*game),
+            ("notes", &notes),
+            ("others", &others),
+            ("choice", choice.map_or("", |choice| words::choice(choice, *language))),
+        ];
+        if choice.is_some() {
+            let properties = json!({"target": {"type": "string", "enum": names}});
+            let request = self.player.speaker.request("target", self.messages("choose", &values), properties, 1);
+            let target = |reply: &Value| Seat::named(reply["target"].as_str()?.trim());
+            return self.caller.ask(&address, &request, target).await.map(Action::Target);
+        }
+        let is_protocol = self.plan.rules.is_protocol;
+        let form = if is_protocol {
+            json!({"type": "string", "enum": sentences(view)})
+        } else {
+            self.player.speaker.sentence()
+        };
+        Ok(Action::Say(Speech::of(&self.text(&address, "talk", &values, form).await?, view.seat, is_protocol)))
+    }
+
+    /// What the seat knows, line by line.
+    async fn game(&self) -> Result<String, AskError> {
+        let Manner { language, summary, .. } = self.player.manner;
+        let names = Seat::ALL.map(|seat| seat.to_string());
+        let lines = |events: &mut dyn Iterator<Item = &Event>| {
+            events.filter_map(|event| words::line(event, &names, language)).collect::<Vec<_>>().join("\n")
+        };
+        let mut days = Vec::new();
+        for (day, events) in self.view.events.chunk_by(|_, next| !matches!(next, Event::Day(_))).enumerate() {
+            let whole = lines(&mut events.iter());
+            days.push(if summary && day < self.view.day {
+                let address = self.address.with("day", day).with("step", "summary");
+                let summary =
+                    self.text(&address, "summary", &[("game", &whole)], self.player.speaker.sentence()).await?;
+                let facts = lines(&mut events.iter().filter(|event| !matches!(event, Event::Talk(_))));
+                format!("{facts}\n{} {summary}", language.pick("Your summary of the talk:", "話し合いの要約:"))
+            } else {
+                whole
+            });
+        }
+        Ok(days.join("\n\n"))
+    }
+
+    async fn text(
+        &self,
+        address: &Address,
+        prompt: &str,
+        values: &[(&str, &str)],
+        form: Value,
+    ) -> Result<String, AskError> {
+        let request = self.player.speaker.request(
+            "text",
+            self.messages(prompt, values),
+            json!({"text": form}),
+            if prompt == "talk" { 1 } else { 2 },
+        );
+        let text = |reply: &Value| Some(reply["text"].as_str()?.split_whitespace().collect::<Vec<_>>().join(" "));
+        self.caller.ask(address, &request, text).await
+    }
+
+    fn messages(&self, prompt: &str, values: &[(&str, &str)]) -> Vec<Message> {
+        let Manner { language, persona, .. } = &self.player.manner;
+        let name = self.view.seat.to_string();
+        let values =
+            [values, &[("name", &name), ("role", words::role(self.view.role, *language)), ("persona", persona)]]
+                .concat();
+        // Empty notes would leave a gap.
+        let fill = |stem| {
+            self.plan.templates.fill(&language.file(stem), &values).replace("\n\n\n\n", "\n\n").trim_end().to_owned()
+        };
+        vec![Message::system(fill("system")), Message::user(fill(prompt))]
+    }
+}
+
+/// The simple sentences of the protocol, among which a model chooses.
+fn sentences(view: &View) -> Vec<String> {
+    let mut sentences = vec!["Skip".to_owned(), "Over".to_owned()];
+    sentences.extend(Role::ALL.map(|role| format!("COMINGOUT {} {role}", view.seat)));
+    for seat in Seat::ALL.into_iter().filter(|&seat| seat != view.seat) {
+        sentences.extend(["HUMAN", "WEREWOLF"].map(|species| format!("DIVINED {seat} {species}")));
+        sentences.extend(Role::ALL.map(|role| format!("ESTIMATE {seat} {role}")));
+        sentences.extend(view.alive[seat].then(|| format!("VOTE {seat}")));
+    }
+    sentences
+}

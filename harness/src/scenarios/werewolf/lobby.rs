@@ -1,0 +1,117 @@
+//! Where remote agents connect, give their names, and wait for a game.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use sha2::{Digest, Sha256};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::{Mutex, Semaphore, mpsc};
+use tokio_tungstenite::tungstenite::handshake::server::{Callback, ErrorResponse, Request, Response};
+use tokio_tungstenite::tungstenite::http::StatusCode;
+use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
+
+use super::remote::Connection;
+use crate::error::{Error, Result};
+use crate::terminal;
+
+pub(super) const MAX_MESSAGE_BYTES: usize = 64 << 10;
+const MAX_WAITING: usize = 64;
+const HANDSHAKE: Duration = Duration::from_secs(10);
+
+#[derive(Clone)]
+pub struct Serving {
+    pub address: SocketAddr,
+    pub token: Option<String>,
+    /// For an answer to a request.
+    pub action_timeout: Duration,
+    /// For an agent's name.
+    pub response_timeout: Duration,
+}
+
+pub struct Lobby {
+    /// Where it really listens.
+    pub address: SocketAddr,
+    arrivals: Mutex<mpsc::Receiver<Connection>>,
+}
+
+impl Lobby {
+    pub async fn open(serving: Serving) -> Result<Self> {
+        let unusable =
+            |error| Error::Input(format!("cannot listen on {}: {error}; choose another --listen", serving.address));
+        let listener = TcpListener::bind(serving.address).await.map_err(unusable)?;
+        let address = listener.local_addr().map_err(unusable)?;
+        let ((sender, arrivals), room) = (mpsc::channel(MAX_WAITING), Arc::new(Semaphore::new(MAX_WAITING)));
+        tokio::spawn(async move {
+            while let Ok(place) = room.clone().acquire_owned().await {
+                let accepted =
+                    tokio::select! { accepted = listener.accept() => accepted, () = sender.closed() => break };
+                let (Ok((stream, peer)), sender, serving) = (accepted, sender.clone(), serving.clone()) else {
+                    continue;
+                };
+                tokio::spawn(async move {
+                    match admit(stream, serving).await {
+                        Ok(connection) => drop(sender.send(connection).await),
+                        Err(reason) => terminal::warn(format!("turned away {peer}: {reason}")),
+                    }
+                    drop(place);
+                });
+            }
+        });
+        Ok(Self { address, arrivals: arrivals.into() })
+    }
+
+    /// The next `count` agents that are still there, in the order of their names.
+    pub(super) async fn take(&self, count: usize) -> Vec<Connection> {
+        let (mut arrivals, mut agents) = (self.arrivals.lock().await, Vec::new());
+        while agents.len() < count
+            && let Some(agent) = arrivals.recv().await
+        {
+            terminal::note(format!("{} has joined.", agent.name));
+            agents.push(agent);
+            agents.retain_mut(Connection::is_open);
+        }
+        agents.sort_by(|a, b| a.name.cmp(&b.name));
+        agents
+    }
+}
+
+async fn admit(stream: TcpStream, serving: Serving) -> Result<Connection, String> {
+    drop(stream.set_nodelay(true));
+    let limits =
+        WebSocketConfig::default().max_message_size(Some(MAX_MESSAGE_BYTES)).max_frame_size(Some(MAX_MESSAGE_BYTES));
+    let mut refusal = None;
+    let door = Door { token: serving.token.as_deref(), refusal: &mut refusal };
+    let socket =
+        tokio::time::timeout(HANDSHAKE, tokio_tungstenite::accept_hdr_async_with_config(stream, door, Some(limits)))
+            .await;
+    let socket = socket.ok().and_then(Result::ok).ok_or(refusal.unwrap_or("it made no WebSocket handshake"))?;
+    Connection::greet(socket, serving).await
+}
+
+struct Door<'a> {
+    token: Option<&'a str>,
+    refusal: &'a mut Option<&'static str>,
+}
+
+impl Callback for Door<'_> {
+    fn on_request(self, request: &Request, response: Response) -> Result<Response, ErrorResponse> {
+        let header = |name| request.headers().get(name).map(|value| value.to_str().unwrap_or_default());
+        let given = header("authorization").and_then(|value| value.strip_prefix("Bearer ")).unwrap_or_default();
+        // Hashes are compared, so that the time taken tells nothing of the token.
+        let (status, reason) = if self.token.is_some_and(|token| Sha256::digest(token) != Sha256::digest(given)) {
+            (StatusCode::UNAUTHORIZED, "its token is missing or wrong")
+        } else if header("origin")
+            .is_some_and(|origin| origin.split_once("://").map(|(_, host)| host) != header("host"))
+        {
+            // Any web page may open a socket to this machine.
+            (StatusCode::FORBIDDEN, "it is a web page of another origin")
+        } else {
+            return Ok(response);
+        };
+        *self.refusal = Some(reason);
+        let mut refusal = ErrorResponse::new(Some(reason.to_owned()));
+        *refusal.status_mut() = status;
+        Err(refusal)
+    }
+}

@@ -1,0 +1,59 @@
+//! A game's events as sentences, for players, judges and readers.
+
+use divlab_werewolf::{Choice, Event, Role, SEATS, Seat, Side, Species};
+
+use crate::scenarios::Language;
+
+pub fn role(role: Role, language: Language) -> &'static str {
+    match role {
+        Role::Villager => language.pick("villager", "村人"),
+        Role::Seer => language.pick("seer", "占い師"),
+        Role::Possessed => language.pick("possessed", "狂人"),
+        Role::Werewolf => language.pick("werewolf", "人狼"),
+    }
+}
+
+pub(super) fn choice(choice: Choice, language: Language) -> &'static str {
+    match choice {
+        Choice::Vote => language.pick("Vote for one player to be executed.", "追放する1人に投票してください。"),
+        Choice::Divine => language.pick("Divine one player.", "今夜占う1人を決めてください。"),
+        Choice::Attack => language.pick("Attack one player.", "今夜襲撃する1人を決めてください。"),
+    }
+}
+
+/// `None` for what is not worth a line. `names` are the seats'.
+pub fn line(event: &Event, names: &[String; SEATS], language: Language) -> Option<String> {
+    let name = |seat: &Seat| &names[*seat];
+    let (english, japanese) = match event {
+        Event::Talk(talk) => {
+            return talk.speech.is_utterance().then(|| format!("{}: {}", name(&talk.seat), talk.speech));
+        }
+        Event::AttackVote { .. } => return None,
+        Event::Day(day) => (format!("Day {day}"), format!("{day}日目")),
+        Event::Vote { voter, target } => (
+            format!("{} voted for {}.", name(voter), name(target)),
+            format!("{}は{}に投票しました。", name(voter), name(target)),
+        ),
+        Event::Execution(seat) => {
+            (format!("{} was executed.", name(seat)), format!("{}が追放されました。", name(seat)))
+        }
+        Event::Divination { seer, target, found } => {
+            let (seer, target) = (name(seer), name(target));
+            let (english, japanese) =
+                if *found == Species::Human { ("human", "人間") } else { ("the werewolf", "人狼") };
+            (
+                format!("In secret, {seer} found that {target} is {english}."),
+                format!("{seer}は{target}をひそかに占い、{japanese}だと知りました。"),
+            )
+        }
+        Event::Attack(Some(seat)) => {
+            (format!("{} was killed in the night.", name(seat)), format!("夜、{}が襲撃されました。", name(seat)))
+        }
+        Event::Attack(None) => {
+            ("Nobody was killed in the night.".to_owned(), "夜、誰も襲撃されませんでした。".to_owned())
+        }
+        Event::Victory(Side::Villager) => ("The village has won.".to_owned(), "村人陣営の勝利です。".to_owned()),
+        Event::Victory(Side::Werewolf) => ("The wolf side has won.".to_owned(), "人狼陣営の勝利です。".to_owned()),
+    };
+    Some(language.pick(english, japanese))
+}
