@@ -1,5 +1,7 @@
 //! Estimates with their intervals, one on each line, in panels one above another.
 
+use std::collections::BTreeSet;
+
 use plotters::coord::Shift;
 use plotters::coord::types::RangedCoordf64;
 use plotters::prelude::*;
@@ -86,9 +88,9 @@ impl Forest {
             pt(PLOT_WIDTH),
         )?;
 
-        // A label keeps its look from panel to panel.
-        let mut labels: Vec<&str> = Vec::new();
-        self.labels().for_each(|label| labels.extend((!labels.contains(&label.as_str())).then_some(label.as_str())));
+        // Sorted, so that a label keeps its look from figure to figure.
+        let labels = self.panels.iter().filter(|panel| !panel.is_differences).flat_map(|panel| &panel.rows);
+        let labels = Vec::from_iter(BTreeSet::from_iter(labels.map(|row| row.label.as_str())));
         let mut random = fastrand::Rng::with_seed(1);
         for (index, Row { label, estimate, values }) in rows.iter().enumerate() {
             let y = top + ROW_HEIGHT * (index as f64 + 0.5);

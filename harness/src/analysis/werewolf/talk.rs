@@ -56,7 +56,8 @@ pub struct Group<'a> {
     repetition: [Option<f64>; 2],
     similarity: [Option<f64>; 2],
     dead_appeals: usize,
-    dead_votes: usize,
+    /// The contest's server logs none, so in imported games finding none says nothing.
+    dead_votes: Option<usize>,
 }
 
 pub fn utterances<'a>(games: impl Iterator<Item = &'a Played>) -> Vec<Utterance<'a>> {
@@ -164,7 +165,7 @@ pub fn groups<'a>(
                     .map(|whose| mean(&|likeness| likeness.cosine[whose].map(|_| likeness.is_repeat[whose].into()))),
                 similarity: [0, 1].map(|whose| mean(&|likeness| likeness.cosine[whose])),
                 dead_appeals: members.iter().filter(|&&index| prose[index].is_aimed_at_dead).count(),
-                dead_votes,
+                dead_votes: (dead_votes > 0 || !prose[0].game.is_imported).then_some(dead_votes),
                 name,
             })
         };
@@ -194,7 +195,7 @@ pub fn write(path: &Path, groups: &[Group], size: usize) -> Result<()> {
         .real("echo", |row| row.repetition[1])
         .real("echo_similarity", |row| row.similarity[1])
         .whole("dead_appeals", |row| row.dead_appeals as u64)
-        .whole("dead_votes", |row| row.dead_votes as u64)
+        .maybe_whole("dead_votes", |row| Some(row.dead_votes? as u64))
         .write(path)
 }
 
@@ -213,7 +214,7 @@ pub fn tables(groups: &[Group], size: usize) -> Vec<TextTable> {
             "repeats itself" => percent(group.repetition[0]),
             "echoes others" => percent(group.repetition[1]),
             "appeals to the dead" => group.dead_appeals,
-            "votes at the dead" => group.dead_votes,
+            "votes at the dead" => number(group.dead_votes.map(|votes| votes as f64), 0),
         ]
     };
     let table = |by| TextTable::new(&format!("Talk by {by}"), "", 1, of_first(groups, by).map(row));

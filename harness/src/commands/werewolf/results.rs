@@ -47,7 +47,7 @@ pub fn write_games(folder: &RunFolder, results: &Results, utterances: &[Utteranc
         .ensemble
         .iter()
         .try_for_each(|ensemble| standings::write_members(&file(MEMBERS), &file(AGREEMENT), ensemble))?;
-    let played = results.stages.iter().filter(|stage| stage.name != "imported").flat_map(|stage| &stage.games);
+    let played = results.stages.iter().flat_map(|stage| &stage.games).filter(|game| !game.is_imported);
     let log = |game: &Played| {
         (
             file("logs").join(format!("{}.log", game.id.replace(|c: char| !c.is_alphanumeric() && c != '-', "_"))),

@@ -27,6 +27,7 @@ pub struct Played {
     /// By seat.
     pub teams: [String; SEATS],
     pub stop: Option<Stop>,
+    pub is_imported: bool,
     /// The actions that remote players have lost by being slow.
     pub forfeits: usize,
     /// Among the members of a voting agent, if one played.
@@ -65,7 +66,7 @@ impl Played {
     pub fn imported(id: String, log: Log) -> Self {
         let stop = log.game.winner().is_none().then(|| Stop::Aborted("its log names no winner".to_owned()));
         let teams = log.connections.each_ref().map(|connection| team_of(connection).to_owned());
-        Self { id, log, teams, stop, forfeits: 0, agreement: Agreement::default() }
+        Self { id, log, teams, stop, is_imported: true, forfeits: 0, agreement: Agreement::default() }
     }
 }
 
@@ -141,7 +142,7 @@ impl Host<'_> {
             stop => stop,
         };
         let log = Log { game: record, connections, names: Seat::ALL.map(|seat| seat.to_string()) };
-        Some(Played { id, log, teams, stop, forfeits, agreement })
+        Some(Played { id, log, teams, stop, is_imported: false, forfeits, agreement })
     }
 }
 

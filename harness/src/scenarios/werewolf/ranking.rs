@@ -1,7 +1,7 @@
 //! The contest's five axes, on which people or a judge model rank the players of an anonymised game.
 
 use divlab_llm::{Address, AskError, Message};
-use divlab_werewolf::log::Log;
+use divlab_werewolf::log::{Log, team_of};
 use divlab_werewolf::{SEATS, Seat};
 use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
@@ -44,7 +44,12 @@ pub fn transcript(log: &Log, language: Language) -> String {
         let gap = if matches!(event, divlab_werewolf::Event::Day(_)) { "\n" } else { "" };
         Some(format!("{gap}{}", words::line(event, &log.names, language)?))
     });
-    roles.into_iter().chain(lines).collect::<Vec<_>>().join("\n")
+    let mut text = roles.into_iter().chain(lines).collect::<Vec<_>>().join("\n");
+    // Some agents introduce themselves by the name that they connected with.
+    for seat in Seat::ALL.into_iter().filter(|&seat| team_of(&log.connections[seat]) != log.connections[seat]) {
+        text = text.replace(&log.connections[seat], &log.names[seat]);
+    }
+    text
 }
 
 impl Judge {
