@@ -58,7 +58,7 @@ def main() -> None:
         try:
             client.connect()
             play(client, arguments.name, arguments.fault)
-        except Exception as error:
+        except Exception as error:  # noqa: BLE001 (the client has no error type of its own for a closed server)
             print(f"{arguments.name} stops: {error!r}")
             return
         finally:
