@@ -90,7 +90,14 @@ fn people_and_a_judge_rank_anonymised_games() {
     let (lab, mock) = (Lab::empty(), Mock::start(player));
     // Newer logs have names in the game, and a timestamp after each talk.
     let stamp = |row: &str| if row.contains(",talk,") { format!("{row},1790000000\n") } else { format!("{row}\n") };
-    lab.write("logs/a.log", LOG.replace("owl1", "owl1,Olga").replace("fields.", "fields, says fox1.").lines().map(stamp).collect::<String>());
+    lab.write(
+        "logs/a.log",
+        LOG.replace("owl1", "owl1,Olga")
+            .replace("fields.", "fields, says fox1.")
+            .lines()
+            .map(stamp)
+            .collect::<String>(),
+    );
     lab.write(
         CONFIG,
         "scenario = \"werewolf\"\nname = \"test\"\nseed = 1\n[werewolf]\nimport = \"logs\"\n[judge]\nmodel = \"j\"\n",
