@@ -17,7 +17,7 @@ pub struct Provider {
     pub takes_seed: bool,
     /// The highest temperature that it takes.
     pub max_temperature: u8,
-    /// Whether [`thinking_off`](Self::thinking_off) is safe for all its models. If not, it is sent only on request.
+    /// Whether `thinking_off` is safe for all its models. If not, it is sent only on request.
     pub switches_thinking_off: bool,
     /// The JSON fields that switch thinking off.
     pub(crate) thinking_off: &'static str,
