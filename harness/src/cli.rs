@@ -2,7 +2,9 @@
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::commands::{embed, experiment, figures, init, score, sheet, show, status, werewolf};
+use crate::commands::{
+    embed, experiment, figures, init, questionnaire, roleplay, score, sheet, show, status, werewolf,
+};
 use crate::error::Result;
 use crate::terminal;
 
@@ -46,6 +48,11 @@ pub enum Command {
     /// Serve werewolf games to remote agents, import contest logs, and have people rank the players
     #[command(subcommand)]
     Werewolf(werewolf::Action),
+    /// Play the tabletop game, or visit the village's companion, in the terminal
+    Play(roleplay::play::Arguments),
+    /// Analyse people's ratings of companions
+    #[command(subcommand)]
+    Questionnaire(questionnaire::Action),
     /// Turn each line of a text file into a unit vector
     Embed(embed::Arguments),
     /// Print a shell's completions for divlab
@@ -64,6 +71,8 @@ impl Command {
             Self::Score(arguments) => score::run(&arguments),
             Self::Sheet(action) => sheet::run(&action),
             Self::Werewolf(action) => werewolf::run(action),
+            Self::Play(arguments) => roleplay::play::run(&arguments),
+            Self::Questionnaire(action) => questionnaire::run(&action),
             Self::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Cli::command(), "divlab", &mut script);

@@ -18,7 +18,7 @@ pub struct File {
 
 /// The [`File`] of that name in a folder under `harness/prompts`.
 macro_rules! prompt {
-    ($folder:literal, $name:expr, $placeholders:expr, $required:literal) => {
+    ($folder:literal, $name:expr, $placeholders:expr, $required:expr) => {
         $crate::prompts::File {
             name: $name,
             built_in: include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/harness/prompts/", $folder, "/", $name)),
@@ -28,6 +28,17 @@ macro_rules! prompt {
     };
 }
 pub(crate) use prompt;
+
+/// For each stem, a [`File`] in English and one in Japanese, which must hold all its placeholders.
+macro_rules! bilingual {
+    ($folder:literal, $($stem:literal: [$($placeholder:literal),*],)*) => {
+        &[$(
+            $crate::prompts::prompt!($folder, concat!($stem, "-en.txt"), &[$($placeholder),*], <[&str]>::len(&[$($placeholder),*])),
+            $crate::prompts::prompt!($folder, concat!($stem, "-ja.txt"), &[$($placeholder),*], <[&str]>::len(&[$($placeholder),*])),
+        )*]
+    };
+}
+pub(crate) use bilingual;
 
 /// Texts, by their files' names.
 #[derive(Debug, Clone, Default)]

@@ -104,6 +104,13 @@ impl Encoder {
         self.store.vectors(texts)
     }
 
+    /// The cosine of each of `texts` to `query`. What is new is embedded, with no progress shown.
+    pub fn cosines_to(&mut self, query: &str, texts: &[&str]) -> Result<Vec<f64>> {
+        let missing = self.store.missing(texts.iter().copied().chain([query]));
+        missing.chunks(texts_per_step()).try_for_each(|texts| self.compute(texts))?;
+        Ok(self.vectors(texts)?.dot(&self.vectors(&[query])?.row(0)).into_iter().map(f64::from).collect())
+    }
+
     /// Runs `generate`, and meanwhile embeds the episodes that it reports. What is not done by its end is left
     /// to [`embed`](Self::embed), which also meets, and reports, any error met here.
     pub fn meanwhile<T>(encoders: &mut [Self], generate: impl FnOnce(&dyn Fn(&[Episode])) -> T) -> T {

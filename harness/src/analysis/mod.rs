@@ -11,6 +11,7 @@ pub mod measures;
 pub mod overview;
 mod panels;
 pub mod report;
+pub mod roleplay;
 pub mod scores;
 pub mod stats;
 pub mod summary;

@@ -6,12 +6,15 @@ use crate::config::{Scenario, write_questions_and_prompts};
 use crate::error::{Error, Result};
 use crate::folder::replace_with;
 use crate::prompts::Templates;
-use crate::scenarios::werewolf;
+use crate::scenarios::village::World;
+use crate::scenarios::{Language, trpg, village, werewolf};
 use crate::study::{PROMPTS, Question};
 use crate::terminal;
 
 const STARTER: &str = include_str!("../../../configs/starter.toml");
 const WEREWOLF: &str = include_str!("../../../configs/werewolf.toml");
+const TRPG: &str = include_str!("../../../configs/trpg.toml");
+const VILLAGE: &str = include_str!("../../../configs/village.toml");
 const CONFIG: &str = "experiment.toml";
 
 #[derive(clap::Args)]
@@ -25,7 +28,7 @@ pub struct Arguments {
 }
 
 pub fn run(Arguments { folder, scenario }: &Arguments) -> Result<()> {
-    let paths = [CONFIG, "questions.jsonl", "prompts"].map(|name| folder.join(name));
+    let paths = [CONFIG, "questions.jsonl", "prompts", "world.toml"].map(|name| folder.join(name));
     if let Some(taken) = paths.iter().find(|path| path.exists()) {
         return Err(Error::in_file(taken, "this already exists, so nothing was written; choose another folder"));
     }
@@ -35,15 +38,20 @@ pub fn run(Arguments { folder, scenario }: &Arguments) -> Result<()> {
     let name = own_name.unwrap_or_default().replace(|c: char| !c.is_alphanumeric(), "-");
     let name = Some(name.trim_matches('-')).filter(|name| !name.is_empty()).unwrap_or("starter");
 
+    let with_prompts = |config: &str, prompts| {
+        Templates::built_in(prompts).write(&paths[2]).map(|()| format!("{config}\n[prompts]\npath = \"prompts\"\n"))
+    };
     let (starter, own_name) = match scenario {
         Scenario::Study => {
             let questions = Question::first_of_each_category(Question::built_in()?, 1);
             write_questions_and_prompts(folder, &questions, &Templates::built_in(&PROMPTS))?;
             (STARTER.to_owned(), "starter")
         }
-        Scenario::Werewolf => {
-            Templates::built_in(&werewolf::PROMPTS).write(&folder.join("prompts"))?;
-            (format!("{WEREWOLF}\n[prompts]\npath = \"prompts\"\n"), "werewolf")
+        Scenario::Werewolf => (with_prompts(WEREWOLF, &werewolf::PROMPTS)?, "werewolf"),
+        Scenario::Trpg => (with_prompts(TRPG, trpg::PROMPTS)?, "trpg"),
+        Scenario::Village => {
+            replace_with(&paths[3], World::built_in(Language::En))?;
+            (with_prompts(&VILLAGE.replacen("# world = ", "world = ", 1), village::PROMPTS)?, "village")
         }
     };
     replace_with(&paths[0], starter.replacen(&format!(r#"name = "{own_name}""#), &format!(r#"name = "{name}""#), 1))?;

@@ -5,6 +5,9 @@ pub mod embed;
 pub mod experiment;
 pub mod figures;
 pub mod init;
+pub mod questionnaire;
+mod rehearsal;
+pub mod roleplay;
 pub mod score;
 pub mod sheet;
 mod shortfall;
@@ -14,11 +17,31 @@ pub mod werewolf;
 
 use std::path::{Path, PathBuf};
 
-use crate::config::{Config, Experiment, Setup};
+use crate::config::{Config, Experiment, Scenario, Setup};
 use crate::error::{Error, Result};
 use crate::folder::RunFolder;
 use crate::generate::{Books, Tally};
 use crate::terminal;
+
+/// The flags of `divlab experiment` that every scenario takes.
+#[derive(Clone, Copy, Default)]
+pub struct Mode {
+    dry_run: bool,
+    generate_only: bool,
+    offline: bool,
+    retry_failed: bool,
+}
+
+/// A folder holds one scenario.
+fn require_scenario(folder: &RunFolder, wanted: Scenario) -> Result<()> {
+    match stored(folder).map(|experiment| experiment.scenario()) {
+        Ok(found) if found != wanted => {
+            let found = if found == Scenario::Study { "the study".to_owned() } else { found.to_string() };
+            Err(Error::in_file(folder.path(), format!("this holds a run of {found}; name another folder with --out")))
+        }
+        _ => Ok(()),
+    }
+}
 
 /// The config that a run folder was last run with.
 fn stored(folder: &RunFolder) -> Result<Experiment> {
@@ -34,6 +57,9 @@ fn stored(folder: &RunFolder) -> Result<Experiment> {
 fn stored_config(folder: &RunFolder) -> Result<Config> {
     match stored(folder)? {
         Experiment::Study(config) => Ok(*config),
+        Experiment::Roleplay(config) => {
+            Err(Error::in_file(folder.path(), format!("this is a run of {}; see its report.html", config.scenario())))
+        }
         Experiment::Werewolf(_) => Err(Error::in_file(
             folder.path(),
             "this is a run of werewolf; see its report.html, and `divlab werewolf --help`",

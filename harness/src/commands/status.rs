@@ -25,6 +25,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let folder = RunFolder::new(&arguments.folder);
     let mut config = match stored(&folder)? {
         Experiment::Study(config) => *config,
+        Experiment::Roleplay(config) => return super::roleplay::status(*config, &folder),
         Experiment::Werewolf(config) => return werewolf::status(*config, &folder),
     };
     let (run, books) = Books::of_study(&mut config, &folder, Models::TrustJournal)?;

@@ -19,6 +19,16 @@ pub enum Scenario {
     Study,
     /// Five-player werewolf
     Werewolf,
+    /// A tabletop game master
+    Trpg,
+    /// A companion that lives in a village
+    Village,
+}
+
+impl std::fmt::Display for Scenario {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -5,6 +5,7 @@ mod file;
 mod model;
 mod problem;
 mod resolved;
+pub mod roleplay;
 mod scoring;
 mod setup;
 pub mod werewolf;
@@ -45,9 +46,18 @@ pub struct Config {
 pub enum Experiment {
     Study(Box<Config>),
     Werewolf(Box<werewolf::Config>),
+    Roleplay(Box<roleplay::Config>),
 }
 
 impl Experiment {
+    pub fn scenario(&self) -> Scenario {
+        match self {
+            Self::Study(_) => Scenario::Study,
+            Self::Werewolf(_) => Scenario::Werewolf,
+            Self::Roleplay(config) => config.scenario(),
+        }
+    }
+
     pub fn read(path: &Path) -> Result<Self> {
         Self::parse(path, &read_text(path, MAX_MIB)?)
     }
@@ -67,6 +77,10 @@ impl Experiment {
             }
             Scenario::Werewolf => werewolf::Config::check(toml::from_str(source).map_err(explain)?, folder)
                 .map(|config| Self::Werewolf(config.into())),
+            Scenario::Trpg | Scenario::Village => {
+                roleplay::Config::check(toml::from_str(source).map_err(explain)?, folder)
+                    .map(|config| Self::Roleplay(config.into()))
+            }
         }
         .map_err(|problem| problem.locate(path, source))
     }

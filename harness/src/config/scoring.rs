@@ -130,3 +130,19 @@ impl Embedder {
         Ok(Self { name, prefix, place: EmbedderPlace::Server(Box::new(Model::check(&mut as_model, folder)?)) })
     }
 }
+
+/// The default where the talk may not be English.
+pub(super) const MULTILINGUAL_EMBEDDER: &str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2";
+
+impl ScoringTable {
+    /// Refuses the study's keys, and returns the size at which a scenario's sets are scored.
+    pub(super) fn for_scenario(&mut self) -> Checked<usize> {
+        let keys = [
+            ("orders", !self.orders.is_empty()),
+            ("measures", !self.measures.is_empty()),
+            ("difference", self.difference.is_some()),
+        ];
+        super::problem::refuse_keys("the study", &keys).map_err(|problem| problem.within("scoring"))?;
+        Ok(*self.rarefy.get_or_insert(3))
+    }
+}

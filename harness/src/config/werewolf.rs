@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::file::{EmbedderEntry, ModelTable, PromptsTable, Scenario, ScoringTable};
 use super::problem::{Checked, Problem, refuse_keys, require, require_distinct, require_within};
+use super::scoring::MULTILINGUAL_EMBEDDER;
 use super::setup::write_stored;
 use super::{Model, Setup};
 use crate::error::{Result, suggest};
@@ -17,7 +18,6 @@ use crate::scenarios::werewolf::ranking::Judge;
 use crate::scenarios::werewolf::{Kind, Lineup, LlmPlayer, Manner, PROMPTS, Plan, Player, Voting};
 use crate::study::is_label;
 
-const MULTILINGUAL_EMBEDDER: &str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2";
 const MAX_GAMES: usize = 100_000_000;
 const MAX_PLAYERS: usize = 32;
 
@@ -111,14 +111,8 @@ struct JudgeTable {
 impl Config {
     pub(super) fn check(mut file: File, folder: &Path) -> Checked<Self> {
         let scoring = &mut file.scoring;
-        let keys = [
-            ("orders", !scoring.orders.is_empty()),
-            ("measures", !scoring.measures.is_empty()),
-            ("difference", scoring.difference.is_some()),
-        ];
-        refuse_keys("the study", &keys).map_err(|problem| problem.within("scoring"))?;
         scoring.embedders.get_or_insert_with(|| vec![EmbedderEntry::Id(MULTILINGUAL_EMBEDDER.to_owned())]);
-        let set_size = *scoring.rarefy.get_or_insert(3);
+        let set_size = scoring.for_scenario()?;
         let setup =
             Setup::check((&file.name, file.seed), (file.max_calls, file.max_cost), &mut file.models, scoring, folder)?;
 

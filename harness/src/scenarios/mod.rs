@@ -1,5 +1,9 @@
 //! Settings in which several agents talk. Like the study, each is a deterministic protocol that asks for replies.
 
+pub mod desk;
+pub mod script;
+pub mod trpg;
+pub mod village;
 pub mod werewolf;
 
 use std::collections::BTreeMap;

@@ -116,11 +116,16 @@ impl Call {
 impl Speaker {
     /// The schema of one sentence, or of any text if the model is not held to that.
     pub fn sentence(&self) -> Value {
-        if self.one_sentence {
-            json!({"type": "string", "pattern": List::Answers.pattern()})
-        } else {
-            json!({"type": "string"})
-        }
+        self.text_like(List::Answers)
+    }
+
+    /// The same for a name or a title.
+    pub fn title(&self) -> Value {
+        self.text_like(List::Perspectives)
+    }
+
+    fn text_like(&self, list: List) -> Value {
+        if self.one_sentence { json!({"type": "string", "pattern": list.pattern()}) } else { json!({"type": "string"}) }
     }
 
     /// Asks for an object with these `properties`, which are about as long as so many `answers`.
@@ -160,7 +165,7 @@ impl Speaker {
 }
 
 /// The schema of an object that has exactly these `properties`.
-pub(super) fn object(properties: Value) -> Value {
+pub fn object(properties: Value) -> Value {
     let required: Vec<&String> = properties.as_object().into_iter().flat_map(|properties| properties.keys()).collect();
     json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false})
 }

@@ -14,7 +14,7 @@ mod templates;
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
-pub use call::{AGENT_MODEL, Ask, Call, List, Speaker, Texts, answerer};
+pub use call::{AGENT_MODEL, Ask, Call, List, Speaker, Texts, answerer, object};
 pub use condition::{Condition, Conditioning, Design, History, Origin, Plan, Sight};
 use divlab_llm::{Address, AskError};
 use futures::future::join_all;

@@ -16,9 +16,12 @@ mod lab;
 mod mock;
 mod money;
 mod network;
+#[cfg(unix)]
+mod play;
 mod providers;
 mod real_models;
 mod report;
+mod roleplay;
 mod score;
 mod scoring;
 mod shards;

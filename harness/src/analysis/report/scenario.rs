@@ -11,6 +11,7 @@ use crate::analysis::figures::forest::Forest;
 use crate::analysis::figures::write_forest;
 use crate::error::Result;
 use crate::folder::{REPORT_DATA, RunFolder, replace_with};
+use crate::scenarios::script::Line;
 
 const PAGE: &str = include_str!("scenario.html");
 
@@ -36,14 +37,6 @@ pub struct Section {
 pub struct Transcript {
     pub title: String,
     pub lines: Vec<Line>,
-}
-
-#[derive(Serialize)]
-#[serde(tag = "kind", rename_all = "lowercase")]
-pub enum Line {
-    Heading { text: String },
-    Event { text: String },
-    Speech { speaker: String, text: String, flags: Vec<&'static str> },
 }
 
 impl Page {

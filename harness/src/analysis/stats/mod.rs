@@ -10,6 +10,7 @@ mod tests;
 pub use agreement::kappa;
 pub use paired::{Paired, adjusted_difference};
 pub use power::pairs_needed;
+pub use ranks::RankedGroups;
 use statrs::distribution::{ContinuousCDF, StudentsT};
 use statrs::statistics::Statistics;
 

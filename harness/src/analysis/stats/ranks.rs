@@ -1,5 +1,6 @@
 //! Tests on ranks.
 
+use statrs::distribution::{ChiSquared, ContinuousCDF};
 use statrs::function::erf::erfc;
 
 /// Each value's rank from 1, with equal values sharing their mean rank, and Σ(t³ − t) over groups of t equal values.
@@ -39,4 +40,60 @@ pub(super) fn signed_rank_p(differences: &[f64]) -> Option<f64> {
         }
     }
     Some((2.0 * chances.iter().sum::<f64>()).min(1.0))
+}
+
+/// Kruskal and Wallis's test of independent groups, and Dunn's of each pair. Both allow for ties.
+pub struct RankedGroups {
+    /// Each group's size and mean rank.
+    groups: Vec<(f64, f64)>,
+    /// Of all the ranks.
+    variance: f64,
+    middle: f64,
+}
+
+impl RankedGroups {
+    /// `None` unless there are two groups, none is empty, and some values differ.
+    pub fn of(groups: &[Vec<f64>]) -> Option<Self> {
+        let (ranks, ties) = ranks(&groups.concat());
+        let (n, mut ranks) = (ranks.len() as f64, ranks.into_iter());
+        let variance = (n.powi(3) - n - ties) / (12.0 * (n - 1.0));
+        let can_test = groups.len() > 1 && groups.iter().all(|group| !group.is_empty()) && variance > 0.0;
+        let ranked =
+            |group: &Vec<f64>| (group.len() as f64, ranks.by_ref().take(group.len()).sum::<f64>() / group.len() as f64);
+        can_test.then_some(Self { groups: groups.iter().map(ranked).collect(), variance, middle: (n + 1.0) / 2.0 })
+    }
+
+    pub fn h(&self) -> f64 {
+        self.groups.iter().map(|(size, rank)| size * (rank - self.middle).powi(2)).sum::<f64>() / self.variance
+    }
+
+    /// By the χ² approximation.
+    pub fn p(&self) -> Option<f64> {
+        Some(ChiSquared::new(self.groups.len() as f64 - 1.0).ok()?.sf(self.h()))
+    }
+
+    /// Two-sided, with Bonferroni's adjustment for all the pairs.
+    pub fn dunn_p(&self, a: usize, b: usize) -> f64 {
+        let ((size_a, rank_a), (size_b, rank_b), count) = (self.groups[a], self.groups[b], self.groups.len() as f64);
+        let z = (rank_a - rank_b).abs() / (self.variance * (1.0 / size_a + 1.0 / size_b)).sqrt();
+        (erfc(z / 2_f64.sqrt()) * count * (count - 1.0) / 2.0).min(1.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::RankedGroups;
+
+    /// The values are those of `scipy.stats.kruskal` and `scikit_posthocs.posthoc_dunn(p_adjust="bonferroni")`.
+    #[test]
+    fn ranked_groups_with_ties_equal_scipy_and_scikit_posthocs() {
+        let test =
+            RankedGroups::of(&[vec![3.2, 4.0, 4.0, 4.6, 5.0], vec![2.0, 3.2, 3.2, 4.0], vec![1.0, 2.0, 2.0, 1.4]])
+                .unwrap();
+        let ours = [test.h(), test.p().unwrap(), test.dunn_p(0, 1), test.dunn_p(0, 2), test.dunn_p(1, 2)];
+        let theirs =
+            [8.867045454545455, 0.011872592015416603, 0.5570591101515987, 0.008710941327015394, 0.3496527585966417];
+        assert!(ours.iter().zip(theirs).all(|(ours, theirs)| (ours - theirs).abs() < 1e-9), "{ours:?}");
+        assert!(RankedGroups::of(&[vec![3.0, 3.0], vec![3.0]]).is_none());
+    }
 }

@@ -5,8 +5,9 @@ use std::collections::HashMap;
 use divlab_werewolf::Event;
 
 use super::talk::{Likeness, Utterance};
-use crate::analysis::report::scenario::{Line, Transcript};
+use crate::analysis::report::scenario::Transcript;
 use crate::scenarios::Language;
+use crate::scenarios::script::Line;
 use crate::scenarios::werewolf::{Played, words};
 
 /// What the transcripts may add to the page.

@@ -9,9 +9,9 @@ use std::sync::Arc;
 
 use divlab_llm::Halt;
 
-use super::{choose_folder, report_spending, shortfall, werewolf};
+use super::{Mode, choose_folder, report_spending, require_scenario, roleplay, shortfall, werewolf};
 use crate::analysis::{Encoder, tables};
-use crate::config::{Config, Experiment, Model};
+use crate::config::{Config, Experiment, Model, Scenario};
 use crate::episode::Episode;
 use crate::error::{Error, Result};
 use crate::folder::RunFolder;
@@ -43,28 +43,27 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
+    let &Arguments { dry_run, generate_only, offline, retry_failed, .. } = arguments;
+    let mode = Mode { dry_run, generate_only, offline, retry_failed };
     match Experiment::read(&arguments.config)? {
         Experiment::Study(config) => run_study(*config, arguments),
-        Experiment::Werewolf(_) if arguments.shard.is_some() => {
+        _ if arguments.shard.is_some() => {
             Err(Error::Input("--shard is only for the study; games run in one process".to_owned()))
         }
         Experiment::Werewolf(config) => {
-            let &Arguments { dry_run, generate_only, offline, retry_failed, .. } = arguments;
             let folder = choose_folder(&config.setup, arguments.out.as_deref())?;
-            werewolf::experiment(
-                *config,
-                &folder,
-                werewolf::Mode { dry_run, generate_only, offline, retry_failed, serving: None },
-            )
+            werewolf::experiment(*config, &folder, mode, None)
+        }
+        Experiment::Roleplay(config) => {
+            let folder = choose_folder(&config.setup, arguments.out.as_deref())?;
+            roleplay::experiment(*config, &folder, mode)
         }
     }
 }
 
 fn run_study(mut config: Config, arguments: &Arguments) -> Result<()> {
     let folder = choose_folder(&config.setup, arguments.out.as_deref())?;
-    if matches!(super::stored(&folder), Ok(Experiment::Werewolf(_))) {
-        return Err(Error::in_file(folder.path(), "this holds a run of werewolf; name another folder with --out"));
-    }
+    require_scenario(&folder, Scenario::Study)?;
     let shard = arguments.shard.unwrap_or(Shard::WHOLE);
     if arguments.dry_run {
         return dry_run::run(config, &folder, shard, arguments);

@@ -1,20 +1,20 @@
 //! Every stage of a run of werewolf, in order.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
-use divlab_llm::{Address, AskError, Halt, Request, Run, estimated_tokens};
+use divlab_llm::{Address, AskError, Halt, Request, Run};
 use futures::future::join_all;
-use serde_json::{Value, json};
 
 use super::logs::Import;
 use super::results;
 use crate::analysis::werewolf::{finished, talk};
 use crate::analysis::{Encoder, tables};
-use crate::commands::bill::{Bill, FILLER, Work};
+use crate::commands::bill::{Bill, Work};
 use crate::commands::experiment::methods;
-use crate::commands::{report_spending, shortfall, stored};
-use crate::config::Experiment;
+use crate::commands::rehearsal::{Choice, Rehearsal, TYPICAL_TEXT};
+use crate::commands::{Mode, report_spending, require_scenario, shortfall};
+use crate::config::Scenario;
 use crate::config::werewolf::Config;
 use crate::error::{Error, Result};
 use crate::folder::RunFolder;
@@ -22,31 +22,16 @@ use crate::generate::{self, Books, Clients, EmbeddingClient, Models, Shard, Tall
 use crate::scenarios::Caller;
 use crate::scenarios::werewolf::ranking::{Ranks, code};
 use crate::scenarios::werewolf::{self, Kind, Lobby, Results, Serving, Stage, Stop};
-use crate::study::answerer;
 use crate::terminal::{self, count};
 
-/// In bytes.
-const TYPICAL_TEXT: usize = 160;
-
-#[derive(Default)]
-pub struct Mode {
-    pub dry_run: bool,
-    pub generate_only: bool,
-    pub offline: bool,
-    pub retry_failed: bool,
-    pub serving: Option<Serving>,
-}
-
-pub fn experiment(mut config: Config, folder: &RunFolder, mode: Mode) -> Result<()> {
-    if matches!(stored(folder), Ok(Experiment::Study(_))) {
-        return Err(Error::in_file(folder.path(), "this holds a run of the study; name another folder with --out"));
-    }
+pub fn experiment(mut config: Config, folder: &RunFolder, mode: Mode, serving: Option<Serving>) -> Result<()> {
+    require_scenario(folder, Scenario::Werewolf)?;
     let import = config.import.as_deref().map(Import::read).transpose()?;
     if mode.dry_run {
         return dry_run(config, folder, import.as_ref(), &mode);
     }
     let is_online = !mode.offline;
-    if is_online && config.plan.has_remote_players() && mode.serving.is_none() {
+    if is_online && config.plan.has_remote_players() && serving.is_none() {
         return Err(Error::Input(
             "this config has remote players; run it with `divlab werewolf serve`, or replay it with --offline"
                 .to_owned(),
@@ -82,7 +67,7 @@ pub fn experiment(mut config: Config, folder: &RunFolder, mode: Mode) -> Result<
             is_online.then(|| EmbeddingClient::connect(embedder, &setup.folder, &paid, &run)).transpose()?.flatten(),
         );
     }
-    let lobby = mode.serving.map(|serving| block_on(Lobby::open(serving))).transpose()?;
+    let lobby = serving.map(|serving| block_on(Lobby::open(serving))).transpose()?;
     import.iter().try_for_each(|import| import.copy_into(folder))?;
     config.write_resolved(&folder.config())?;
 
@@ -209,18 +194,8 @@ fn lacks(results: &Results, ranks: &[Result<Vec<Ranks>, AskError>]) -> Vec<Strin
 /// Plays the real games against stand-in replies.
 fn dry_run(mut config: Config, folder: &RunFolder, import: Option<&Import>, mode: &Mode) -> Result<()> {
     let (run, books) = open(&mut config, folder, Models::TrustJournal)?;
-    // By address, since a summary is asked for again and again but paid for once.
-    let (calls, sample) = (Mutex::new(BTreeMap::new()), Mutex::new(None::<(Address, Request)>));
-    let stand_in = |address: &Address, request: &Request| {
-        let reply = fill(&request.schema.json, &mut fastrand::Rng::with_seed(address.seed(0).into()));
-        let output = estimated_tokens(reply.to_string().replace("\\u0000", " ").len() as u64);
-        calls
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .insert(address.clone(), (request.estimated_prompt_tokens(), output));
-        sample.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert_with(|| (address.clone(), request.clone()));
-        reply
-    };
+    let rehearsal = Rehearsal::default();
+    let stand_in = |address: &Address, request: &Request| rehearsal.reply(address, request, Choice::Random);
     let caller = Caller { stand_in: Some(&stand_in), ..Caller::replaying(&Arc::new(run)) };
     let (results, mut bill) = (play(&config, import, &caller, None)?, Bill::default());
     if !mode.generate_only {
@@ -229,31 +204,11 @@ fn dry_run(mut config: Config, folder: &RunFolder, import: Option<&Import>, mode
         let prose = utterances.iter().filter(|utterance| utterance.is_prose).map(|utterance| utterance.text.as_str());
         bill.add_embeddings(&config.setup, folder, &prose.collect::<Vec<_>>());
     }
-    for (address, &(input, output)) in calls.lock().unwrap_or_else(PoisonError::into_inner).iter() {
-        bill.add(
-            answerer(address),
-            if address.text("player").is_some() { Work::Playing } else { Work::Judging },
-            input,
-            output,
-        );
-    }
     let basis = format!(
         "These are estimates, from games in which the models use their whole allowance of talk, say {TYPICAL_TEXT} characters each \
          time, and choose at random. Real games take other turns; `max_calls` and `max_cost` are firm."
     );
-    let sample = sample.lock().unwrap_or_else(PoisonError::into_inner);
-    bill.print(sample.as_ref().map(|(address, request)| (address, request)), &basis, &config.setup, folder, &books);
+    let work = |address: &Address| if address.text("player").is_some() { Work::Playing } else { Work::Judging };
+    rehearsal.print(bill, work, &basis, &config.setup, folder, &books);
     Ok(())
-}
-
-/// Some value that fits `schema`.
-fn fill(schema: &Value, random: &mut fastrand::Rng) -> Value {
-    match (schema["enum"].as_array(), schema["properties"].as_object(), schema["minItems"].as_u64()) {
-        (Some(choices), ..) => random.choice(choices).cloned().unwrap_or_default(),
-        (_, Some(properties), _) => {
-            Value::Object(properties.iter().map(|(name, schema)| (name.clone(), fill(schema, random))).collect())
-        }
-        (.., Some(items)) => (0..items).map(|_| fill(&schema["items"], random)).collect(),
-        _ => json!(format!("<text {:06}>{}", random.u32(..1_000_000), FILLER.to_string().repeat(TYPICAL_TEXT - 13))),
-    }
 }

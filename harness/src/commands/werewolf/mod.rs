@@ -9,9 +9,9 @@ use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-pub use experiment::{Mode, experiment, status};
+pub use experiment::{experiment, status};
 
-use super::{choose_folder, stored};
+use super::{Mode, choose_folder, stored};
 use crate::config::Experiment;
 use crate::config::werewolf::Config;
 use crate::error::{Error, Result};
@@ -97,13 +97,13 @@ pub fn run(action: Action) -> Result<()> {
             if stored_config(&folder).is_ok_and(|stored| stored.import.is_none()) {
                 return Err(Error::in_file(&out, "this holds another run; name a new folder with --out"));
             }
-            experiment(config, &folder, Mode::default())
+            experiment(config, &folder, Mode::default(), None)
         }
         Action::Sheet { folder, out, games } => sheets::export(&RunFolder::new(folder), &out, games as usize),
         Action::Rankings { folder, sheets, reading } => {
             let folder = RunFolder::new(folder);
             sheets::store(&folder, &sheets, &reading)?;
-            experiment(stored_config(&folder)?, &folder, Mode { offline: true, ..Mode::default() })
+            experiment(stored_config(&folder)?, &folder, Mode { offline: true, ..Mode::default() }, None)
         }
     }
 }
@@ -134,7 +134,7 @@ fn serve(arguments: Serve) -> Result<()> {
         terminal::warn("anyone who can reach this address can take a seat; consider --token-env");
     }
     let folder = choose_folder(&config.setup, arguments.out.as_deref())?;
-    experiment(config, &folder, Mode { serving: Some(serving), ..Mode::default() })
+    experiment(config, &folder, Mode::default(), Some(serving))
 }
 
 /// The config of a command that is given none. `rest` starts inside `[werewolf]`.
@@ -153,6 +153,8 @@ fn stored_config(folder: &RunFolder) -> Result<Config> {
 fn require_werewolf(experiment: Experiment, path: &Path) -> Result<Config> {
     match experiment {
         Experiment::Werewolf(config) => Ok(*config),
-        Experiment::Study(_) => Err(Error::in_file(path, "this is of the study, and not of `scenario = \"werewolf\"`")),
+        other => {
+            Err(Error::in_file(path, format!("this is of `scenario = \"{}\"`, and not of werewolf", other.scenario())))
+        }
     }
 }

@@ -1,0 +1,207 @@
+//! The game master and the village, against a mock whose every text bears a mark of its own.
+
+use std::collections::HashSet;
+
+use serde_json::{Value, json};
+
+use crate::lab::{CONFIG, Lab, Running, files_in, number, repository, wait_until};
+use crate::mock::{Mock, Request, Response};
+
+pub fn step(request: &Request) -> &str {
+    request.body["response_format"]["json_schema"]["name"].as_str().unwrap_or_default()
+}
+
+/// Each text is `#<step>.<field>.<hash>`.
+pub fn reply_to(request: &Request) -> Value {
+    fn fill(schema: &Value, mark: &str, random: &mut fastrand::Rng) -> Value {
+        match (schema["enum"].as_array(), schema["properties"].as_object(), schema["minItems"].as_u64()) {
+            (Some(choices), ..) => random.choice(choices).unwrap().clone(),
+            (_, Some(fields), _) => fields
+                .iter()
+                .map(|(name, schema)| (name.clone(), fill(schema, &format!("{mark}.{name}"), random)))
+                .collect(),
+            (.., Some(count)) => (0..count).map(|_| fill(&schema["items"], mark, random)).collect(),
+            _ if schema["type"] == "boolean" => json!(random.bool()),
+            _ => json!(format!("{mark}.{:08x}", random.u32(..))),
+        }
+    }
+    let schema = &request.body["response_format"]["json_schema"]["schema"];
+    fill(schema, &format!("#{}", step(request)), &mut fastrand::Rng::with_seed(request.fingerprint()))
+}
+
+pub fn actor(request: &Request) -> Response {
+    if step(request).is_empty() { request.good() } else { request.saying(&reply_to(request).to_string()) }
+}
+
+/// A shipped config, with `mock` for its model.
+pub fn shipped(name: &str, mock: &Mock) -> Lab {
+    let (lab, config) = (Lab::empty(), std::fs::read_to_string(repository(&format!("configs/{name}.toml"))).unwrap());
+    let config = config.split("[[models]]").next().unwrap().replace(&format!("name = \"{name}\""), "name = \"test\"");
+    lab.write(CONFIG, config).add_model("gpt-4o", mock);
+    if name.starts_with("trpg") {
+        lab.embed_with(mock);
+    } else {
+        lab.model_setting("[scoring]\nembedders = [\"sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2\"]");
+    }
+    lab
+}
+
+fn marks(text: &str) -> Vec<&str> {
+    let end = |rest: &str| rest.find(|c: char| !c.is_ascii_alphanumeric() && !"#._".contains(c)).unwrap_or(rest.len());
+    text.match_indices('#').map(|(start, _)| text[start..][..end(&text[start..])].trim_end_matches('.')).collect()
+}
+
+/// Whether `text` holds only what a player may be told.
+pub fn is_public(text: &str) -> bool {
+    let public =
+        ["#scenario.prologue", "#turn.narration", "#ending.narration", "#line.say", "#action.", "#plot.npcs.name"];
+    marks(text).iter().all(|mark| public.iter().any(|start| mark.starts_with(start)))
+}
+
+fn chat_requests(mock: &Mock, wanted: &str) -> Vec<Request> {
+    mock.requests().into_iter().filter(|request| step(request) == wanted).collect()
+}
+
+#[test]
+fn an_npc_knows_its_profile_its_briefings_and_its_own_talk_and_the_player_nothing_hidden() {
+    for (condition, known) in [("full", 1), ("one-voice", 3)] {
+        let mock = Mock::start(actor);
+        let lab = shipped("trpg", &mock);
+        lab.edit(CONFIG, "games = 2", &format!("conditions = [\"{condition}\"]"))
+            .edit(CONFIG, "turns = 5", "turns = 12")
+            .generate()
+            .succeeds();
+
+        let (lines, mut crossed) = (chat_requests(&mock, "line"), 0);
+        for request in &lines {
+            let prompt = request.prompt();
+            let allowed = ["#plot.npcs.", "#profile.", "#briefing.", "#action.", "#line."];
+            assert!(marks(&prompt).iter().all(|mark| allowed.iter().any(|start| mark.starts_with(start))), "{prompt}");
+            assert_eq!(prompt.matches("#profile.gender").count(), known);
+            let others = lines.iter().filter(|other| other.body["temperature"] != request.body["temperature"]);
+            crossed += others.filter(|other| prompt.contains(reply_to(other)["say"].as_str().unwrap())).count();
+        }
+        assert_eq!((lines.len(), crossed > 0), (8, condition == "one-voice"));
+        let actions = chat_requests(&mock, "action");
+        assert!(actions.len() == 12 && actions.iter().all(|request| is_public(&request.prompt())));
+    }
+}
+
+#[test]
+fn the_writer_corrects_the_game_only_past_the_threshold() {
+    // By the end of the first scene, three narrations, two actions and two NPC lines have been spoken.
+    let spoken =
+        "#scenario.prologue".len() + 2 * ("#turn.narration".len() + "#action.action".len() + "#line.say".len()) + 7 * 9;
+    for (threshold, reviews) in [(spoken, 0), (spoken - 1, 1)] {
+        let mock = Mock::start(actor);
+        let lab = shipped("trpg", &mock);
+        lab.edit(CONFIG, "turns = 5", "turns = 2")
+            .edit(CONFIG, "= 600", &format!("= {threshold}"))
+            .generate()
+            .succeeds();
+        for game in lab.csv("games.csv") {
+            assert_eq!(
+                number(&game, "corrections"),
+                if game["condition"] == "no-correction" { 0.0 } else { reviews as f64 }
+            );
+        }
+        let guided =
+            chat_requests(&mock, "ending").into_iter().filter(|request| request.prompt().contains("#review.guidance"));
+        assert_eq!(guided.count(), 4 * reviews);
+    }
+}
+
+#[test]
+fn a_promise_made_in_the_evening_is_in_the_next_days_planning_prompt() {
+    let mock = Mock::start(actor);
+    let lab = shipped("village", &mock);
+    lab.edit(CONFIG, "memories = 5", "memories = 1").experiment(&[]).succeeds().says(&["3 of 3 visits finished"]);
+    let afterwards = &chat_requests(&mock, "afterwards")[0];
+    let (promise, plans) = (reply_to(afterwards)["planning"].as_str().unwrap().to_owned(), chat_requests(&mock, "day"));
+    assert!(afterwards.prompt().contains("#visitor.say") && afterwards.prompt().contains("#evening.say"));
+    assert_eq!((plans.len(), plans.iter().filter(|request| request.prompt().contains(&promise)).count()), (6, 1));
+
+    let memories = lab.rows("memories.jsonl");
+    let planning = memories.iter().find(|row| row["memory"]["text"] == promise).unwrap();
+    let linked =
+        memories.iter().find(|row| row["resident"] == "Nell" && row["index"] == planning["memory"]["link"]).unwrap();
+    assert_eq!(linked["memory"]["kind"], "summary");
+    let measures: HashSet<String> = lab.csv("measures.csv").into_iter().map(|row| row["measure"].clone()).collect();
+    assert!(measures.len() == 4 && lab.result("report.html").contains("<meter"));
+}
+
+#[test]
+fn a_killed_run_resumes_within_its_dry_runs_bound_and_replays_offline() {
+    for name in ["trpg", "village"] {
+        let (mock, calm) = (Mock::start(actor), Mock::start(actor));
+        let (lab, whole) = (shipped(name, &mock), shipped(name, &calm));
+        let plan = whole.experiment(&["--dry-run", "--generate-only"]).succeeds().stdout;
+        let line = plan.lines().find(|line| line.starts_with("gpt-4o")).unwrap();
+        let bound: usize = line.split_whitespace().find_map(|word| word.replace(',', "").parse().ok()).unwrap();
+        whole.generate().succeeds();
+        assert!((bound / 3..=bound).contains(&calm.count()), "{} of {bound}", calm.count());
+
+        let mut running = Running::start(&mut lab.generation());
+        wait_until(|| mock.count() >= 30);
+        running.0.kill().unwrap();
+        running.finish();
+        let recorded = lab.records().iter().filter(|record| record["digest"] != "note").count();
+        // A request that was on its way when the run died may still arrive.
+        let resumed = Mock::start(actor);
+        lab.edit(CONFIG, &mock.url(), &resumed.url()).generate().succeeds();
+        assert_eq!(recorded + resumed.count(), calm.count());
+        assert_eq!(lab.result("utterances.jsonl"), whole.result("utterances.jsonl"));
+
+        lab.experiment(&[]).succeeds();
+        let (first, calls) = (files_in(&lab.path("results/test")), resumed.count());
+        lab.experiment(&["--offline"]).succeeds();
+        lab.divlab(&["figures", "results/test"]).succeeds();
+        assert!(files_in(&lab.path("results/test")) == first && resumed.count() == calls);
+        assert!(lab.divlab(&["status", "results/test"]).succeeds().stdout.contains("s finished"));
+    }
+}
+
+#[test]
+fn the_full_size_configs_complete() {
+    let mock = Mock::start(actor);
+    let lab = shipped("trpg-full", &mock);
+    let printed = lab.experiment(&[]).succeeds().says(&["60 of 60 games finished"]).stdout;
+    assert!(printed.contains("successes (model-labelled)") && printed.contains(" of 20"));
+    // One visit stands for the four, which differ only in their seeds.
+    let lab = shipped("village-full", &mock);
+    lab.edit(CONFIG, "replicates = 4", "replicates = 1").generate().succeeds().says(&["3 of 3 visits finished"]);
+    assert_eq!(lab.rows("utterances.jsonl").len(), 3 * 3 * 20);
+}
+
+#[test]
+fn a_bad_sheet_clock_or_world_is_refused_before_any_call() {
+    let mock = Mock::start(actor);
+    for (name, from, to, phrase) in [
+        ("trpg", "STR = 12", "STR = 19", "STR is 19, but must be from 3 to 18"),
+        ("trpg", "turns = 5", "turns = 0", "`turns` is 0"),
+        ("village", "step_minutes = 180", "step_minutes = 7", "must divide"),
+        ("village", "residents = 3", "residents = 7", "`residents` is 7"),
+        ("village", "# world =", "world =", "world.toml"),
+    ] {
+        shipped(name, &mock).edit(CONFIG, from, to).generate().fails(2, &[phrase]);
+    }
+    assert_eq!(mock.count(), 0);
+}
+
+#[test]
+fn a_questionnaire_counts_each_person_once_and_tests_pairs_only_after_a_significant_h() {
+    let lab = Lab::empty();
+    lab.divlab(&["questionnaire", "sheet", "--out", "sheet.csv"]).succeeds();
+    lab.divlab(&["questionnaire", "analyse", "sheet.csv"]).fails(2, &["sheet.csv"]);
+    let row = |(person, day): (usize, usize)| {
+        format!("p{person},s{},{day},{}{},4,4\n", person / 4, "3,".repeat(21), 1 + person / 2)
+    };
+    let rows: String = (0..12).flat_map(|person| [(person, 1), (person, 2)]).map(row).collect();
+    lab.write("sheet.csv", lab.read("sheet.csv") + &rows);
+    let pairs = crate::lab::parse_csv(&lab.divlab(&["questionnaire", "analyse", "sheet.csv"]).succeeds().stdout);
+    assert!(pairs.len() == 7 * 3 * 3 && pairs.iter().all(|pair| pair["n_a"] == "4"));
+    assert!(pairs.iter().all(|pair| pair["p_dunn"].is_empty() != (pair["scale"] == "own_life")));
+    lab.edit("sheet.csv", "p0,s0,1,3,", "p0,s0,1,6,")
+        .divlab(&["questionnaire", "analyse", "sheet.csv"])
+        .fails(2, &["line 2", "from 1 to 5"]);
+}
