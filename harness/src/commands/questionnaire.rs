@@ -141,12 +141,17 @@ fn read(table: &Table) -> Result<BTreeMap<(usize, Option<usize>), Ratings>> {
     let columns: Vec<Vec<Column>> = columns.collect::<Result<_>>()?;
     let (mut ratings, mut systems, mut seen, mut partial) =
         (BTreeMap::<_, Ratings>::new(), BTreeMap::new(), BTreeSet::new(), 0);
+    let mut spellings = BTreeMap::new();
     for row in table.rows() {
         let (person, system, day) = (row.text(participant)?, row.text(system)?, row.count(day)?);
-        if *systems.entry(person.clone()).or_insert(system.clone()) != system {
-            return Err(
-                row.fault(format!("`{person}` has rated two systems, but these tests need other people for each"))
-            );
+        let spelt = spellings.entry(system.to_lowercase()).or_insert(system.clone());
+        if *spelt != system {
+            return Err(row.fault(format!("the system `{system}` is `{spelt}` in an earlier row; spell it one way")));
+        }
+        let first = systems.entry(person.clone()).or_insert(system.clone());
+        if *first != system {
+            let advice = "mend the spelling, or give each system its own people, as these tests need";
+            return Err(row.fault(format!("`{person}` has rated both `{first}` and `{system}`; {advice}")));
         }
         if !seen.insert((person.clone(), day)) {
             return Err(row.fault(format!("`{person}` has two rows for this day; remove one")));
@@ -163,7 +168,7 @@ fn read(table: &Table) -> Result<BTreeMap<(usize, Option<usize>), Ratings>> {
             }
         }
     }
-    if BTreeSet::from_iter(systems.values()).len() > MAX_SYSTEMS {
+    if spellings.len() > MAX_SYSTEMS {
         return Err(table.fault(format!("there are over {MAX_SYSTEMS} systems; check the column `system`")));
     }
     if partial > 0 {

@@ -59,3 +59,12 @@ fn a_person_plays_quits_and_continues_without_paying_again() {
         assert!(if name == "trpg" { is_public(&last) } else { evenings_only() }, "{last}");
     }
 }
+
+#[test]
+fn a_person_may_roll_their_own_dice() {
+    let mock = Mock::start(actor);
+    let lab = shipped("trpg", &mock);
+    lab.edit(CONFIG, "turns = 5", "turns = 3\nown_dice = true");
+    let screen = sit(&lab, &["a", "b", "c", "101", "six", "100"]);
+    assert!(screen.contains(" check: 100 / ") && screen.contains("failure") && screen.contains("The end"), "{screen}");
+}

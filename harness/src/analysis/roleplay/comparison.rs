@@ -174,7 +174,9 @@ impl Comparison {
     }
 }
 
-fn interval(estimate: Estimate) -> String {
+/// A few stories that happen to be equal give an interval of no width, which would claim certainty.
+fn interval(mut estimate: Estimate) -> String {
+    estimate.interval.take_if(|(low, high)| *high - *low < 1e-5);
     estimate
         .interval
         .map(|(low, high)| format!("{} to {}", number(Some(low), 3), number(Some(high), 3)))

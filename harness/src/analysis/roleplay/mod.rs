@@ -31,6 +31,14 @@ pub struct Story<'a> {
 }
 
 impl Story<'_> {
+    /// Each speaker and text, in order.
+    pub fn speeches(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.lines.iter().filter_map(|line| match line {
+            Line::Speech { speaker, text, .. } => Some((speaker.as_str(), text.as_str())),
+            _ => None,
+        })
+    }
+
     pub fn title(&self) -> String {
         format!("{}, {}{}", self.name, self.condition, if self.stop.is_some() { " (unfinished)" } else { "" })
     }

@@ -1,5 +1,6 @@
 //! From stories to the files of a run folder, and to what is printed of them.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use serde_json::json;
@@ -12,7 +13,6 @@ use crate::config::roleplay::{Config, Plan};
 use crate::error::Result;
 use crate::folder::{REPORT, REPORT_DATA, RunFolder, remove, replace};
 use crate::generate::Accounts;
-use crate::scenarios::script::Line;
 use crate::terminal;
 
 const FIGURE: &str = "measures";
@@ -36,11 +36,7 @@ pub fn write_stories(folder: &RunFolder, stories: &Stories) -> Result<Vec<PathBu
     let said = file("utterances.jsonl");
     replace(&said, |file| {
         for story in stories.all().iter().filter(|story| story.stop.is_none()) {
-            let speeches = story.lines.iter().filter_map(|line| match line {
-                Line::Speech { speaker, text, .. } => Some((speaker, text)),
-                _ => None,
-            });
-            for (turn, (speaker, text)) in (1..).zip(speeches) {
+            for (turn, (speaker, text)) in (1..).zip(story.speeches()) {
                 writeln!(
                     file,
                     "{}",
@@ -88,6 +84,7 @@ pub fn write_findings(
             "Some contrasts rest on fewer than {FEW_PAIRS} pairs, so the order of the conditions may well be chance."
         ));
     }
+    caveats.extend(copying(stories));
     let mut tables: Vec<_> =
         comparisons.iter().flat_map(|comparison| [comparison.means(), comparison.contrasts()]).collect();
     if let (Stories::Games(all), Plan::Trpg(plan)) = (stories, &config.plan) {
@@ -129,4 +126,17 @@ pub fn write_findings(
             .write(folder)?,
     );
     Ok(written)
+}
+
+/// A model that is too small for its part passes the same sentences round.
+fn copying(stories: &Stories) -> Option<String> {
+    let (mut said, mut copies) = (0, 0);
+    for story in stories.all().iter().filter(|story| story.stop.is_none()) {
+        let mut earlier = HashSet::new();
+        said += story.speeches().count();
+        copies += story.speeches().filter(|(_, text)| !earlier.insert(*text)).count();
+    }
+    (copies * 10 > said).then(|| {
+        format!("{copies} of {said} utterances copy an earlier one of their story, so the measures largely reflect copying. Read the transcripts.")
+    })
 }
