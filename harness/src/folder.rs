@@ -108,6 +108,13 @@ impl RunFolder {
         Ok(self.scratch("cache")?.join("embeddings"))
     }
 
+    pub fn require_journal(&self) -> Result<()> {
+        if self.journal().is_dir() {
+            return Ok(());
+        }
+        Err(Error::in_file(&self.0, "there is no journal to replay; check --out, or run without --offline"))
+    }
+
     /// Refuses a folder that is no run folder but holds names that a run would replace.
     pub fn require_ours_or_free(&self) -> Result<()> {
         if self.0.is_file() {

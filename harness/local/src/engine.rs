@@ -21,9 +21,8 @@ use crate::template::ChatTemplate;
 const CPU_STEP_TOKENS: usize = 96;
 const GPU_STEP_TOKENS: usize = 2048;
 
-/// Memory for the keys and values of open sequences, if each ran to its cap, and for those of past prompts.
+/// Memory for the keys and values of open sequences, if each ran to its cap.
 const OPEN_BYTES: usize = 2 << 30;
-const REMEMBERED_BYTES: usize = 1 << 30;
 
 type Sender = oneshot::Sender<Result<Reply, Failure>>;
 
@@ -48,14 +47,14 @@ pub(crate) struct Engine {
 }
 
 impl Engine {
-    pub fn new(files: ModelFiles, compute: Compute) -> Result<Self, Error> {
+    pub fn new(files: ModelFiles, compute: Compute, prompt_cache_bytes: usize) -> Result<Self, Error> {
         let config = Config::read(&files)?;
         let template = ChatTemplate::load(&files)?;
         let eos_token = template.eos_token().ok_or_else(|| files.unsupported("it names no end token"))?;
         let grammars = Grammars::new(template.tokenizer(), config.vocab_size, eos_token)
             .map_err(|reason| files.unsupported(reason))?;
         Ok(Self {
-            prefixes: Prefixes::new(REMEMBERED_BYTES / config.cache_bytes_per_token()),
+            prefixes: Prefixes::new(prompt_cache_bytes / config.cache_bytes_per_token()),
             step_tokens: if compute.device().is_cpu() { CPU_STEP_TOKENS } else { GPU_STEP_TOKENS },
             waiting: VecDeque::new(),
             open: Vec::new(),

@@ -7,7 +7,7 @@
 //!
 //! let compute = Compute::new(Device::Auto, Precision::F32)?;
 //! let files = ModelFiles::open("HuggingFaceTB/SmolLM2-135M-Instruct", None, None)?;
-//! let backend: Box<dyn divlab_llm::Backend> = Box::new(LocalBackend::new(files, compute)?);
+//! let backend: Box<dyn divlab_llm::Backend> = Box::new(LocalBackend::new(files, compute, 1 << 30)?);
 //! # Ok::<(), divlab_runtime::Error>(())
 //! ```
 //!
@@ -39,9 +39,9 @@ pub struct LocalBackend {
 
 impl LocalBackend {
     /// Checks that the model is one that can be run. Its weights are fetched at the first request, and
-    /// freed when the backend is dropped.
-    pub fn new(files: ModelFiles, compute: Compute) -> Result<Self, Error> {
-        let engine = Engine::new(files, compute)?;
+    /// freed when the backend is dropped. Recent prompts are kept for reuse in up to `prompt_cache_bytes`.
+    pub fn new(files: ModelFiles, compute: Compute, prompt_cache_bytes: usize) -> Result<Self, Error> {
+        let engine = Engine::new(files, compute, prompt_cache_bytes)?;
         let (jobs, queue) = mpsc::channel::<Job>();
         std::thread::spawn(move || engine.serve(&queue));
         Ok(Self { jobs })

@@ -30,6 +30,9 @@ impl Prefixes {
     pub fn remember(&mut self, prompt: &[u32], cache: &KvCache) {
         // One very long prompt must not push out all the others.
         let prompt = &prompt[..prompt.len().min(self.max_tokens / 2)];
+        if prompt.is_empty() {
+            return;
+        }
         self.prompts.push_back((prompt.to_vec(), cache.prefix(prompt.len())));
         while self.prompts.iter().map(|(prompt, _)| prompt.len()).sum::<usize>() > self.max_tokens {
             self.prompts.pop_front();

@@ -8,9 +8,10 @@ use std::sync::mpsc;
 use divlab_embed::{Device, Embedder, Options, Precision};
 use ndarray::Array2;
 
-use crate::config::{self, EmbedderPlace};
+use crate::config::{self, EmbedderPlace, Setup};
 use crate::episode::Episode;
 use crate::error::{Error, Result};
+use crate::folder::RunFolder;
 use crate::terminal::{self, Progress, count};
 use crate::vector_store::VectorStore;
 
@@ -56,6 +57,12 @@ impl Encoder {
             revision: Some(revision),
             embedder: Some(embedder),
         })
+    }
+
+    /// With its vectors in `folder`.
+    pub fn for_run(choice: &config::Embedder, setup: &Setup, folder: &RunFolder) -> Result<Self> {
+        let scoring = &setup.scoring;
+        Self::load(choice, scoring.device, scoring.precision, &folder.embeddings()?, &folder.paid_embeddings())
     }
 
     /// Computes the vectors that are not stored yet.

@@ -169,6 +169,7 @@ pub struct ModelTable {
     pub revision: Option<String>,
     pub device: Option<Device>,
     pub precision: Option<Precision>,
+    pub prompt_cache_gb: Option<f64>,
 
     pub base_url: Option<String>,
     pub api_key_env: Option<String>,

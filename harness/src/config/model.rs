@@ -15,6 +15,7 @@ use crate::study::{Speaker, is_label};
 
 const LOCAL: &str = "local";
 const LOCAL_CONCURRENCY: usize = 16;
+const LOCAL_PROMPT_CACHE_GB: f64 = 1.0;
 const LOCAL_MAX_TEMPERATURE: f64 = 10.0;
 const DEFAULT_TIMEOUT_SECONDS: f64 = 600.0;
 
@@ -40,6 +41,7 @@ pub enum Source {
         revision: Option<String>,
         device: Device,
         precision: Option<Precision>,
+        prompt_cache_bytes: usize,
     },
     Server {
         endpoint: Box<Endpoint>,
@@ -173,6 +175,7 @@ fn local(table: &mut ModelTable, sampling: &Sampling, config_folder: &Path) -> C
         ],
     )?;
     require_within("temperature", sampling.temperature, 0.0..=LOCAL_MAX_TEMPERATURE)?;
+    require_within("prompt_cache_gb", table.prompt_cache_gb, 0.0..=1000.0)?;
     divlab_local::check_sampling(sampling).map_err(|problem| Problem::new("extra", problem))?;
     let location = Location::new(&table.model, config_folder);
     table.model.clone_from(&location.address);
@@ -182,6 +185,7 @@ fn local(table: &mut ModelTable, sampling: &Sampling, config_folder: &Path) -> C
         revision: table.revision.clone(),
         device: table.device.unwrap_or_default(),
         precision: table.precision,
+        prompt_cache_bytes: (table.prompt_cache_gb.unwrap_or(LOCAL_PROMPT_CACHE_GB) * 1e9) as usize,
     };
     let free = divlab_llm::Prices { input: 0.0, cached_input: None, output: 0.0 };
     Ok((
@@ -201,6 +205,7 @@ fn server(table: &mut ModelTable, sampling: &Sampling) -> Checked<(Source, Polic
             ("revision", table.revision.is_some()),
             ("device", table.device.is_some()),
             ("precision", table.precision.is_some()),
+            ("prompt_cache_gb", table.prompt_cache_gb.is_some()),
         ],
     )?;
     require_within("temperature", sampling.temperature, 0.0..=provider.max_temperature.into())?;

@@ -55,7 +55,7 @@ impl Books {
         for model in &mut setup.models {
             let [earlier, earlier_precision] =
                 ["revision", "precision"].map(|key| inputs::earlier_setting(journal.earlier_inputs(), model, key));
-            let Source::Local { location, revision, device, precision } = &mut model.source else { continue };
+            let Source::Local { location, revision, device, precision, .. } = &mut model.source else { continue };
             *precision =
                 precision.or_else(|| earlier_precision?.parse().ok()).or_else(|| Some(Precision::fast_on(*device)));
             // A run stays with the revision that it began on, though the hub's main branch moves.

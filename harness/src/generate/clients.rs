@@ -12,6 +12,7 @@ use divlab_runtime::ops::Compute;
 use super::keys;
 use crate::config::{Config, Model, Setup, Source};
 use crate::error::{Error, Result};
+use crate::scenarios::Caller;
 use crate::study::{Ask, Call, Texts, answerer};
 use crate::terminal;
 
@@ -43,6 +44,11 @@ impl Clients {
 
     pub fn of(&self, name: &str) -> Option<Arc<Client>> {
         self.0.get(name).cloned()
+    }
+
+    /// A scenario's way to these models.
+    pub fn caller<'a>(&self, run: &Arc<Run>) -> Caller<'a> {
+        Caller { clients: self.0.clone(), ..Caller::replaying(run) }
     }
 
     pub(super) fn only(&self, models: &[&Model]) -> Self {
@@ -77,13 +83,14 @@ pub(super) fn trouble(name: &str, client: &Client) -> Option<String> {
 fn backend(model: &Model, setup: &Setup) -> Result<Box<dyn Backend>> {
     let name = &model.speaker.name;
     match &model.source {
-        Source::Local { location, revision, device, precision } => {
+        Source::Local { location, revision, device, precision, prompt_cache_bytes } => {
             let files = ModelFiles::open(
                 &location.address,
                 revision.as_deref(),
                 Some(Arc::new(terminal::download_progress())),
             )?;
-            Ok(Box::new(LocalBackend::new(files, Compute::new(*device, precision.unwrap_or_default())?)?))
+            let compute = Compute::new(*device, precision.unwrap_or_default())?;
+            Ok(Box::new(LocalBackend::new(files, compute, *prompt_cache_bytes)?))
         }
         Source::Server { endpoint, key, .. } => {
             let backend = HttpBackend::new(*endpoint.clone(), keys::find(key.as_ref(), name, &setup.folder)?);

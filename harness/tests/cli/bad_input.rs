@@ -7,7 +7,7 @@ use crate::mock::{Mock, Response};
 fn a_mistake_in_the_config_is_named_with_its_line() {
     let model = "model = \"m-1\"";
     let with = |line: &str| format!("{model}\n{line}");
-    let cases: [(&str, &str, &[&str]); 21] = [
+    let cases: [(&str, &str, &[&str]); 22] = [
         ("rounds", "ruonds", &["experiment.toml, line 3", "unknown key `ruonds`", "did you mean `rounds`?"]),
         (model, &with("temprature = 1"), &["line 13", "did you mean `temperature`?"]),
         (model, &with("replicates = 2"), &["line 13", "belongs at the top"]),
@@ -26,6 +26,7 @@ fn a_mistake_in_the_config_is_named_with_its_line() {
         (model, &with("temperature = nan"), &["line 13", "from 0 to 2"]),
         (model, &with("extra = { max_tokens = 9 }"), &["line 13", "max_tokens_per_answer"]),
         (model, &with("device = \"cpu\""), &["line 13", "only for the provider `local`"]),
+        (model, &with("prompt_cache_gb = 4"), &["line 13", "only for the provider `local`"]),
         ("seed = 1", "seed = 1\nmax_cost = 5", &["`max_cost` needs the prices of `m`"]),
         ("[questions]", "[questions]\ncategories = [\"c9\"]", &["line 7", "no question has the category `c9`"]),
         ("questions.jsonl", "nowhere.jsonl", &["nowhere.jsonl", "no such file"]),

@@ -124,10 +124,12 @@ fn a_real_server_serves_a_whole_experiment_as_the_dry_run_said() {
 }
 
 #[test]
-fn the_embedded_models_answers_do_not_depend_on_how_its_calls_are_batched() {
+fn the_embedded_models_answers_do_not_depend_on_how_its_calls_are_batched_or_cached() {
     let (batched, one_by_one) = (tiny_lab(), tiny_lab());
     batched.generate().succeeds();
-    one_by_one.model_setting("concurrency = 1").generate().succeeds();
+    one_by_one.model_setting("concurrency = 1\nprompt_cache_gb = 0").generate().succeeds();
     assert_eq!(batched.answers(), one_by_one.answers());
     assert!(batched.usage("cached_tokens") > 0.0, "no prefix was reused");
+    assert_eq!(one_by_one.usage("cached_tokens"), 0.0);
+    tiny_lab().model_setting("prompt_cache_gb = -1").generate().fails(2, &["`prompt_cache_gb`", "from 0 to 1000"]);
 }

@@ -68,11 +68,8 @@ fn run_study(mut config: Config, arguments: &Arguments) -> Result<()> {
     if arguments.dry_run {
         return dry_run::run(config, &folder, shard, arguments);
     }
-    if arguments.offline && !folder.journal().is_dir() {
-        return Err(Error::in_file(
-            folder.path(),
-            "there is no journal to replay; check --out, or run without --offline",
-        ));
+    if arguments.offline {
+        folder.require_journal()?;
     }
 
     // All that can be wrong with the setup shows before the first call is paid for.
@@ -84,10 +81,9 @@ fn run_study(mut config: Config, arguments: &Arguments) -> Result<()> {
     let clients = is_online.then(|| Clients::connect(&config, &run, !arguments.generate_only)).transpose()?;
     let (mut encoders, mut servers) = (Vec::new(), Vec::new());
     for embedder in scoring.embedders.iter().filter(|_| !arguments.generate_only) {
-        let paid = folder.paid_embeddings();
-        encoders.push(Encoder::load(embedder, scoring.device, scoring.precision, &folder.embeddings()?, &paid)?);
+        encoders.push(Encoder::for_run(embedder, &config.setup, &folder)?);
         if is_online {
-            servers.extend(EmbeddingClient::connect(embedder, &config.setup.folder, &paid, &run)?);
+            servers.extend(EmbeddingClient::connect(embedder, &config.setup.folder, &folder.paid_embeddings(), &run)?);
         }
     }
     if let Some(left_out) = books.accounts().ledger.left_out() {

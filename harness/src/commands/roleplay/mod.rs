@@ -15,7 +15,6 @@ use super::{Mode, report_spending, require_scenario, shortfall};
 use crate::analysis::roleplay::Stories;
 use crate::analysis::{Encoder, tables};
 use crate::config::roleplay::{Config, Plan};
-use crate::config::{Embedder, Setup};
 use crate::error::{Error, Result};
 use crate::folder::RunFolder;
 use crate::generate::{self, Books, Clients, EmbeddingClient, Models, Shard, Tally, block_on};
@@ -30,11 +29,8 @@ pub fn experiment(mut config: Config, folder: &RunFolder, mode: Mode) -> Result<
         return dry_run(config, folder, mode);
     }
     let is_online = !mode.offline;
-    if mode.offline && !folder.journal().is_dir() {
-        return Err(Error::in_file(
-            folder.path(),
-            "there is no journal to replay; check --out, or run without --offline",
-        ));
+    if mode.offline {
+        folder.require_journal()?;
     }
 
     // All that can be wrong with the setup shows before the first call is paid for.
@@ -45,7 +41,8 @@ pub fn experiment(mut config: Config, folder: &RunFolder, mode: Mode) -> Result<
     let retrieves = is_online && matches!(config.plan, Plan::Village(_));
     let embedders =
         &setup.scoring.embedders[..if mode.generate_only { retrieves.into() } else { setup.scoring.embedders.len() }];
-    let mut encoders = embedders.iter().map(|embedder| load(embedder, setup, folder)).collect::<Result<Vec<_>>>()?;
+    let mut encoders =
+        embedders.iter().map(|embedder| Encoder::for_run(embedder, setup, folder)).collect::<Result<Vec<_>>>()?;
     let servers = embedders
         .iter()
         .filter(|_| is_online)
@@ -56,7 +53,7 @@ pub fn experiment(mut config: Config, folder: &RunFolder, mode: Mode) -> Result<
     let before = Tally::sum(books.accounts().ledger.groups.values());
     let listening = is_online.then(|| generate::halt_on_signal(&run)).transpose()?;
     let stories = with_relevance(encoders.first_mut().filter(|_| retrieves), |relevance| {
-        tell(&config, &caller(&clients, &run), relevance, !mode.generate_only)
+        tell(&config, &clients.caller(&run), relevance, !mode.generate_only)
     })?;
     let (texts, mut troubles) = (stories.texts(), clients.troubles());
     for server in &servers {
@@ -135,23 +132,6 @@ fn connect(config: &Config, run: &Arc<Run>, is_called: impl Fn(Role) -> bool) ->
         config.setup.models.iter().filter(|model| names.contains(&&model.speaker.name)),
         &config.setup,
         run,
-    )
-}
-
-fn caller<'a>(clients: &Clients, run: &Arc<Run>) -> Caller<'a> {
-    Caller {
-        clients: clients.iter().map(|(name, client)| (name.clone(), client.clone())).collect(),
-        ..Caller::replaying(run)
-    }
-}
-
-fn load(embedder: &Embedder, setup: &Setup, folder: &RunFolder) -> Result<Encoder> {
-    Encoder::load(
-        embedder,
-        setup.scoring.device,
-        setup.scoring.precision,
-        &folder.embeddings()?,
-        &folder.paid_embeddings(),
     )
 }
 

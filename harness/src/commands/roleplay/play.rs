@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use divlab_llm::AskError;
 use rustyline::DefaultEditor;
 
-use super::{Role, caller, connect, load, open, with_relevance};
-use crate::analysis::tables;
+use super::{Role, connect, open, with_relevance};
+use crate::analysis::{Encoder, tables};
 use crate::commands::{choose_folder, require_scenario, shortfall};
 use crate::config::Experiment;
 use crate::config::roleplay::Plan;
@@ -67,13 +67,13 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let (run, books) = open(&mut config, &folder, true, true)?;
     let clients = connect(&config, &run, |role| role == Role::Agents)?;
     let retriever = config.setup.scoring.embedders.first().filter(|_| matches!(config.plan, Plan::Village(_)));
-    let mut encoder = retriever.map(|embedder| load(embedder, &config.setup, &folder)).transpose()?;
+    let mut encoder = retriever.map(|embedder| Encoder::for_run(embedder, &config.setup, &folder)).transpose()?;
     let console = Terminal { editor: DefaultEditor::new().map_err(Error::failure)?.into(), has_left: false.into() };
     config.write_resolved(&folder.config())?;
 
     let _listening = generate::halt_on_signal(&run)?;
     terminal::note(format!("Type {QUIT} to leave. The same command continues where you left off."));
-    let (caller, game) = (caller(&clients, &run), usize::from(arguments.game) - 1);
+    let (caller, game) = (clients.caller(&run), usize::from(arguments.game) - 1);
     let office = Office { caller: &caller, templates: &config.templates, language: config.language };
     let stop = with_relevance(encoder.as_mut(), |relevance| {
         block_on(async {

@@ -56,13 +56,7 @@ pub fn experiment(mut config: Config, folder: &RunFolder, mode: Mode, serving: O
         || !plan.rules.is_protocol && plan.players.iter().any(|player| !matches!(player.kind, Kind::Rule { .. }));
     let (mut encoders, mut servers, paid) = (Vec::new(), Vec::new(), folder.paid_embeddings());
     for embedder in setup.scoring.embedders.iter().filter(|_| has_prose && !mode.generate_only) {
-        encoders.push(Encoder::load(
-            embedder,
-            setup.scoring.device,
-            setup.scoring.precision,
-            &folder.embeddings()?,
-            &paid,
-        )?);
+        encoders.push(Encoder::for_run(embedder, setup, folder)?);
         servers.extend(
             is_online.then(|| EmbeddingClient::connect(embedder, &setup.folder, &paid, &run)).transpose()?.flatten(),
         );
@@ -74,10 +68,7 @@ pub fn experiment(mut config: Config, folder: &RunFolder, mode: Mode, serving: O
     let before = Tally::sum(books.accounts().ledger.groups.values());
     let listening = is_online.then(|| generate::halt_on_signal(&run)).transpose()?;
     lobby.iter().for_each(|lobby| terminal::note(format!("Listening on ws://{}/ws", lobby.address)));
-    let caller = Caller {
-        clients: clients.iter().map(|(name, client)| (name.clone(), client.clone())).collect(),
-        ..Caller::replaying(&run)
-    };
+    let caller = clients.caller(&run);
     let results = play(&config, import.as_ref(), &caller, lobby.as_ref())?;
     let ranks = if mode.generate_only { Vec::new() } else { judge(&config, &results, &caller)? };
     let utterances = talk::utterances(finished(&results));
