@@ -1,12 +1,12 @@
 //! All that is printed. Data goes to stdout, and progress and messages to stderr.
 
-use std::fmt::Display;
+use std::fmt::{self, Display};
 use std::io::{self, Write};
 use std::sync::{LazyLock, Mutex};
 use std::time::{Duration, Instant};
 
 use divlab_runtime::Download;
-use indicatif::{HumanCount, HumanDuration, MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::{HumanCount, HumanDuration, MultiProgress, ProgressBar, ProgressFinish, ProgressState, ProgressStyle};
 use unicode_width::UnicodeWidthStr;
 
 use crate::error::{Error, Result};
@@ -102,8 +102,11 @@ pub struct Progress {
 
 impl Progress {
     pub fn new(label: impl Display, total: u64, unit: &'static str) -> Self {
-        let layout = format!("{{prefix}} {{wide_bar}} {{human_pos}}/{{human_len}} {unit}, {{eta}} left{{msg}}");
+        let layout = format!("{{prefix}} {{wide_bar}} {{human_pos}}/{{human_len}} {unit}{{time_left}}{{msg}}");
         let style = ProgressStyle::with_template(&layout).unwrap_or_else(|_| ProgressStyle::default_bar());
+        let style = style.with_key("time_left", |state: &ProgressState, out: &mut dyn fmt::Write| {
+            _ = out.write_str(&time_left(state.pos(), state.len().unwrap_or(0), state.elapsed()));
+        });
         let bar = BARS.add(
             ProgressBar::new(total).with_style(style).with_prefix(as_text(label)).with_finish(ProgressFinish::AndClear),
         );
@@ -119,14 +122,9 @@ impl Progress {
             && logged.elapsed() >= LOG_INTERVAL
         {
             *logged = Instant::now();
-            let (done, total) = (HumanCount(bar.position()), HumanCount(bar.length().unwrap_or(0)));
-            note(format!(
-                "{}: {done}/{total} {}, {} left{}",
-                bar.prefix(),
-                self.unit,
-                HumanDuration(bar.eta()),
-                bar.message()
-            ));
+            let (done, total) = (bar.position(), bar.length().unwrap_or(0));
+            let (label, left) = (bar.prefix(), time_left(done, total, bar.elapsed()));
+            note(format!("{label}: {}/{} {}{left}{}", HumanCount(done), HumanCount(total), self.unit, bar.message()));
         }
     }
 
@@ -134,6 +132,14 @@ impl Progress {
         self.bar.set_message(format!(" ({remark})"));
         self.advance(0);
     }
+}
+
+/// At the mean pace so far. Replies come in bursts, after a slow start, so the first few and the last few both mislead.
+fn time_left(done: u64, total: u64, elapsed: Duration) -> String {
+    const ENOUGH_STEPS: u64 = 20;
+    let left = Duration::try_from_secs_f64(elapsed.as_secs_f64() * total.saturating_sub(done) as f64 / done as f64);
+    let left = left.ok().filter(|_| done >= ENOUGH_STEPS.min(total / 4));
+    left.map(|left| format!(", {} left", HumanDuration(left))).unwrap_or_default()
 }
 
 /// Shows the downloads of one model, which come one after another.
@@ -151,4 +157,11 @@ pub fn download_progress() -> impl Fn(Download<'_>) + Send + Sync + 'static {
             progress.iter().for_each(|progress| progress.advance(done.saturating_sub(progress.bar.position())));
         }
     }
+}
+
+#[test]
+fn the_time_left_is_withheld_at_first_and_then_follows_the_mean_pace() {
+    let after_ten_minutes = |done, total| time_left(done, total, Duration::from_secs(600));
+    assert_eq!([after_ten_minutes(0, 2), after_ten_minutes(19, 700)], ["", ""]);
+    assert_eq!([after_ten_minutes(100, 1300), after_ten_minutes(2, 8)], [", 2 hours left", ", 30 minutes left"]);
 }
