@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
-use crate::lab::{ANSWERS_PER_QUESTION, CALLS_PER_QUESTION, CONFIG, Lab, Running, files_in, repository, wait_until};
+use crate::lab::{ANSWERS_PER_QUESTION, CALLS_PER_QUESTION, CONFIG, Lab, Running, files_in, wait_until};
 use crate::mock::Mock;
 
 /// Answers only as many requests as the returned number allows, and keeps the later ones waiting.
@@ -189,27 +189,6 @@ fn a_second_start_of_the_same_run_is_kept_out_while_status_still_works() {
     gate.store(usize::MAX, SeqCst);
     first.finish().succeeds();
     assert_eq!(mock.count(), CALLS_PER_QUESTION);
-}
-
-#[test]
-fn a_run_stored_in_format_1_still_opens_whole() {
-    let (lab, fixture) = (Lab::empty(), repository("harness/tests/fixtures/format-1"));
-    let stored = files_in(&fixture);
-    lab.copy_in(&fixture, "results/test").divlab(&["figures", "results/test"]).succeeds();
-    assert_eq!(lab.result("figures/vendi-cumulative.svg"), fs::read_to_string(repository("docs/quick.svg")).unwrap());
-
-    let vendi = |lab: &Lab| lab.csv("scores.csv").iter().map(|row| row["vendi"].parse().unwrap()).collect::<Vec<f64>>();
-    let stored_scores = vendi(&lab);
-    for derived in ["answers.jsonl", "perspectives.jsonl", "scores.csv"] {
-        fs::remove_file(lab.path(&format!("results/test/{derived}"))).unwrap();
-    }
-    lab.divlab(&["experiment", "results/test/inputs/config.toml", "--out", "results/test", "--offline"]).succeeds();
-    for file in ["answers.jsonl", "perspectives.jsonl"] {
-        assert!(lab.result(file).as_bytes() == stored[file], "{file}");
-    }
-    assert_eq!(lab.usage("calls") - lab.usage("reasks"), 55.0);
-    assert_eq!(vendi(&lab).len(), stored_scores.len());
-    assert!(vendi(&lab).iter().zip(stored_scores).all(|(now, then)| (now - then).abs() < 1e-4));
 }
 
 #[test]

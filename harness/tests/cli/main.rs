@@ -25,6 +25,7 @@ mod roleplay;
 mod score;
 mod scoring;
 mod shards;
+mod stored_runs;
 mod study;
 mod supplied;
 mod tables;
