@@ -8,12 +8,12 @@ use toml::Value;
 
 use super::file::ConditionTable;
 use super::model::Model;
-use super::problem::{Checked, Problem, refuse_keys, require, require_distinct, require_within};
+use super::problem::{Checked, Problem, refuse_keys, require, require_distinct, require_name, require_within};
 use super::{MAX_K, MAX_ROUNDS, reading};
 use crate::episode::{PAPER_CONDITIONS, condition_rank};
 use crate::error::suggest;
 use crate::prompts::Templates;
-use crate::study::{Condition, Conditioning, Design, Grid, History, Origin, PROMPTS, Plan, Sight, Supplied, is_label};
+use crate::study::{Condition, Conditioning, Design, Grid, History, Origin, PROMPTS, Plan, Sight, Supplied};
 
 /// These stand in the `condition` column of usage.csv.
 const RESERVED: [&str; 3] = ["perspectives", "judge", "embeddings"];
@@ -62,7 +62,7 @@ pub(super) fn check(
     for (index, table) in tables.iter().enumerate() {
         let name = &table.name;
         let mut check = || {
-            require(is_label(name), "name", "`name` must be one short line of text, with no space at either end")?;
+            require_name(name)?;
             let is_free = known().chain(RESERVED).filter(|known| known == name).count() == 1;
             require(is_free, "name", format!("the name `{name}` is taken; give this condition another"))?;
             if runs_all || listed.contains(name) {

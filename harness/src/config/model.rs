@@ -9,7 +9,7 @@ use divlab_runtime::{Device, Precision};
 use serde_json::{Map, Value, json};
 
 use super::file::{ModelTable, Temperature};
-use super::problem::{Checked, Problem, refuse_keys, require, require_within};
+use super::problem::{Checked, Problem, refuse_keys, require, require_name, require_within};
 use crate::error::suggest;
 use crate::study::{Speaker, is_label};
 
@@ -84,7 +84,7 @@ impl Location {
 impl Model {
     /// Writes the provider's defaults into `table`, so that the run folder's copy keeps them.
     pub(super) fn check(table: &mut ModelTable, config_folder: &Path) -> Checked<Self> {
-        require(is_label(&table.name), "name", "`name` must be one short line of text, with no space at either end")?;
+        require_name(&table.name)?;
         require(
             is_label(&table.model) || table.provider == LOCAL && !table.model.is_empty(),
             "model",

@@ -8,6 +8,7 @@ use toml::de::{DeTable, DeValue};
 
 use crate::error::{Error, suggest};
 use crate::input::line_of;
+use crate::study::is_label;
 
 const TOP_LEVEL_KEYS: [&str; 8] =
     ["scenario", "seed", "rounds", "k", "replicates", "conditions", "max_calls", "max_cost"];
@@ -67,6 +68,10 @@ impl Problem {
 
 pub(super) fn require(holds: bool, key: &str, message: impl Display) -> Checked<()> {
     if holds { Ok(()) } else { Err(Problem::new(key, message)) }
+}
+
+pub(super) fn require_name(name: &str) -> Checked<()> {
+    require(is_label(name), "name", "`name` must be one short line of text, with no space at either end")
 }
 
 /// An absent value passes.
@@ -145,6 +150,8 @@ pub(super) fn explain(error: &toml::de::Error, path: &Path, source: &str) -> Err
         )
         .replace("a sequence", "a list in [brackets]")
         .replace("f64", "a number")
+        .replace("i64", "a whole number")
+        .replace("u8", "a whole number from 0 to 255")
         .replace("usize", "u64")
         .replace("u32", "u64")
         .replace("u64", "a whole number that is not negative"),

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::file::{EmbedderEntry, ModelTable, PromptsTable, Scenario, ScoringTable};
-use super::problem::{Checked, Problem, explain, refuse_keys, require, require_distinct, require_within};
+use super::problem::{Checked, Problem, explain, refuse_keys, require, require_distinct, require_name, require_within};
 use super::scoring::MULTILINGUAL_EMBEDDER;
 use super::setup::write_stored;
 use super::{MAX_MIB, MAX_REPLICATES, Model, Setup};
@@ -194,6 +194,7 @@ impl TrpgTable {
         let conditions = self.conditions.get_or_insert_with(|| vec![Full, OneVoice, NoCorrection]).clone();
         require_distinct("conditions", &conditions)?;
         require_distinct("premises", &self.premises.iter().map(trpg::Premise::label).collect::<Vec<_>>())?;
+        require_name(&self.character.name).map_err(|problem| problem.within("character"))?;
         self.character.fault().map_or(Ok(()), |fault| Err(Problem::new("character.abilities", fault)))?;
         let Self { rules, character, premises, .. } = self.clone();
         let counts = [
@@ -253,17 +254,18 @@ fn read_world(path: Option<PathBuf>, language: Language) -> Result<World> {
         path.as_ref().map_or_else(|| Ok(World::built_in(language).to_owned()), |path| read_text(path, MAX_MIB))?;
     let path = path.unwrap_or_else(|| WORLD.into());
     let world: World = toml::from_str(&source).map_err(|error| explain(&error, &path, &source))?;
-    require_distinct("places", &world.places.iter().map(|place| &place.name).collect::<Vec<_>>())
-        .and_then(|()| {
-            require_distinct("residents", &world.residents.iter().map(|profile| &profile.name).collect::<Vec<_>>())
-        })
-        .and_then(|()| {
-            require(
-                world.residents.len() <= MAX_RESIDENTS,
-                "residents",
-                format!("there are over {MAX_RESIDENTS} residents"),
-            )
-        })
-        .map_err(|problem| problem.locate(&path, &source))?;
+    check_world(&world).map_err(|problem| problem.locate(&path, &source))?;
     Ok(world)
+}
+
+fn check_world(World { places, residents, .. }: &World) -> Checked<()> {
+    require(residents.len() <= MAX_RESIDENTS, "residents", format!("there are over {MAX_RESIDENTS} residents"))?;
+    let require_names = |key: &str, names: Vec<&String>| {
+        for (index, name) in names.iter().enumerate() {
+            require_name(name).map_err(|problem| problem.within(format!("{key}.{index}")))?;
+        }
+        require_distinct(key, &names)
+    };
+    require_names("places", places.iter().map(|place| &place.name).collect())?;
+    require_names("residents", residents.iter().map(|profile| &profile.name).collect())
 }

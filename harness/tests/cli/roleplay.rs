@@ -178,12 +178,24 @@ fn a_bad_sheet_clock_or_world_is_refused_before_any_call() {
     let mock = Mock::start(actor);
     for (name, from, to, phrase) in [
         ("trpg", "STR = 12", "STR = 19", "STR is 19, but must be from 3 to 18"),
+        ("trpg", "STR = 12", "STR = 1.5", "expected a whole number"),
+        ("trpg", "\"Wren\"", "\"\"", "`name` must be one short line"),
         ("trpg", "turns = 5", "turns = 0", "`turns` is 0"),
         ("village", "step_minutes = 180", "step_minutes = 7", "must divide"),
         ("village", "residents = 3", "residents = 7", "`residents` is 7"),
         ("village", "# world =", "world =", "world.toml"),
     ] {
         shipped(name, &mock).edit(CONFIG, from, to).generate().fails(2, &[phrase]);
+    }
+    let world = std::fs::read_to_string(repository("harness/prompts/village/world-en.toml")).unwrap();
+    for (from, to, phrases) in [
+        ("\"the park\"", "\"\"", ["world.toml, line 9", "`name` must be one short line"]),
+        ("\"Nell\"", "\"Nell \"", ["world.toml, line 29", "no space at either end"]),
+        ("age = 8", "age = \"8\"", ["world.toml, line 30", "expected a whole number from 0 to 255"]),
+    ] {
+        let lab = shipped("village", &mock);
+        lab.edit(CONFIG, "# world =", "world =").write("world.toml", &world).edit("world.toml", from, to);
+        lab.generate().fails(2, &phrases);
     }
     assert_eq!(mock.count(), 0);
 }
