@@ -68,3 +68,15 @@ fn runs_stored_in_format_1_give_the_same_texts_and_tables() {
         assert_same_tables(&lab, &stored);
     }
 }
+
+#[test]
+fn the_published_study_gives_its_figures_and_its_answers_byte_for_byte() {
+    let (lab, stored) = open("results/smollm2");
+    fs::remove_dir_all(lab.path("results/test/figures")).unwrap();
+    lab.divlab(&["figures", "results/test"]).succeeds();
+    assert_same_bytes(&lab, &stored, ".svg", 6);
+
+    replay(&lab, &["--generate-only"]);
+    assert_same_bytes(&lab, &stored, ".jsonl", 3);
+    assert_eq!(lab.answers().len(), 2700);
+}
