@@ -37,6 +37,8 @@ FAMILIES: dict[str, dict[str, object]] = {
     "llama": {"rope_parameters": LLAMA_3_ROPE, "tie_word_embeddings": False},
     "qwen2": {"tie_word_embeddings": True},
     "qwen3": {"head_dim": 32, "tie_word_embeddings": True},
+    # The fourth layer has no positions.
+    "smollm3": {"num_hidden_layers": 5, "pad_token_id": 0, "bos_token_id": 1, "eos_token_id": 2},
 }
 
 
@@ -56,7 +58,7 @@ def write_gguf(path: Path, family: str, model: Any) -> None:
 
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH[family.upper()], config.num_hidden_layers)
     for name, weight in model.named_parameters():
-        if family == "llama" and ("q_proj" in name or "k_proj" in name):
+        if family in ("llama", "smollm3") and ("q_proj" in name or "k_proj" in name):
             weight = weight.unflatten(0, (-1, 2, head_size // 2)).transpose(1, 2).flatten(0, 2)
         stored = weight.half() if weight.ndim == 2 else weight
         file.add_tensor(names.get_name(name, try_suffixes=(".weight", ".bias")), stored.numpy())
@@ -72,7 +74,7 @@ def main(root: Path) -> None:
     torch.manual_seed(1)
     torch.set_grad_enabled(False)
     for family, settings in FAMILIES.items():
-        model = AutoModelForCausalLM.from_config(AutoConfig.for_model(family, **SIZES, **settings)).eval()
+        model = AutoModelForCausalLM.from_config(AutoConfig.for_model(family, **SIZES | settings)).eval()
         # Norms and biases too, which start as ones and zeros. Each value is exact in f16, as it is stored.
         for name, weight in model.named_parameters():
             weight.copy_((0.25 * torch.randn_like(weight) + ("norm" in name)).half())

@@ -23,6 +23,8 @@ pub enum Measure {
     Novelty,
     QuestionSimilarity,
     NearDuplicates,
+    /// The share of answers that open with a perspective's title.
+    TitleShare,
     Tokens,
     ValidShare,
     Quality,
@@ -40,7 +42,12 @@ impl Measure {
     }
 
     pub fn depends_on_embedder(self) -> bool {
-        !self.is_lexical() && !matches!(self, Self::Tokens | Self::ValidShare | Self::Quality)
+        !self.is_lexical() && !matches!(self, Self::Tokens | Self::TitleShare | Self::ValidShare | Self::Quality)
+    }
+
+    /// Whether conditions are tested against each other by it. A check on the prompts is no outcome.
+    pub fn is_contrasted(self) -> bool {
+        self != Self::TitleShare
     }
 
     /// In a fixed order, each once. Order 1 is the Vendi Score itself.
@@ -72,6 +79,7 @@ impl fmt::Display for Measure {
             Self::Novelty => "novelty",
             Self::QuestionSimilarity => "question_similarity",
             Self::NearDuplicates => "near_duplicate_share",
+            Self::TitleShare => "title_share",
             Self::Tokens => "tokens",
             Self::ValidShare => "valid_share",
             Self::Quality => "quality",

@@ -40,14 +40,50 @@ macro_rules! bilingual {
 }
 pub(crate) use bilingual;
 
+/// A named wording of built-in prompts. A released set never changes, since runs that used it must resume.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Set {
+    pub name: &'static str,
+    /// By name, the files in which it differs from [`Set::CLASSIC`].
+    pub files: &'static [(&'static str, &'static str)],
+}
+
+impl Set {
+    /// The default.
+    pub const CLASSIC: Self = Self { name: "classic", files: &[] };
+}
+
+/// The [`Set`] in the folder of that name under `harness/prompts`.
+macro_rules! prompt_set {
+    ($folder:literal, $($name:literal),*) => {
+        $crate::prompts::Set {
+            name: $folder,
+            files: &[$(($name, $crate::prompts::prompt!($folder, $name, &[], 0).built_in)),*],
+        }
+    };
+}
+pub(crate) use prompt_set;
+
 /// Texts, by their files' names.
 #[derive(Debug, Clone, Default)]
-pub struct Templates(BTreeMap<&'static str, String>);
+pub struct Templates {
+    texts: BTreeMap<&'static str, String>,
+    /// The set that they start from, unless that is the classic one.
+    set: Option<Set>,
+}
 
 impl Templates {
-    pub fn built_in(files: &[File]) -> Self {
-        // git can check these out with Windows line endings, which must not change a prompt.
-        Self(files.iter().map(|file| (file.name, file.built_in.trim().replace("\r\n", "\n"))).collect())
+    pub fn built_in(files: &[File], set: Set) -> Self {
+        let texts = files.iter().map(|file| (file.name, file.built_in)).chain(set.files.iter().copied());
+        Self {
+            // git can check these out with Windows line endings, which must not change a prompt.
+            texts: texts.map(|(name, text)| (name, text.trim().replace("\r\n", "\n"))).collect(),
+            set: Some(set).filter(|&set| set != Set::CLASSIC),
+        }
+    }
+
+    pub fn set(&self) -> Set {
+        self.set.unwrap_or(Set::CLASSIC)
     }
 
     /// Only those that `folder` holds.
@@ -72,24 +108,25 @@ impl Templates {
             file.check(&path, &text)?;
             Ok((file.name, text.trim().to_owned()))
         };
-        names.iter().map(read).collect::<Result<_>>().map(Self)
+        Ok(Self { texts: names.iter().map(read).collect::<Result<_>>()?, set: None })
     }
 
     /// These, and for the rest those of `base`.
     pub fn over(&self, base: &Self) -> Self {
-        Self(base.0.iter().chain(&self.0).map(|(name, text)| (*name, text.clone())).collect())
+        let texts = base.files().chain(self.files()).map(|(name, text)| (name, text.to_owned()));
+        Self { texts: texts.collect(), set: base.set }
     }
 
     pub fn files(&self) -> impl Iterator<Item = (&'static str, &str)> {
-        self.0.iter().map(|(name, text)| (*name, text.as_str()))
+        self.texts.iter().map(|(name, text)| (*name, text.as_str()))
     }
 
     pub fn text(&self, name: &str) -> &str {
-        self.0.get(name).map_or("", String::as_str)
+        self.texts.get(name).map_or("", String::as_str)
     }
 
     pub fn has(&self, name: &str) -> bool {
-        self.0.contains_key(name)
+        self.texts.contains_key(name)
     }
 
     /// The file `name`, with `values` for its placeholders.

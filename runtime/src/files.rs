@@ -36,14 +36,7 @@ impl ModelFiles {
     /// Finds `model`: a folder if there is one of that name, otherwise a hub id, at `revision` or else
     /// at its main branch. Either may be followed by `/name.gguf`.
     pub fn open(model: &str, revision: Option<&str>, on_download: Option<OnDownload>) -> Result<Self, Error> {
-        let path = Path::new(model);
-        let (model, gguf) =
-            match (path.parent().and_then(Path::to_str), path.file_name().and_then(|name| name.to_str())) {
-                (Some(parent), Some(name)) if name.ends_with(".gguf") && !path.is_dir() => {
-                    (if parent.is_empty() { "." } else { parent }, Some(name.to_owned()))
-                }
-                _ => (model, None),
-            };
+        let (model, gguf) = split_gguf(model);
         if Path::new(model).is_dir() {
             return Ok(Self { model: model.to_owned(), source: Source::Folder(model.into()), gguf });
         }
@@ -60,6 +53,28 @@ impl ModelFiles {
         // The cache names a snapshot's folder after its commit. Holding to it keeps all files of one revision.
         let commit = config.parent().and_then(Path::file_name).ok_or_else(unknown)?.to_string_lossy().into_owned();
         Ok(Self { model: model.to_owned(), source: Source::Hub { commit, on_download }, gguf })
+    }
+
+    /// The bytes of `model`'s weights and tokenizer that are not yet on this machine. Only small files are fetched
+    /// to learn that.
+    pub fn bytes_to_download(model: &str, revision: Option<&str>) -> Result<u64, Error> {
+        let (repository, gguf) = split_gguf(model);
+        let size = |revision: &str, file: &str| {
+            HubFile { model: repository, revision, file, on_download: None }.bytes_to_fetch()
+        };
+        // Opening a GGUF file would fetch all of it.
+        if let Some(file) = gguf.filter(|_| !Path::new(repository).is_dir() && is_hub_id(repository)) {
+            return size(revision.unwrap_or("main"), &file);
+        }
+        let files = Self::open(model, revision, None)?;
+        let Source::Hub { commit, .. } = &files.source else { return Ok(0) };
+        let weights = files.each_weights_file(|file| size(commit, file))?;
+        Ok(weights.iter().sum::<u64>() + size(commit, "tokenizer.json")?)
+    }
+
+    /// Whether `model` names a GGUF file, whose settings cannot be had without the whole of it.
+    pub fn is_gguf(model: &str) -> bool {
+        split_gguf(model).1.is_some()
     }
 
     /// Tells this version of the model from any other: the hub's commit, or a digest of a folder's
@@ -108,24 +123,28 @@ impl ModelFiles {
 
     /// The weights, from one safetensors file or several, converted for `compute` as they are read.
     pub fn weights(&self, compute: &Compute) -> Result<VarBuilder<'static>, Error> {
-        #[derive(serde::Deserialize)]
-        struct Index {
-            weight_map: BTreeMap<String, String>,
-        }
-        let files = match self.load("model.safetensors", WeightsFile::open) {
-            Err(absent @ (Error::MissingFile { .. } | Error::NotCached { .. })) => {
-                let index: Index = self.json("model.safetensors.index.json").map_err(|_| absent)?;
-                let names: BTreeSet<String> = index.weight_map.into_values().collect();
-                names.iter().map(|name| self.load(name, WeightsFile::open)).collect::<Result<_, _>>()?
-            }
-            file => vec![file?],
-        };
+        let files = self.each_weights_file(|file| self.load(file, WeightsFile::open))?;
         Ok(VarBuilder::from_backend(Box::new(Weights(files)), compute.dtype(), compute.device().clone()))
     }
 
     /// The error for a model that is whole, but not of a kind that the caller can run.
     pub fn unsupported(&self, reason: impl Display) -> Error {
         Error::Unsupported { model: self.model.clone(), reason: reason.to_string() }
+    }
+
+    fn each_weights_file<T>(&self, visit: impl Fn(&str) -> Result<T, Error>) -> Result<Vec<T>, Error> {
+        #[derive(serde::Deserialize)]
+        struct Index {
+            weight_map: BTreeMap<String, String>,
+        }
+        match visit("model.safetensors") {
+            Err(absent @ (Error::MissingFile { .. } | Error::NotCached { .. })) => {
+                let index: Index = self.json("model.safetensors.index.json").map_err(|_| absent)?;
+                let names: BTreeSet<String> = index.weight_map.into_values().collect();
+                names.iter().map(|name| visit(name)).collect()
+            }
+            whole => Ok(vec![whole?]),
+        }
     }
 
     fn load<T, E: Display>(&self, file: &str, read: impl Fn(&Path) -> Result<T, E>) -> Result<T, Error> {
@@ -145,6 +164,17 @@ impl ModelFiles {
                 read(hub.path(false)?).or_else(|_| read(hub.path(true)?))
             }
         }
+    }
+}
+
+/// The folder or the hub id, and the name of the GGUF file that may follow it.
+fn split_gguf(model: &str) -> (&str, Option<String>) {
+    let path = Path::new(model);
+    match (path.parent().and_then(Path::to_str), path.file_name().and_then(|name| name.to_str())) {
+        (Some(parent), Some(name)) if name.ends_with(".gguf") && !path.is_dir() => {
+            (if parent.is_empty() { "." } else { parent }, Some(name.to_owned()))
+        }
+        _ => (model, None),
     }
 }
 

@@ -15,6 +15,9 @@ use tokenizers::pre_tokenizers::sequence::Sequence;
 
 const SPLITTER: &str = "tokenizer.ggml.pre";
 
+/// What files call Llama 3's way of splitting text, which SmolLM3 shares. candle calls it `llama3`.
+const LLAMA_3_SPLITTERS: [&str; 2] = ["llama-bpe", "smaug-bpe"];
+
 /// An open GGUF file.
 pub struct Gguf {
     content: Content,
@@ -25,9 +28,8 @@ impl Gguf {
     pub(crate) fn open(path: &Path) -> Result<Self> {
         let mut file = BufReader::new(File::open(path)?);
         let mut content = Content::read(&mut file)?;
-        // Files and candle have different names for Llama 3's way of splitting text.
-        if let Some(Value::String(name)) =
-            content.metadata.get_mut(SPLITTER).filter(|name| name.to_string().is_ok_and(|name| name == "llama-bpe"))
+        if let Some(Value::String(name)) = content.metadata.get_mut(SPLITTER)
+            && LLAMA_3_SPLITTERS.contains(&name.as_str())
         {
             "llama3".clone_into(name);
             // It takes a word that is a token whole, which its files leave unsaid.
@@ -75,7 +77,9 @@ impl Gguf {
                     ByteLevel::new(false, true, true).into(),
                 ])));
             }
-            other => bail!("its tokenizer is of the kind `{other}`, and only qwen2, llama-bpe and smollm are known"),
+            other => bail!(
+                "its tokenizer is of the kind `{other}`, and only qwen2, llama-bpe, smaug-bpe and smollm are known"
+            ),
         }
         Ok(tokenizer)
     }

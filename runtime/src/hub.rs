@@ -43,38 +43,56 @@ impl HubFile<'_> {
     /// The file's place in the cache. A cached file costs no request unless `afresh` is set, so a
     /// model stays at the revision first fetched.
     pub fn path(&self, afresh: bool) -> Result<PathBuf, Error> {
-        // On a thread of its own, since a caller's thread may already belong to a runtime.
-        let fetch = || {
+        self.block_on(self.fetch(afresh))
+    }
+
+    /// The file's size, or 0 if it is in the cache. It is not fetched.
+    pub fn bytes_to_fetch(&self) -> Result<u64, Error> {
+        self.block_on(async {
+            if self.cached().await?.is_some() {
+                return Ok(0);
+            }
+            let (owner, name) = hf_hub::split_id(self.model);
+            let repository = HFClient::new().map_err(|error| self.explain(&error))?.model(owner, name);
+            let request = repository.get_file_metadata().filepath(self.file).revision(self.revision).send();
+            let metadata = tokio::time::timeout(stall_limit(), request).await.map_err(|_| self.stalled())?;
+            Ok(metadata.map_err(|error| self.explain(&error))?.file_size)
+        })
+    }
+
+    /// On a thread of its own, since a caller's thread may already belong to a runtime.
+    fn block_on<T: Send>(&self, work: impl Future<Output = Result<T, Error>> + Send) -> Result<T, Error> {
+        let run = || {
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-            runtime.map_err(|error| self.failed(error.to_string()))?.block_on(self.fetch(afresh))
+            runtime.map_err(|error| self.failed(error.to_string()))?.block_on(work)
         };
-        std::thread::scope(|scope| scope.spawn(fetch).join()).map_err(|_| self.failed("the download crashed".into()))?
+        std::thread::scope(|scope| scope.spawn(run).join()).map_err(|_| self.failed("the download crashed".into()))?
+    }
+
+    /// `None` if the hub must be asked, and may be.
+    async fn cached(&self) -> Result<Option<PathBuf>, Error> {
+        // Making a client reads every certificate, so one serves all looks into the cache.
+        static FOR_CACHE: LazyLock<Result<HFClient, HFError>> = LazyLock::new(HFClient::new);
+        let (owner, name) = hf_hub::split_id(self.model);
+        let repository = FOR_CACHE.as_ref().map_err(|error| self.explain(error))?.model(owner, name);
+        let request = repository.download_file().filename(self.file).revision(self.revision).local_files_only(true);
+        match request.send().await {
+            Err(HFError::LocalEntryNotFound { .. }) if !is_offline() => Ok(None),
+            cached => cached.map(Some).map_err(|error| self.explain(&error)),
+        }
     }
 
     async fn fetch(&self, afresh: bool) -> Result<PathBuf, Error> {
-        let (owner, name) = hf_hub::split_id(self.model);
-
-        if !afresh || is_offline() {
-            // Making a client reads every certificate, so one serves all looks into the cache.
-            static FOR_CACHE: LazyLock<Result<HFClient, HFError>> = LazyLock::new(HFClient::new);
-            let repository = FOR_CACHE.as_ref().map_err(|error| self.explain(error))?.model(owner, name);
-            match repository
-                .download_file()
-                .filename(self.file)
-                .revision(self.revision)
-                .local_files_only(true)
-                .send()
-                .await
-            {
-                Err(HFError::LocalEntryNotFound { .. }) if !is_offline() => {}
-                cached => return cached.map_err(|error| self.explain(&error)),
-            }
+        if (!afresh || is_offline())
+            && let Some(path) = self.cached().await?
+        {
+            return Ok(path);
         }
 
+        let (owner, name) = hf_hub::split_id(self.model);
         let repository = HFClient::new().map_err(|error| self.explain(&error))?.model(owner, name);
         let request = || repository.download_file().filename(self.file).revision(self.revision);
-        let stall = std::env::var("HF_HUB_DOWNLOAD_TIMEOUT").ok().and_then(|seconds| seconds.parse().ok());
-        let stall = Duration::from_secs(stall.unwrap_or(STALL_SECONDS));
+        let stall = stall_limit();
         let watcher = Arc::new(Watcher {
             model: self.model.to_owned(),
             file: self.file.to_owned(),
@@ -90,7 +108,7 @@ impl HubFile<'_> {
                 },
                 // hf-hub sets no timeout.
                 () = async { while tokio::time::timeout(stall, watcher.moved.notified()).await.is_ok() {} } => {
-                    return Err(self.failed(format!("nothing arrived for {} seconds", stall.as_secs())));
+                    return Err(self.stalled());
                 }
             }
         }
@@ -112,9 +130,18 @@ impl HubFile<'_> {
         }
     }
 
+    fn stalled(&self) -> Error {
+        self.failed(format!("nothing arrived for {} seconds", stall_limit().as_secs()))
+    }
+
     fn failed(&self, reason: String) -> Error {
         Error::Download { model: self.model.to_owned(), file: self.file.to_owned(), reason }
     }
+}
+
+fn stall_limit() -> Duration {
+    let seconds = std::env::var("HF_HUB_DOWNLOAD_TIMEOUT").ok().and_then(|seconds| seconds.parse().ok());
+    Duration::from_secs(seconds.unwrap_or(STALL_SECONDS))
 }
 
 /// hf-hub ignores this variable, which the Python client honours.

@@ -1,12 +1,14 @@
-"""One experiment on SmolLM2-360M (5 questions, k = 4, 2 rounds): embedded against llama-server.
+"""One experiment at k = 16 with the `history-first` prompts: the embedded model against llama-server.
 
-python scripts/bench/generation.py SmolLM2-360M-Instruct-Q8_0.gguf
+python scripts/bench/generation.py HuggingFaceTB/SmolLM2-360M-Instruct SmolLM2-360M-Instruct-Q8_0.gguf
 
-llama-server must be on the PATH. Both sides get the same prompts, schemas and sampling. The two write different
-texts, so tokens a second are printed too. Rates include loading the model. With --limit, a run is stopped after so
-many seconds, and its rate is that of the answers so far.
+llama-server must be on the PATH, and built for this processor (cmake -DGGML_NATIVE=ON), since some packaged builds
+use no AVX. Both sides get the same questions, perspectives, prompts, schemas and sampling, and both cache prompts. They
+write different texts, so tokens are printed too. Rates include loading the model. With --limit, a run is stopped after
+so many seconds, and its rate is that of the answers so far, which come from the early and cheap rounds.
 """
 
+import argparse
 import json
 import socket
 import subprocess
@@ -22,44 +24,67 @@ from measure import Trial
 STUDY = """
 name = "bench"
 seed = 1
-rounds = 2
-k = [4]
+rounds = {rounds}
+k = [16]
+{prompts}
 [questions]
-per_category = 1
+path = "questions.jsonl"
 [[models]]
 name = "m"
-model = "HuggingFaceTB/SmolLM2-360M-Instruct"
+model = "{model}"
 one_sentence = true
 top_p = 1.0
 """
+HISTORY_FIRST = 'prompts = { set = "history-first" }'
+EMBEDDED = 'provider = "local"\ndevice = "cpu"\nextra = { min_p = 0.05 }'
+# Given, since a small model often fails to name sixteen different ones.
+PERSPECTIVES = [
+    *("Physics and Motion", "Daily Routine", "Money and Trade", "Art and Design"),
+    *("Health and Safety", "Childhood Play", "The Natural World", "History and Tradition"),
+    *("Music and Sound", "Law and Order", "Food and Cooking", "Travel and Distance"),
+    *("New Technology", "Friendship", "Weather and Seasons", "Language and Stories"),
+]
+# Room for the last prompt of an episode and its reply.
+TOKENS_PER_SLOT = 4096
 
 
-def experiment(program: str, model_settings: str, start: float, limit: int) -> Trial:
+def write_questions(path: Path, count: int) -> None:
+    built_in = (measure.ROOT / "datasets/questions.jsonl").read_text(encoding="utf-8").splitlines()
+    # The first of each category.
+    chosen = built_in[:: len(built_in) // 5][:count]
+    path.write_text("".join(json.dumps(json.loads(line) | {"perspectives": PERSPECTIVES}) + "\n" for line in chosen))
+
+
+def experiment(program: str, arguments: argparse.Namespace, prompts: str, model_settings: str, start: float) -> Trial:
     with tempfile.TemporaryDirectory() as folder:
         config, out = Path(folder, "config.toml"), Path(folder, "run")
-        config.write_text(STUDY + model_settings)
-        # A small model can fail an episode, which only lowers the count of answers.
-        timeout = ["timeout", "--foreground", "-s", "KILL", limit] if limit else []
+        study = STUDY.format(rounds=arguments.study_rounds, prompts=prompts, model=arguments.model)
+        config.write_text(study + model_settings)
+        write_questions(Path(folder, "questions.jsonl"), arguments.questions)
+        timeout = ["timeout", "--foreground", "-s", "KILL", arguments.limit] if arguments.limit else []
         command = [*timeout, program, "experiment", config, "--out", out, "--generate-only"]
+        # A small model can fail an episode, which only lowers the count of answers.
         process = measure.run(command, allowed=(0, 1, 124, 137))
         seconds = time.time() - start
         records = [json.loads(line) for line in next(out.glob("journal/*")).read_text().splitlines()[1:]]
     replies = [json.loads(r.get("json") or r["reply"]["text"]) for r in records if r["outcome"] == "accepted"]
-    answers = sum(len(reply.get("answers", [])) for reply in replies)
+    answers = sum(len(reply["answers"]) for reply in replies)
     usage = [record["reply"]["usage"] for record in records if "reply" in record]
-    read, written = (sum(call[part] for call in usage) for part in ("input", "output"))
-    print(f"  {answers} answers in {seconds:.0f} s; {read} tokens in, {written} out ({written / seconds:.1f}/s)")
+    read, cached, written = (sum(call.get(part, 0) for call in usage) for part in ("input", "cached", "output"))
+    tokens = f"{read} tokens in ({cached / read:.0%} cached), {written} out"
+    print(f"  {answers} answers in {seconds:.0f} s; {tokens}", flush=True)
     return Trial(answers / seconds, records[0]["time"] / 1000 - start, process.peak_mb)
 
 
-def embedded(program: str, limit: int) -> Trial:
-    return experiment(program, 'provider = "local"\ndevice = "cpu"\nextra = { min_p = 0.05 }', time.time(), limit)
+def embedded(program: str, arguments: argparse.Namespace, prompts: str) -> Trial:
+    return experiment(program, arguments, prompts, EMBEDDED, time.time())
 
 
-def served(program: str, gguf: Path, slots: int, limit: int) -> Trial:
+def served(program: str, arguments: argparse.Namespace, slots: int) -> Trial:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    options = ["-m", gguf, "--host", "127.0.0.1", "--port", port, "-np", slots, "-c", 2048 * slots, "-t", measure.CORES]
+    options = ["-m", arguments.gguf, "--host", "127.0.0.1", "--port", port, "-t", measure.CORES, "--cache-prompt"]
+    options += ["-np", slots, "-c", TOKENS_PER_SLOT * slots, *arguments.server_options.split()]
     start, quiet = time.time(), subprocess.DEVNULL
     server = subprocess.Popen(["llama-server", *map(str, options)], stdout=quiet, stderr=quiet, text=True)
     try:
@@ -68,7 +93,8 @@ def served(program: str, gguf: Path, slots: int, limit: int) -> Trial:
                 raise SystemExit("llama-server did not start")
             time.sleep(0.05)
         settings = f'provider = "llama-server"\nbase_url = "http://127.0.0.1:{port}/v1"\nconcurrency = {slots}\n'
-        trial = experiment(program, settings + "extra = { min_p = 0.05, top_k = 0 }", start, limit)
+        settings += "timeout = 3600\nextra = { min_p = 0.05, top_k = 0 }"
+        trial = experiment(program, arguments, HISTORY_FIRST, settings, start)
     finally:
         server.kill()
     return Trial(trial.rate, trial.first_result_seconds, measure.wait(server))
@@ -83,15 +109,22 @@ def is_ready(port: int) -> bool:
 
 
 def main() -> None:
-    parser = measure.parser(__doc__, rounds=2)
+    parser = measure.parser(__doc__, rounds=1)
+    parser.add_argument("model", help="a hub id")
     parser.add_argument("gguf", type=Path, help="the same model, as Q8_0")
-    parser.add_argument("--slots", type=int, nargs="+", default=[1, 4, 16])
+    parser.add_argument("--questions", type=int, default=2, choices=range(1, 6))
+    parser.add_argument("--study-rounds", type=int, default=3)
+    parser.add_argument("--slots", type=int, nargs="*", default=[4, 16])
+    parser.add_argument("--server-options", default="", help="further flags for llama-server")
+    parser.add_argument("--classic", metavar="PROGRAM", help="also time this build of divlab on the classic prompts")
     parser.add_argument("--limit", type=int, default=0, metavar="SECONDS")
     arguments = parser.parse_args()
     program = measure.build(arguments)["divlab"]
-    contenders = {"divlab": partial(embedded, program, arguments.limit)}
+    contenders = {"divlab": partial(embedded, program, arguments, HISTORY_FIRST)}
     for slots in arguments.slots:
-        contenders[f"llama-server -np {slots}"] = partial(served, program, arguments.gguf, slots, arguments.limit)
+        contenders[f"llama-server -np {slots}"] = partial(served, program, arguments, slots)
+    if arguments.classic:
+        contenders["classic prompts"] = partial(embedded, arguments.classic, arguments, "")
     measure.compare(contenders, arguments.rounds, "answers/s")
 
 

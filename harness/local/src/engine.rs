@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use std::sync::mpsc::Receiver;
 
 use divlab_llm::{Failure, Reply, Request};
-use divlab_runtime::ops::{Compute, is_out_of_memory};
+use divlab_runtime::ops::{Compute, KvCache, is_out_of_memory};
 use divlab_runtime::{Error, ModelFiles};
 use rayon::prelude::*;
 use tokio::sync::oneshot;
@@ -13,7 +13,8 @@ use tokio::sync::oneshot;
 use crate::broken;
 use crate::decoder::{Config, Decoder, Piece};
 use crate::grammar::Grammars;
-use crate::prefixes::Prefixes;
+use crate::memory::Memory;
+use crate::prefixes::{Prefixes, shared_start};
 use crate::sequence::Sequence;
 use crate::template::ChatTemplate;
 
@@ -21,8 +22,8 @@ use crate::template::ChatTemplate;
 const CPU_STEP_TOKENS: usize = 96;
 const GPU_STEP_TOKENS: usize = 2048;
 
-/// Memory for the keys and values of open sequences, if each ran to its cap.
-const OPEN_BYTES: usize = 2 << 30;
+/// A sequence waits a step for another to read their common start, if that saves it this many tokens.
+const TOKENS_WORTH_WAITING_FOR: usize = 8;
 
 type Sender = oneshot::Sender<Result<Reply, Failure>>;
 
@@ -38,7 +39,10 @@ pub(crate) struct Engine {
     config: Config,
     template: ChatTemplate,
     grammars: Grammars,
+    pub memory: Memory,
+    /// These two get their sizes when the weights are loaded.
     prefixes: Prefixes,
+    max_open_tokens: usize,
     /// It shrinks when a GPU runs out of memory.
     step_tokens: usize,
     waiting: VecDeque<(Sequence, Sender)>,
@@ -54,7 +58,9 @@ impl Engine {
         let grammars = Grammars::new(template.tokenizer(), config.vocab_size, eos_token)
             .map_err(|reason| files.unsupported(reason))?;
         Ok(Self {
-            prefixes: Prefixes::new(prompt_cache_bytes / config.cache_bytes_per_token()),
+            memory: Memory::of_config(&config, &compute, prompt_cache_bytes),
+            prefixes: Prefixes::new(0),
+            max_open_tokens: 0,
             step_tokens: if compute.device().is_cpu() { CPU_STEP_TOKENS } else { GPU_STEP_TOKENS },
             waiting: VecDeque::new(),
             open: Vec::new(),
@@ -70,19 +76,26 @@ impl Engine {
     pub fn serve(mut self, jobs: &Receiver<Job>) {
         let mut decoder = None;
         while let Ok(job) = jobs.recv() {
-            let decoder = decoder.get_or_insert_with(|| Decoder::load(&self.files, &self.compute));
+            let decoder = decoder.get_or_insert_with(|| self.load());
             self.accept(job);
             while !self.waiting.is_empty() || !self.open.is_empty() {
                 jobs.try_iter().for_each(|job| self.accept(job));
                 self.admit();
                 // From inside the pool, handing out each product's work wakes no sleeping thread.
                 if let Err(failure) =
-                    decoder.as_ref().map_err(broken).and_then(|decoder| rayon::scope(|_| self.step(decoder)))
+                    decoder.as_ref().map_err(Failure::clone).and_then(|decoder| rayon::scope(|_| self.step(decoder)))
                 {
                     self.open.drain(..).for_each(|(_, reply)| drop(reply.send(Err(failure.clone()))));
                 }
             }
         }
+    }
+
+    fn load(&mut self) -> Result<Decoder, Failure> {
+        let capacity = self.memory.capacity().map_err(broken)?;
+        self.prefixes = Prefixes::new(capacity.cached_tokens);
+        self.max_open_tokens = capacity.open_tokens;
+        Decoder::load(&self.files, &self.compute).map_err(broken)
     }
 
     fn accept(&mut self, Job { request, seed, reply }: Job) {
@@ -93,22 +106,40 @@ impl Engine {
         }
     }
 
-    /// Opens a sequence only when the next step has room for it. By then the prompts before it have been
-    /// read, and it can reuse them.
+    /// Opens sequences in the order that they came, and only when the next step has room for them. By then the
+    /// prompts before them have been read, and can be reused.
     fn admit(&mut self) {
-        loop {
-            let (unread, most): (usize, usize) =
-                self.open.iter().fold((0, 0), |(unread, most), (open, _)| (unread + open.unread(), most + open.limit));
-            let max_tokens = OPEN_BYTES / self.config.cache_bytes_per_token();
-            let fits = |(next, _): &mut (Sequence, _)| {
-                most == 0 || unread < self.step_tokens && most + next.limit <= max_tokens
-            };
-            let Some((mut sequence, reply)) = self.waiting.pop_front_if(fits) else { return };
-            // The last token must be read again, for the logits after it.
-            sequence.cache = self.prefixes.longest(&sequence.tokens[..sequence.prompt_length.saturating_sub(1)]);
+        while self.open_sequences().map(Sequence::unread).sum::<usize>() < self.step_tokens
+            && let Some((mut sequence, reply)) = self.waiting.pop_front()
+        {
+            let (pages, known) = self.prefixes.longest(sequence.reusable());
+            // If a GPU has no room to join the pages, the prompt is read anew.
+            sequence.cache = KvCache::from_pages(pages, known).unwrap_or_default();
+            if !self.open.is_empty() && (self.will_know_more_of(&sequence) || !self.has_memory_for(&sequence)) {
+                sequence.cache = KvCache::default();
+                return self.waiting.push_front((sequence, reply));
+            }
             sequence.reused = sequence.cache.tokens();
             self.open.push((sequence, reply));
         }
+    }
+
+    /// Whether an open sequence is still reading a start that it shares with `next`.
+    fn will_know_more_of(&self, next: &Sequence) -> bool {
+        self.open_sequences()
+            .filter(|open| !open.is_remembered)
+            .any(|open| shared_start(open.prompt(), next.reusable()) >= next.cache.tokens() + TOKENS_WORTH_WAITING_FOR)
+    }
+
+    fn has_memory_for(&self, next: &Sequence) -> bool {
+        let all = || self.open_sequences().chain([next]);
+        let held = KvCache::tokens_in_memory(all().map(|sequence| &sequence.cache));
+        let to_come: usize = all().map(|sequence| sequence.limit - sequence.cache.tokens()).sum();
+        held + to_come <= self.max_open_tokens
+    }
+
+    fn open_sequences(&self) -> impl Iterator<Item = &Sequence> {
+        self.open.iter().map(|(sequence, _)| sequence)
     }
 
     fn step(&mut self, decoder: &Decoder) -> Result<(), Failure> {
@@ -135,12 +166,16 @@ impl Engine {
 
         let ready: Vec<&mut Sequence> =
             self.open.iter_mut().map(|(sequence, _)| sequence).filter(|sequence| sequence.unread() == 0).collect();
-        ready.into_par_iter().zip(logits).for_each(|(sequence, logits)| sequence.extend(&logits));
+        ready.into_par_iter().zip(logits).for_each(|(sequence, logits)| sequence.extend(&logits, &self.grammars));
         for (sequence, _) in &mut self.open {
-            if sequence.cache.tokens() >= sequence.prompt_length
-                && !std::mem::replace(&mut sequence.is_remembered, true)
+            // Again at its end, since a long reply can outlast its prompt's stay, and the next call will want that.
+            if sequence.cache.tokens() >= sequence.prompt_length && (!sequence.is_remembered || sequence.is_finished())
             {
-                self.prefixes.remember(&sequence.tokens[..sequence.prompt_length], &sequence.cache);
+                sequence.is_remembered = true;
+                if self.prefixes.remember(sequence.prompt(), |index| sequence.cache.page(index)).is_err() {
+                    // Only a GPU's copy of a page can fail, for want of memory.
+                    self.prefixes.clear();
+                }
             }
         }
         for (sequence, reply) in self.open.extract_if(.., |(sequence, _)| sequence.is_finished()) {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use llguidance::api::TopLevelGrammar;
-use llguidance::toktrie::{TokEnv, TokRxInfo, TokTrie, TokenId, TokenizerEnv};
+use llguidance::toktrie::{SimpleVob, TokEnv, TokRxInfo, TokTrie, TokenId, TokenizerEnv};
 use llguidance::{Matcher, ParserFactory};
 use serde_json::{Value, json};
 use tokenizers::{DecoderWrapper, Tokenizer};
@@ -44,6 +44,14 @@ impl Grammars {
         // Given free white space, a small model can fill its whole token cap with it.
         schema["x-guidance"] = json!({"whitespace_flexible": false, "item_separator": ", ", "key_separator": ": "});
         Matcher::new(self.factory.create_parser(TopLevelGrammar::from_json_schema(schema)))
+    }
+
+    /// The longest of the `allowed` tokens, if each is only a start of the `forced` bytes. llguidance leaves such a
+    /// choice open, though it is one between ways to split the same text.
+    pub fn only_choice(&self, allowed: &SimpleVob, forced: &[u8]) -> Option<u32> {
+        let bytes = |token: u32| self.factory.tok_env().tok_trie().token(token);
+        let is_all_forced = allowed.iter().all(|token| forced.starts_with(bytes(token)));
+        is_all_forced.then(|| allowed.iter().max_by_key(|&token| bytes(token).len()))?
     }
 
     pub fn decode(&self, tokens: &[u32]) -> String {

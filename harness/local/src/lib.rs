@@ -1,5 +1,5 @@
-//! The embedded chat model: a Llama, Qwen2 or Qwen3 checkpoint, such as SmolLM2-Instruct, run through
-//! candle and held to each request's JSON schema.
+//! The embedded chat model: a Llama, Qwen2, Qwen3 or SmolLM3 checkpoint, run through candle and
+//! held to each request's JSON schema.
 //!
 //! ```no_run
 //! use divlab_local::LocalBackend;
@@ -16,6 +16,7 @@
 mod decoder;
 mod engine;
 mod grammar;
+mod memory;
 mod prefixes;
 mod sampler;
 mod sequence;
@@ -29,12 +30,14 @@ use divlab_runtime::ops::Compute;
 use divlab_runtime::{Error, ModelFiles};
 use engine::{Engine, Job};
 use futures::future::BoxFuture;
+pub use memory::{Memory, TooLarge};
 pub use sampler::check_sampling;
 use tokio::sync::oneshot;
 
 /// A [`Backend`] that runs the model on a thread of its own, and batches the requests in flight.
 pub struct LocalBackend {
     jobs: mpsc::Sender<Job>,
+    cached_tokens: usize,
 }
 
 impl LocalBackend {
@@ -43,8 +46,14 @@ impl LocalBackend {
     pub fn new(files: ModelFiles, compute: Compute, prompt_cache_bytes: usize) -> Result<Self, Error> {
         let engine = Engine::new(files, compute, prompt_cache_bytes)?;
         let (jobs, queue) = mpsc::channel::<Job>();
+        let cached_tokens = engine.memory.capacity().unwrap_or_default().cached_tokens;
         std::thread::spawn(move || engine.serve(&queue));
-        Ok(Self { jobs })
+        Ok(Self { jobs, cached_tokens })
+    }
+
+    /// About how many tokens of recent prompts it can keep.
+    pub fn cached_tokens(&self) -> usize {
+        self.cached_tokens
     }
 }
 

@@ -3,6 +3,7 @@
 use divlab_llm::{Failure, Kind, Reply, Request, Usage};
 use divlab_runtime::ops::KvCache;
 use llguidance::Matcher;
+use llguidance::toktrie::SimpleVob;
 
 use crate::broken;
 use crate::grammar::Grammars;
@@ -26,6 +27,8 @@ pub(crate) struct Sequence {
     fault: Option<Failure>,
     sampler: Sampler,
     matcher: Matcher,
+    /// The tokens that may come next.
+    allowed: SimpleVob,
 }
 
 impl Sequence {
@@ -57,9 +60,19 @@ impl Sequence {
             at_limit: if capped > context { Kind::ContextOverflow } else { Kind::Truncated },
             sampler: Sampler::new(&request.sampling, seed).map_err(broken)?,
             matcher: grammars.matcher(&request.schema.json),
+            allowed: SimpleVob::new(),
         };
-        sequence.add_forced()?;
+        sequence.add_forced(grammars)?;
         Ok(sequence)
+    }
+
+    pub fn prompt(&self) -> &[u32] {
+        &self.tokens[..self.prompt_length]
+    }
+
+    /// The prompt but for its last token, which must be read again for the logits after it.
+    pub fn reusable(&self) -> &[u32] {
+        &self.tokens[..self.prompt_length.saturating_sub(1)]
     }
 
     pub fn unread(&self) -> usize {
@@ -71,13 +84,11 @@ impl Sequence {
     }
 
     /// Draws the next token.
-    pub fn extend(&mut self, logits: &[f32]) {
+    pub fn extend(&mut self, logits: &[f32], grammars: &Grammars) {
         let mut extend = || {
-            let allowed = self.matcher.compute_mask().map_err(unenforceable)?;
-            let token = self.sampler.draw(logits, &allowed).map_err(broken)?;
-            self.matcher.consume_token(token).map_err(unenforceable)?;
-            self.tokens.push(token);
-            self.add_forced()
+            let token = self.sampler.draw(logits, &self.allowed).map_err(broken)?;
+            self.push(token)?;
+            self.add_forced(grammars)
         };
         // Another seed may fare better, and the other sequences are not affected.
         self.fault = extend().err().map(|failure| Failure::new(Kind::Malformed, failure.reason));
@@ -100,10 +111,21 @@ impl Sequence {
         })
     }
 
-    /// Where the schema leaves no choice, the model need not be asked.
-    fn add_forced(&mut self) -> Result<(), Failure> {
-        if !self.is_finished() {
+    fn push(&mut self, token: u32) -> Result<(), Failure> {
+        self.tokens.push(token);
+        self.matcher.consume_token(token).map_err(unenforceable)
+    }
+
+    /// Where the schema leaves no choice of text, the model need not be asked.
+    fn add_forced(&mut self, grammars: &Grammars) -> Result<(), Failure> {
+        while !self.is_finished() {
             self.tokens.extend(self.matcher.consume_ff_tokens());
+            if self.is_finished() {
+                break;
+            }
+            self.allowed = self.matcher.compute_mask().map_err(unenforceable)?;
+            let Some(token) = grammars.only_choice(&self.allowed, &self.matcher.compute_ff_bytes()) else { break };
+            self.push(token)?;
         }
         self.matcher.get_error().map_or(Ok(()), |error| Err(unenforceable(error)))
     }
@@ -111,4 +133,39 @@ impl Sequence {
 
 fn unenforceable(error: impl std::fmt::Display) -> Failure {
     broken(format!("the reply's schema cannot be enforced: {error}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use divlab_llm::{Message, Sampling, Schema};
+    use divlab_runtime::ModelFiles;
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn the_model_is_asked_only_where_the_text_is_open() {
+        let files = ModelFiles::open("HuggingFaceTB/SmolLM2-135M-Instruct", None, None).unwrap();
+        let template = ChatTemplate::load(&files).unwrap();
+        let grammars = Grammars::new(template.tokenizer(), 49_152, 2).unwrap();
+        let items = json!({"type": "string", "pattern": "^[A-Z]$"});
+        let answers = json!({"type": "array", "items": items, "minItems": 2, "maxItems": 2});
+        let json = json!({"properties": {"answers": answers}, "type": "object", "required": ["answers"], "additionalProperties": false});
+        let request = Request {
+            model: String::new(),
+            messages: vec![Message::user("Two letters?")],
+            schema: Schema { name: String::new(), json },
+            sampling: Sampling::default(),
+            max_tokens: 50,
+        };
+
+        let mut sequence = Sequence::new(&request, 1, &template, &grammars, 1000).unwrap();
+        let mut logits = vec![0.0; 49_152];
+        logits[template.tokenizer().token_to_id("Q").unwrap() as usize] = 100.0;
+        for _ in 0..2 {
+            sequence.extend(&logits, &grammars);
+        }
+        assert!(sequence.is_finished());
+        assert_eq!(sequence.reply(&grammars).unwrap().text, r#"{"answers": ["Q", "Q"]}"#);
+    }
 }

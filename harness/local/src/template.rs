@@ -4,8 +4,12 @@ use divlab_llm::Message;
 use divlab_runtime::{Error, ModelFiles};
 use minijinja::value::Serde;
 use minijinja::{Environment, ErrorKind, context};
+use regex::Regex;
 use serde_json::Value;
 use tokenizers::Tokenizer;
+
+/// The date that a template is told, so that a seed gives the same text on any day. Llama 3.2 falls back on this one.
+const TODAY: jiff::civil::Date = jiff::civil::date(2024, 7, 26);
 
 /// Turns a conversation into the tokens that the model was trained to continue.
 pub(crate) struct ChatTemplate {
@@ -56,18 +60,7 @@ impl ChatTemplate {
         let Parts { source, tokenizer, bos_token, eos_token } = Parts::read(files)?;
         let source =
             source.ok_or_else(|| files.unsupported("it has no chat template; choose an instruction-tuned model"))?;
-
-        // The settings and helpers that transformers gives a template.
-        let mut environment = Environment::new();
-        let syntax = minijinja::syntax::SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build();
-        environment.set_syntax(syntax.map_err(|error| files.unsupported(error))?);
-        environment.set_unknown_method_callback(minijinja_contrib::pycompat::unknown_method_callback);
-        environment.add_function("raise_exception", |message: String| {
-            Err::<String, _>(minijinja::Error::new(ErrorKind::InvalidOperation, message))
-        });
-        environment
-            .add_template_owned("chat", source)
-            .map_err(|error| files.unsupported(format!("its chat template: {error}")))?;
+        let environment = compile(&source).map_err(|error| files.unsupported(format!("its chat template: {error}")))?;
 
         let added = tokenizer.get_added_tokens_decoder().into_values();
         let mut special_tokens: Vec<String> = added.filter(|token| token.special).map(|token| token.content).collect();
@@ -108,9 +101,35 @@ impl ChatTemplate {
     }
 }
 
+/// `source` as the template `chat`, with the settings and helpers that transformers gives it.
+fn compile(source: &str) -> Result<Environment<'static>, minijinja::Error> {
+    let mut environment = Environment::new();
+    environment.set_syntax(minijinja::syntax::SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build()?);
+    environment.set_unknown_method_callback(minijinja_contrib::pycompat::unknown_method_callback);
+    environment.add_function("raise_exception", |message: String| Err::<String, _>(invalid(message)));
+    environment.add_function("strftime_now", |format: String| {
+        jiff::fmt::strtime::format(format, TODAY.at(0, 0, 0, 0)).map_err(invalid)
+    });
+    // A `generation` block only marks the model's own words for training. A `with` block is as empty of meaning.
+    let generation_tag = Regex::new(r"(\{%[-+]?\s*(?:end)?)generation(\s*[-+]?%\})").map_err(invalid)?;
+    environment.add_template_owned("chat", generation_tag.replace_all(source, "${1}with${2}").into_owned())?;
+    Ok(environment)
+}
+
+fn invalid(reason: impl ToString) -> minijinja::Error {
+    minijinja::Error::new(ErrorKind::InvalidOperation, reason.to_string())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_template_may_mark_generated_text_and_ask_for_the_date() {
+        let source = "{{ strftime_now('%d %B %Y, %H:%M') }}\n  {% generation %}\ngeneration {%- endgeneration -%} !";
+        let rendered = compile(source).unwrap().get_template("chat").unwrap().render(context! {}).unwrap();
+        assert_eq!(rendered, "26 July 2024, 00:00\ngeneration!");
+    }
 
     #[test]
     fn the_prompt_is_the_models_own_and_control_tokens_in_a_message_stay_text() {

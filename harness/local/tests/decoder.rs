@@ -29,7 +29,7 @@ fn each_family_in_each_format_gives_transformers_logits() {
         tokens: Vec<u32>,
         last_logits: Vec<Vec<f32>>,
     }
-    for family in ["llama", "qwen2", "qwen3"] {
+    for family in ["llama", "qwen2", "qwen3", "smollm3"] {
         let folder = format!("{}/tests/data/{family}", env!("CARGO_MANIFEST_DIR"));
         let Reference { tokens, last_logits } =
             ModelFiles::open(&folder, None, None).unwrap().json("reference.json").unwrap();
@@ -64,7 +64,7 @@ fn batching_and_prefix_reuse_leave_a_real_models_logits_unchanged() {
 
         let (mut first, mut other) = (KvCache::default(), KvCache::default());
         read(&decoder, vec![(&mut other, &[9, 99, 999]), (&mut first, &branch)]);
-        let mut second = first.prefix(19);
+        let mut second = KvCache::from_pages([0, 1].map(|index| first.page(index).unwrap()), 19).unwrap();
         read(&decoder, vec![(&mut second, &tokens[19..21]), (&mut other, &[5])]);
         let together = read(&decoder, vec![(&mut first, &[800]), (&mut other, &[6; 20]), (&mut second, &tokens[21..])]);
 

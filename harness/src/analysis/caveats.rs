@@ -15,6 +15,9 @@ const MANY_REPEATS: f64 = 0.2;
 /// Conditions whose answers differ this much in length may differ in score for that alone.
 const UNEQUAL_LENGTH: f64 = 1.5;
 
+/// Above this share of answers that open with a perspective's title, the titles may be what scores.
+const MANY_TITLES: f64 = 0.1;
+
 /// Below this share of valid answers, nonsense may be what scores.
 const FEW_VALID: f64 = 0.8;
 
@@ -47,6 +50,15 @@ pub fn all(last: &[&Point], episodes: &[Episode]) -> Vec<String> {
                 "At k = {}, `{model}`'s answers average {most:.0} words in {} and {least:.0} in {}, and length alone moves the score. \
                  See the length-adjusted contrasts, or add controls with `max_words`.",
                 long.k, long.condition, short.condition
+            ));
+        }
+        if let Some([_, (point, share)]) =
+            extremes(points, Measure::TitleShare).filter(|[_, (_, most)]| *most > MANY_TITLES)
+        {
+            caveats.push(format!(
+                "In {} at k = {}, {:.0}% of `{model}`'s answers open with a perspective's title, which makes them look varied \
+                 whatever they say. Compare title_share across conditions, or reword the prompts.",
+                point.condition, point.k, 100.0 * share
             ));
         }
         if let Some([(point, share), _]) =

@@ -148,8 +148,8 @@ impl<'a> Contrasts<'a> {
         self.main.extend(contrast(None, None));
         let categories: BTreeSet<&str> = pairs.iter().map(|(a, _)| a.episode.category.as_str()).collect();
         self.by_category.extend(categories.into_iter().filter_map(|category| contrast(Some(category), None)));
-        let measures =
-            (0..scores.measures.len()).filter(|&index| embedder == 0 || scores.measures[index].depends_on_embedder());
+        let is_tested = |measure: Measure| measure.is_contrasted() && (embedder == 0 || measure.depends_on_embedder());
+        let measures = (0..scores.measures.len()).filter(|&index| is_tested(scores.measures[index]));
         self.by_measure.extend(measures.filter_map(|index| contrast(None, Some(index))));
     }
 }

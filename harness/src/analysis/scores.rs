@@ -9,6 +9,7 @@ use statrs::statistics::Statistics;
 use vendi::Sample;
 
 use super::encoder::Encoder;
+use super::measures::titles::Titles;
 use super::measures::{NEAR_DUPLICATE, Set, Words, nearest, repeats, words};
 use crate::episode::{Episode, EpisodeId};
 use crate::error::{Error, Result};
@@ -105,6 +106,8 @@ impl<'a> Scorer<'a> {
         let question = self.questions.get(id.question_id.as_str()).copied().unwrap_or_default();
         let words: Vec<Words> = texts.iter().map(|text| words(text)).collect();
         let is_repeat = repeats::find(&texts);
+        let titles = Titles::of(episode.agents.iter().map(|agent| agent.perspective.as_str()));
+        let has_title: Vec<Option<bool>> = words.iter().map(|words| Some(titles.as_ref()?.open(words))).collect();
         let rating = |answer| self.ratings.get(&Item { question_id: &id.question_id, question, answer }.id()).copied();
         let ratings: Vec<Option<Rating>> =
             texts.iter().map(|text| (!self.ratings.is_empty()).then(|| rating(text))?).collect();
@@ -130,6 +133,7 @@ impl<'a> Scorer<'a> {
                             Measure::NearDuplicates => {
                                 mean(geometry.is_near_duplicate[start..end].iter().map(|&is| Some(is.into())))
                             }
+                            Measure::TitleShare => mean(has_title[start..end].iter().map(|has| has.map(f64::from))),
                             Measure::Tokens => episode
                                 .tokens
                                 .get(first_round..round)

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use divlab_llm::{Address, Prices, Request, Usage, estimated_tokens};
 use indicatif::HumanCount;
 
+use super::requirements;
 use super::show::format_prompt;
-use crate::config::Setup;
+use crate::config::{Model, Setup};
 use crate::folder::RunFolder;
 use crate::generate::{self, Books, Tally};
 use crate::terminal::{self, count, dollars};
@@ -67,6 +68,8 @@ impl Bill {
         let (table, calls, cost) = tabulate(setup, self);
         terminal::print(table);
         terminal::note(format!("\n{basis}"));
+        let is_called = |model: &&Model| self.lines.keys().any(|(name, _)| *name == model.speaker.name);
+        setup.models.iter().filter(is_called).for_each(requirements::print);
 
         let spent = Tally::sum(books.accounts().ledger.groups.values());
         if spent.calls > 0 {

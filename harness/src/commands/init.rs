@@ -5,13 +5,15 @@ use std::path::PathBuf;
 use crate::config::{Scenario, write_questions_and_prompts};
 use crate::error::{Error, Result};
 use crate::folder::replace_with;
-use crate::prompts::Templates;
+use crate::prompts::{Set, Templates};
 use crate::scenarios::village::World;
 use crate::scenarios::{Language, trpg, village, werewolf};
-use crate::study::{PROMPTS, Question};
+use crate::study::{HISTORY_FIRST, PROMPTS, Question};
 use crate::terminal;
 
 const STARTER: &str = include_str!("../../../configs/starter.toml");
+/// The set that it names.
+const STARTER_SET: Set = HISTORY_FIRST;
 const WEREWOLF: &str = include_str!("../../../configs/werewolf.toml");
 const TRPG: &str = include_str!("../../../configs/trpg.toml");
 const VILLAGE: &str = include_str!("../../../configs/village.toml");
@@ -39,12 +41,12 @@ pub fn run(Arguments { folder, scenario }: &Arguments) -> Result<()> {
     let name = Some(name.trim_matches('-')).filter(|name| !name.is_empty()).unwrap_or("starter");
 
     let with_prompts = |config: &str, prompts| {
-        Templates::built_in(prompts).write(&paths[2]).map(|()| format!("{config}\n[prompts]\npath = \"prompts\"\n"))
+        Templates::built_in(prompts, Set::CLASSIC).write(&paths[2]).map(|()| config.replacen("# path = ", "path = ", 1))
     };
     let (starter, own_name) = match scenario {
         Scenario::Study => {
             let questions = Question::first_of_each_category(Question::built_in()?, 1);
-            write_questions_and_prompts(folder, &questions, &Templates::built_in(&PROMPTS))?;
+            write_questions_and_prompts(folder, &questions, &Templates::built_in(&PROMPTS, STARTER_SET))?;
             (STARTER.to_owned(), "starter")
         }
         Scenario::Werewolf => (with_prompts(WEREWOLF, &werewolf::PROMPTS)?, "werewolf"),

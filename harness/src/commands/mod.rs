@@ -7,6 +7,7 @@ pub mod figures;
 pub mod init;
 pub mod questionnaire;
 mod rehearsal;
+mod requirements;
 pub mod roleplay;
 pub mod score;
 pub mod sheet;

@@ -8,6 +8,7 @@ use divlab_runtime::{Device, Precision};
 use serde::de::{self, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 
+use super::prompts::PromptsTable;
 use crate::input::Format;
 use crate::study::{Conditioning, History, QuestionColumns};
 
@@ -66,12 +67,6 @@ pub struct QuestionsTable {
     pub format: Option<Format>,
     pub encoding: Option<String>,
     pub sheet: Option<String>,
-}
-
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct PromptsTable {
-    pub path: Option<PathBuf>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -4,6 +4,7 @@ mod condition;
 mod file;
 mod model;
 mod problem;
+mod prompts;
 mod resolved;
 pub mod roleplay;
 mod scoring;
@@ -24,7 +25,7 @@ pub use setup::Setup;
 use crate::error::{Result, suggest};
 use crate::input::{Format, Reading, encoding_named, read_text};
 use crate::prompts::Templates;
-use crate::study::{Grid, Judge, PROMPTS, Question, Study};
+use crate::study::{Grid, Judge, PROMPT_SETS, PROMPTS, Question, Study};
 
 const MAX_MIB: u64 = 1;
 const MAX_K: usize = 256;
@@ -109,8 +110,7 @@ impl Config {
         let judge = judge.map_err(|problem| problem.within("judge"))?;
         let largest_k = file.k.last().copied().unwrap_or(1);
         let questions = questions(&file.questions, folder, largest_k).map_err(|problem| problem.within("questions"))?;
-        let own = file.prompts.path.as_ref().map(|path| Templates::read(&folder.join(path), &PROMPTS)).transpose()?;
-        let templates = own.unwrap_or_default().over(&Templates::built_in(&PROMPTS));
+        let templates = file.prompts.check(&PROMPTS, &PROMPT_SETS, folder)?;
         let studied: Vec<&str> =
             models.iter().filter(|model| model.has_episodes).map(|model| &*model.speaker.name).collect();
         let ids: Vec<&str> = questions.iter().map(|question| &*question.id).collect();

@@ -14,8 +14,8 @@ use crate::error::suggest;
 use crate::study::{Speaker, is_label};
 
 const LOCAL: &str = "local";
-const LOCAL_CONCURRENCY: usize = 16;
-const LOCAL_PROMPT_CACHE_GB: f64 = 1.0;
+const LOCAL_CONCURRENCY: usize = 32;
+const LOCAL_PROMPT_CACHE_GB: f64 = 2.0;
 const LOCAL_MAX_TEMPERATURE: f64 = 10.0;
 const DEFAULT_TIMEOUT_SECONDS: f64 = 600.0;
 

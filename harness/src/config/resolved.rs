@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use super::Config;
-use super::file::{PromptsTable, QuestionsTable};
+use super::file::QuestionsTable;
+use super::prompts::PromptsTable;
 use super::setup::write_stored;
 use crate::error::{Error, Result};
 use crate::folder::{replace, replace_with};
@@ -16,7 +17,7 @@ impl Config {
         let (mut file, folder) = (self.resolved.clone(), path.parent().unwrap_or(Path::new("")));
         file.conditions = Some(self.study.conditions.iter().map(|condition| condition.name.clone()).collect());
         file.questions = QuestionsTable { path: Some("questions.jsonl".into()), ..QuestionsTable::default() };
-        file.prompts = PromptsTable { path: Some("prompts".into()) };
+        file.prompts = PromptsTable::stored(&self.study.templates);
         write_questions_and_prompts(folder, &self.study.questions, &self.study.templates)?;
         self.setup.pin(&mut file.models);
 

@@ -6,15 +6,16 @@ use divlab_llm::journal::Inputs;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::file::{EmbedderEntry, ModelTable, PromptsTable, Scenario, ScoringTable};
+use super::file::{EmbedderEntry, ModelTable, Scenario, ScoringTable};
 use super::problem::{Checked, Problem, explain, refuse_keys, require, require_distinct, require_name, require_within};
+use super::prompts::PromptsTable;
 use super::scoring::MULTILINGUAL_EMBEDDER;
 use super::setup::write_stored;
 use super::{MAX_MIB, MAX_REPLICATES, Model, Setup};
 use crate::error::{Error, Result};
 use crate::folder::replace_with;
 use crate::input::read_text;
-use crate::prompts::Templates;
+use crate::prompts::{Set, Templates};
 use crate::scenarios::village::World;
 use crate::scenarios::{Language, trpg, village};
 use crate::study::Speaker;
@@ -138,8 +139,7 @@ impl Config {
                 file.village.get_or_insert_default().check(&setup).map_err(|problem| problem.within("village"))?;
             (Plan::Village(plan.into()), village::PROMPTS)
         };
-        let own = file.prompts.path.as_ref().map(|path| Templates::read(&folder.join(path), prompts)).transpose()?;
-        let templates = own.unwrap_or_default().over(&Templates::built_in(prompts));
+        let templates = file.prompts.check(prompts, &[Set::CLASSIC], folder)?;
         Ok(Self { setup, plan, language, templates, set_size, resolved: file })
     }
 
@@ -168,7 +168,7 @@ impl Config {
             table.world = Some(WORLD.into());
             replace_with(&path.with_file_name(WORLD), toml::to_string(&plan.world).map_err(Error::writing(path))?)?;
         }
-        file.prompts = PromptsTable { path: Some("prompts".into()) };
+        file.prompts = PromptsTable::stored(&self.templates);
         self.templates.write(&path.with_file_name("prompts"))?;
         write_stored(path, &file)
     }

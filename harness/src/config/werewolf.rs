@@ -6,13 +6,14 @@ use divlab_werewolf::voting::Weighting;
 use divlab_werewolf::{Rules, Strategy};
 use serde::{Deserialize, Serialize};
 
-use super::file::{EmbedderEntry, ModelTable, PromptsTable, Scenario, ScoringTable};
+use super::file::{EmbedderEntry, ModelTable, Scenario, ScoringTable};
 use super::problem::{Checked, Problem, refuse_keys, require, require_distinct, require_within};
+use super::prompts::PromptsTable;
 use super::scoring::MULTILINGUAL_EMBEDDER;
 use super::setup::write_stored;
 use super::{Model, Setup};
 use crate::error::{Result, suggest};
-use crate::prompts::Templates;
+use crate::prompts::Set;
 use crate::scenarios::Language;
 use crate::scenarios::werewolf::ranking::Judge;
 use crate::scenarios::werewolf::{Kind, Lineup, LlmPlayer, Manner, PROMPTS, Plan, Player, Voting};
@@ -148,7 +149,7 @@ impl Config {
         };
         let judge = file.judge.as_ref().map(judge).transpose().map_err(|problem: Problem| problem.within("judge"))?;
 
-        let own = file.prompts.path.as_ref().map(|path| Templates::read(&folder.join(path), &PROMPTS)).transpose()?;
+        let templates = file.prompts.check(&PROMPTS, &[Set::CLASSIC], folder)?;
         let plan = Plan {
             seed: file.seed,
             rules,
@@ -157,7 +158,7 @@ impl Config {
             kept_games: *table.kept_games.get_or_insert(10),
             players,
             voting: voting.map_err(|problem| problem.within("voting"))?,
-            templates: own.unwrap_or_default().over(&Templates::built_in(&PROMPTS)),
+            templates,
         };
         Ok(Self {
             import: table.import.as_ref().map(|import| folder.join(import)),
@@ -174,7 +175,7 @@ impl Config {
         let mut file = self.resolved.clone();
         self.setup.pin(&mut file.models);
         file.werewolf.import = self.import.as_ref().map(|_| "logs".into());
-        file.prompts = PromptsTable { path: Some("prompts".into()) };
+        file.prompts = PromptsTable::stored(&self.plan.templates);
         self.plan.templates.write(&path.with_file_name("prompts"))?;
         write_stored(path, &file)
     }

@@ -17,7 +17,11 @@ use crate::study::{Ask, Call, Texts, answerer};
 use crate::terminal;
 
 /// By the models' names. An embedded model's weights are freed when the last holder of its client lets go.
-pub struct Clients(BTreeMap<String, Arc<Client>>);
+pub struct Clients {
+    clients: BTreeMap<String, Arc<Client>>,
+    /// For the embedded models, how many tokens of recent prompts each can keep.
+    cached_tokens: BTreeMap<String, usize>,
+}
 
 impl Clients {
     /// For the models that answer questions, and if `with_judge` for the judge. Checks keys and embedded models,
@@ -30,11 +34,14 @@ impl Clients {
     }
 
     pub fn connect_to<'a>(models: impl Iterator<Item = &'a Model>, setup: &Setup, run: &Arc<Run>) -> Result<Self> {
-        let client = |model: &Model| {
-            let client = Client::new(run.clone(), backend(model, setup)?, model.policy.clone());
-            Ok((model.speaker.name.clone(), Arc::new(client)))
-        };
-        models.map(client).collect::<Result<_>>().map(Self)
+        let mut all = Self { clients: BTreeMap::new(), cached_tokens: BTreeMap::new() };
+        for model in models {
+            let name = &model.speaker.name;
+            let (backend, cached_tokens) = backend(model, setup)?;
+            all.clients.insert(name.clone(), Arc::new(Client::new(run.clone(), backend, model.policy.clone())));
+            all.cached_tokens.extend(cached_tokens.map(|tokens| (name.clone(), tokens)));
+        }
+        Ok(all)
     }
 
     /// Why models have left calls unmade.
@@ -43,27 +50,35 @@ impl Clients {
     }
 
     pub fn of(&self, name: &str) -> Option<Arc<Client>> {
-        self.0.get(name).cloned()
+        self.clients.get(name).cloned()
     }
 
     /// A scenario's way to these models.
     pub fn caller<'a>(&self, run: &Arc<Run>) -> Caller<'a> {
-        Caller { clients: self.0.clone(), ..Caller::replaying(run) }
+        Caller { clients: self.clients.clone(), ..Caller::replaying(run) }
     }
 
     pub(super) fn only(&self, models: &[&Model]) -> Self {
-        let names = models.iter().map(|model| &model.speaker.name);
-        Self(names.filter_map(|name| Some((name.clone(), self.of(name)?))).collect())
+        let names = || models.iter().map(|model| &model.speaker.name);
+        Self {
+            clients: names().filter_map(|name| Some((name.clone(), self.of(name)?))).collect(),
+            cached_tokens: names().filter_map(|name| Some((name.clone(), *self.cached_tokens.get(name)?))).collect(),
+        }
+    }
+
+    /// The smallest prompt cache of an embedded model, in tokens, if there is such a model.
+    pub(super) fn cached_tokens(&self) -> Option<usize> {
+        self.cached_tokens.values().copied().min()
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&String, &Arc<Client>)> {
-        self.0.iter()
+        self.clients.iter()
     }
 }
 
 impl Ask for Clients {
     async fn ask(&self, call: Call) -> Texts {
-        Ask::ask(&**self.0.get(answerer(&call.address)).ok_or(AskError::Unanswered)?, call).await
+        Ask::ask(&**self.clients.get(answerer(&call.address)).ok_or(AskError::Unanswered)?, call).await
     }
 }
 
@@ -80,7 +95,8 @@ pub(super) fn trouble(name: &str, client: &Client) -> Option<String> {
     stopped.or_else(|| client.gave_up().map(|failure| format!("some requests to `{name}` kept failing: {failure}")))
 }
 
-fn backend(model: &Model, setup: &Setup) -> Result<Box<dyn Backend>> {
+/// With the tokens that its prompt cache holds, if it is embedded.
+fn backend(model: &Model, setup: &Setup) -> Result<(Box<dyn Backend>, Option<usize>)> {
     let name = &model.speaker.name;
     match &model.source {
         Source::Local { location, revision, device, precision, prompt_cache_bytes } => {
@@ -90,11 +106,13 @@ fn backend(model: &Model, setup: &Setup) -> Result<Box<dyn Backend>> {
                 Some(Arc::new(terminal::download_progress())),
             )?;
             let compute = Compute::new(*device, precision.unwrap_or_default())?;
-            Ok(Box::new(LocalBackend::new(files, compute, *prompt_cache_bytes)?))
+            let backend = LocalBackend::new(files, compute, *prompt_cache_bytes)?;
+            let cached_tokens = backend.cached_tokens();
+            Ok((Box::new(backend), Some(cached_tokens)))
         }
         Source::Server { endpoint, key, .. } => {
             let backend = HttpBackend::new(*endpoint.clone(), keys::find(key.as_ref(), name, &setup.folder)?);
-            Ok(Box::new(backend.map_err(|failure| Error::Input(format!("model `{name}`: {failure}")))?))
+            Ok((Box::new(backend.map_err(|failure| Error::Input(format!("model `{name}`: {failure}")))?), None))
         }
     }
 }

@@ -9,7 +9,7 @@ use crate::config::{Model, Setup, Source};
 use crate::episode::PAPER_CONDITIONS;
 use crate::error::{Error, Result};
 use crate::folder::RunFolder;
-use crate::prompts::Templates;
+use crate::prompts::{Set, Templates};
 use crate::study::{AGENT_MODEL, Design, Plan, Question, Study};
 
 const MODEL: &str = "model";
@@ -29,7 +29,10 @@ pub fn with_setup(mut inputs: Inputs, setup: &Setup) -> Inputs {
 }
 
 pub fn of_study(study: &Study) -> Inputs {
-    let templates = Templates::OF_PAPER.map(|name| (name.to_owned(), json!(study.templates.text(name))));
+    let templates = Templates::OF_PAPER.map(|name| (name, json!(study.templates.text(name))));
+    // A set also decides how the same files are laid out.
+    let set = Some(study.templates.set()).filter(|&set| set != Set::CLASSIC).map(|set| set.name);
+    let run = settings(templates.into_iter().chain([("prompts.set", json!(set))]));
     let questions = study.questions.iter().map(|Question { id, text, perspectives, .. }| {
         let given = Some(perspectives).filter(|given| !given.is_empty());
         (id.clone(), settings([("text", json!(text)), ("perspectives", json!(given))]))
@@ -38,7 +41,7 @@ pub fn of_study(study: &Study) -> Inputs {
     let conditions =
         conditions.filter_map(|condition| Some((condition.name.clone(), settings_of_plan(condition.plan()?))));
     let parts = [(QUESTION, questions.collect()), (CONDITION, conditions.collect())];
-    Inputs { run: templates.into(), parts: parts.map(|(part, entries)| (part.to_owned(), entries)).into() }
+    Inputs { run, parts: parts.map(|(part, entries)| (part.to_owned(), entries)).into() }
 }
 
 /// Without what is not set, so that a setting which a later version adds changes no earlier run.

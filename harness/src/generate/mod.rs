@@ -7,6 +7,7 @@ mod inputs;
 mod judging;
 mod keys;
 mod ledger;
+mod open_work;
 pub mod rows;
 mod shard;
 mod signals;
@@ -22,7 +23,9 @@ pub use embedding::{EmbeddingClient, batches};
 use futures::{StreamExt, TryStreamExt, future, stream};
 pub use judging::{Judged, judge};
 pub use ledger::{Ledger, Tally};
+use open_work::OpenWork;
 pub use shard::Shard;
+use tokio::sync::Semaphore;
 
 use crate::config::{Config, Model};
 use crate::episode::Episode;
@@ -64,9 +67,11 @@ pub fn generate(
             let progress = Progress::new(name, accounts.ledger.calls_left(name, shard) as u64, "calls");
             accounts.progress.insert(name.clone(), (progress, 0));
         }
-        // An open trial always has a call to make, so this many keep every slot busy. More would only leave
-        // a stopped run with more partial trials.
-        let open = cast.iter().map(|model| model.policy.concurrency).max().unwrap_or(1);
+        let slots = cast.iter().map(|model| model.policy.concurrency).max().unwrap_or(1);
+        let open = match clients.cached_tokens().filter(|_| model.is_local()) {
+            Some(cached_tokens) => OpenWork::for_embedded_model(&study, slots, cached_tokens),
+            None => OpenWork::for_slots(&study, slots),
+        };
         let episodes = play(&study, &model.speaker, clients.clone(), shard, open, on_trial).await?;
 
         let accounts = &mut *books.accounts();
@@ -105,7 +110,7 @@ pub fn replay(config: &Config, run: &Arc<Run>, shard: Shard) -> Result<Vec<Episo
 /// The episodes that `asker` gives, for every model.
 pub fn play_all<A: Ask + Send + 'static>(config: &Config, asker: &Arc<A>, shard: Shard) -> Result<Vec<Episode>> {
     let study = Arc::new(config.study.clone());
-    let open = rayon::current_num_threads() * 2;
+    let open = OpenWork::for_slots(&study, rayon::current_num_threads() * 2);
     let by_model = config
         .studied_models()
         .map(|model| block_on(play(&study, &model.speaker, asker.clone(), shard, open, &|_| {})));
@@ -117,21 +122,25 @@ async fn play<A: Ask + Send + 'static>(
     speaker: &Speaker,
     asker: Arc<A>,
     shard: Shard,
-    open: usize,
+    open: OpenWork,
     on_trial: &dyn Fn(&[Episode]),
 ) -> Result<Vec<Episode>> {
-    let spawn = |trial| {
-        let (study, speaker, asker) = (study.clone(), speaker.clone(), asker.clone());
-        tokio::spawn(async move { study.run(&trial, &speaker, &*asker).await })
+    // A trial takes a place for each of its episodes, and each episode gives its own back.
+    let per_trial = study.episodes_per_trial();
+    let places = Arc::new(Semaphore::new(open.episodes + per_trial - 1));
+    let run = async |trial| {
+        places.acquire_many(per_trial as u32).await.map_err(Error::failure)?.forget();
+        let (study, speaker, asker, places) = (study.clone(), speaker.clone(), asker.clone(), places.clone());
+        let trial = async move { study.run(&trial, &speaker, &*asker, || places.add_permits(1)).await };
+        tokio::spawn(trial).await.map_err(Error::failure)
     };
     let trials = study.trials().filter(|trial| shard.holds(&trial.question.id));
     stream::iter(trials)
-        .map(spawn)
-        .buffer_unordered(open)
+        .map(|trial| run(trial))
+        .buffer_unordered(open.trials)
         .inspect_ok(|episodes| on_trial(episodes))
         .try_concat()
         .await
-        .map_err(Error::failure)
 }
 
 fn sorted(by_model: Vec<Vec<Episode>>) -> Vec<Episode> {

@@ -17,12 +17,13 @@ use std::sync::Arc;
 pub use call::{AGENT_MODEL, Ask, Call, List, Speaker, Texts, answerer, object};
 pub use condition::{Condition, Conditioning, Design, History, Origin, Plan, Sight};
 use divlab_llm::{Address, AskError};
+use futures::FutureExt;
 use futures::future::join_all;
 pub use judge::Judge;
 pub use questions::{Question, QuestionColumns, is_label};
 use rounds::Stage;
 pub use supplied::{Grid, Supplied};
-pub use templates::PROMPTS;
+pub use templates::{HISTORY_FIRST, PROMPT_SETS, PROMPTS};
 
 use crate::episode::{Agent, Ending, Episode, EpisodeId};
 use crate::prompts::Templates;
@@ -82,9 +83,20 @@ impl Study {
         self.k.iter().map(|&k| usize::from(self.asks_for_perspectives(question)) + self.rounds * per_round(k)).sum()
     }
 
-    /// Every episode of one trial.
-    pub async fn run(&self, trial: &Trial, speaker: &Speaker, asker: &impl Ask) -> Vec<Episode> {
-        join_all(self.k.iter().map(|&k| self.run_at(k, trial, speaker, asker))).await.into_iter().flatten().collect()
+    pub fn episodes_per_trial(&self) -> usize {
+        self.k.len() * self.conditions.len()
+    }
+
+    /// Every episode of one trial. `on_end` is called as each one ends.
+    pub async fn run(
+        &self,
+        trial: &Trial,
+        speaker: &Speaker,
+        asker: &impl Ask,
+        on_end: impl Fn() + Sync,
+    ) -> Vec<Episode> {
+        let by_k = self.k.iter().map(|&k| self.run_at(k, trial, speaker, asker, &on_end));
+        join_all(by_k).await.into_iter().flatten().collect()
     }
 
     fn asks_for_perspectives(&self, question: &Question) -> bool {
@@ -92,7 +104,14 @@ impl Study {
     }
 
     /// One list of perspectives, and each condition's episode on it.
-    async fn run_at(&self, k: usize, trial: &Trial, speaker: &Speaker, asker: &impl Ask) -> Vec<Episode> {
+    async fn run_at(
+        &self,
+        k: usize,
+        trial: &Trial,
+        speaker: &Speaker,
+        asker: &impl Ask,
+        on_end: &(impl Fn() + Sync),
+    ) -> Vec<Episode> {
         let Trial { question, replicate } = trial;
         let address = &Address::default()
             .with("model", speaker.name.as_str())
@@ -142,6 +161,6 @@ impl Study {
             Episode { rounds, cut_short: error.map(Ending::from), ..episode }
         };
         let episode = &episode;
-        join_all((0..self.conditions.len()).map(|index| episode(&self.conditions[index]))).await
+        join_all((0..self.conditions.len()).map(|index| episode(&self.conditions[index]).inspect(|_| on_end()))).await
     }
 }

@@ -3,7 +3,7 @@
 use divlab_llm::Message;
 
 use super::condition::{Conditioning, Design, History, Sight};
-use crate::prompts::{File, Templates, placeholders_in, prompt, render};
+use crate::prompts::{File, Set, Templates, placeholders_in, prompt, prompt_set, render};
 
 const FOR_ANSWERS: &[&str] = &["question", "num_perspectives", "perspectives", "previous_answers"];
 pub const PROMPTS: [File; 10] = [
@@ -19,6 +19,16 @@ pub const PROMPTS: [File; 10] = [
     prompt!(".", "judge.txt", &["question", "answer"], 2),
 ];
 
+/// All agents of an episode share one growing start of their prompts.
+pub const HISTORY_FIRST: Set =
+    prompt_set!("history-first", "system.txt", "user.txt", "plain-system.txt", "plain-user.txt");
+/// Arranged as in the paper's appendix A.2.
+const PAPER_LAYOUT: Set = prompt_set!("paper-layout", "system.txt", "user.txt", "plain-system.txt", "plain-user.txt");
+pub const PROMPT_SETS: [Set; 3] = [Set::CLASSIC, HISTORY_FIRST, PAPER_LAYOUT];
+
+/// The placeholders that stand for lists.
+const LISTS: [&str; 3] = ["perspectives", "other_perspectives", "previous_answers"];
+
 /// One condition's prompts.
 #[derive(Debug, Clone, PartialEq, Eq, serde::Serialize)]
 pub struct Wording {
@@ -27,6 +37,9 @@ pub struct Wording {
     /// Follows `system` for an agent that is told others' perspectives.
     #[serde(skip_serializing_if = "String::is_empty")]
     others: String,
+    /// Whether `others` follows `user` instead, and so leaves the system message the same for all agents.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    others_follow_user: bool,
 }
 
 /// What the placeholders stand for in one call.
@@ -70,15 +83,16 @@ impl Templates {
         let limit = design.max_words.map(|words| all.text("word-limit.txt").replace("{max_words}", &words.to_string()));
         let probabilities = design.probabilities.then(|| all.text("probabilities.txt"));
         let is_told_others = design.conditioning == Conditioning::All;
+        let user_parts: Vec<&str> =
+            [all.text(&user)].into_iter().chain(limit.as_deref()).chain(probabilities).collect();
+        // Runs on the classic set must go on sending the same bytes, even from their own files.
+        let is_classic = self.set() == Set::CLASSIC;
+        let lay_out = |template: &str| if is_classic { template.to_owned() } else { lists_on_own_lines(template) };
         Ok(Wording {
-            system: all.text(&system).to_owned(),
-            user: [all.text(&user)]
-                .into_iter()
-                .chain(limit.as_deref())
-                .chain(probabilities)
-                .collect::<Vec<_>>()
-                .join("\n\n"),
-            others: if is_told_others { all.text("other-perspectives.txt").to_owned() } else { String::new() },
+            system: lay_out(all.text(&system)),
+            user: lay_out(&user_parts.join("\n\n")),
+            others: if is_told_others { lay_out(all.text("other-perspectives.txt")) } else { String::new() },
+            others_follow_user: is_told_others && !is_classic && !holds(&system, "perspectives"),
         })
     }
 
@@ -95,16 +109,21 @@ impl Templates {
 impl Wording {
     /// An empty system.txt sends no system message, for models that take none.
     pub(super) fn system(&self, fill: &Fill) -> Option<Message> {
-        (!self.system.is_empty()).then(|| Message::system(self.with_others(&self.system, fill)))
+        let content = || self.render(&self.system, fill, !self.others_follow_user);
+        (!self.system.is_empty()).then(|| Message::system(content()))
     }
 
     pub(super) fn user(&self, fill: &Fill) -> Message {
-        Message::user(if self.system.is_empty() { self.with_others(&self.user, fill) } else { fill.render(&self.user) })
+        Message::user(self.render(&self.user, fill, self.system.is_empty() || self.others_follow_user))
     }
 
-    fn with_others(&self, template: &str, fill: &Fill) -> String {
+    fn render(&self, template: &str, fill: &Fill, with_others: bool) -> String {
         let prompt = fill.render(template);
-        if fill.others.is_empty() { prompt } else { format!("{prompt}\n\n{}", fill.render(&self.others)) }
+        if with_others && !fill.others.is_empty() {
+            format!("{prompt}\n\n{}", fill.render(&self.others))
+        } else {
+            prompt
+        }
     }
 }
 
@@ -120,6 +139,27 @@ impl Fill<'_> {
     }
 }
 
+/// Breaks the line before and after a list, where it has other words.
+fn lists_on_own_lines(template: &str) -> String {
+    let mut laid_out = String::new();
+    let mut copied = 0;
+    for (start, name) in placeholders_in(template).filter(|(_, name)| LISTS.contains(name)) {
+        laid_out.push_str(&template[copied..start]);
+        if laid_out.rsplit('\n').next().is_some_and(|line| !line.trim().is_empty()) {
+            laid_out.truncate(laid_out.trim_end().len());
+            laid_out.push('\n');
+        }
+        copied = start + name.len() + 2;
+        laid_out.push_str(&template[start..copied]);
+        let rest_of_line = template[copied..].lines().next().unwrap_or_default();
+        if rest_of_line.contains(char::is_alphanumeric) {
+            laid_out.push('\n');
+            copied += rest_of_line.len() - rest_of_line.trim_start_matches([' ', '.', ',', ';']).len();
+        }
+    }
+    laid_out + &template[copied..]
+}
+
 /// One line for each text, so that a text with line breaks cannot pass for several.
 fn list(texts: &[&str]) -> String {
     let mut list = String::from(if texts.is_empty() { "(none yet)" } else { "" });
@@ -133,6 +173,18 @@ fn list(texts: &[&str]) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_list_in_mid_line_gets_lines_of_its_own() {
+        for (template, expected) in [
+            ("So far: {previous_answers}\n\nGo on.", "So far:\n{previous_answers}\n\nGo on."),
+            ("Use {perspectives}. Answer {question}", "Use\n{perspectives}\nAnswer {question}"),
+            ("{perspectives} {previous_answers}.", "{perspectives}\n{previous_answers}."),
+            ("A:\n{perspectives}\n{num_perspectives} more", "A:\n{perspectives}\n{num_perspectives} more"),
+        ] {
+            assert_eq!(lists_on_own_lines(template), expected);
+        }
+    }
 
     #[test]
     fn braces_in_questions_answers_and_json_examples_stay_text() {

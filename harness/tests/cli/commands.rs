@@ -20,7 +20,7 @@ fn init_writes_a_study_that_is_ready_to_run_and_overwrites_nothing() {
     assert!(names.iter().all(|name| written.contains_key(*name)));
     assert!(lab.read("my study/experiment.toml").contains("name = \"my-study\""));
 
-    lab.edit("my study/prompts/user.txt", "Earlier answers", "So far");
+    lab.edit("my study/prompts/user.txt", "Answers already taken", "So far");
     lab.divlab(&["init", "my study"]).fails(2, &["already exists"]);
     lab.divlab(&["experiment", "my study/experiment.toml", "--dry-run"]).succeeds().says(&["So far:"]);
 }

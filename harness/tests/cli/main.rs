@@ -18,6 +18,7 @@ mod money;
 mod network;
 #[cfg(unix)]
 mod play;
+mod prompt_sets;
 mod providers;
 mod real_models;
 mod report;

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use divlab_embed::{DEFAULT_MODEL, Embedder};
 use serde_json::Value;
 
-use crate::lab::{CONFIG, Lab, Running, repository};
+use crate::lab::{CONFIG, Lab, Running, files_in, repository};
 use crate::mock::{Mock, Response};
 use crate::money::dry_run_totals;
 
@@ -132,4 +132,54 @@ fn the_embedded_models_answers_do_not_depend_on_how_its_calls_are_batched_or_cac
     assert!(batched.usage("cached_tokens") > 0.0, "no prefix was reused");
     assert_eq!(one_by_one.usage("cached_tokens"), 0.0);
     tiny_lab().model_setting("prompt_cache_gb = -1").generate().fails(2, &["`prompt_cache_gb`", "from 0 to 1000"]);
+}
+
+#[test]
+fn the_agents_of_an_episode_read_their_common_history_once() {
+    let lab = tiny_lab();
+    let perspectives = ["Cost", "Weight", "Colour", "Safety", "Repair", "Weather"];
+    let question = serde_json::json!({"text": "How could a bag be better?", "perspectives": perspectives});
+    lab.write("questions.jsonl", question.to_string())
+        .edit(CONFIG, "categories = [\"improvement\"]", "path = \"questions.jsonl\"\n# ")
+        .edit(CONFIG, "rounds = 1\nk = [2]", "rounds = 2\nk = [6]\nconditions = [\"parallel\"]");
+    lab.model_setting("[prompts]\nset = \"history-first\"").generate().succeeds();
+
+    // In each round one agent reads what is new, and the others only the end of their prompts.
+    let unread = |record: &Value| {
+        let usage = &record["reply"]["usage"];
+        Some(usage["input"].as_u64()? - usage["cached"].as_u64().unwrap_or(0))
+    };
+    let unread: Vec<u64> = lab.records().iter().filter_map(unread).collect();
+    assert!(unread.len() >= 12);
+    assert_eq!(unread.iter().filter(|&&tokens| tokens > 45).count(), 2, "{unread:?}");
+}
+
+#[test]
+fn the_dry_run_states_an_embedded_models_download_and_memory() {
+    let lab = tiny_lab();
+    let dry_run = |offline| {
+        let mut command = lab.command(&["experiment", CONFIG, "--dry-run"]);
+        Running::start(command.env("HF_HUB_CACHE", lab.path("cache")).env("HF_HUB_OFFLINE", offline))
+            .finish()
+            .succeeds()
+    };
+    dry_run("1").says(&["total", "the download and the memory of `real` are unknown"]);
+    dry_run("0").says(&["`real` needs a download of 0.3 GB", "GB of memory"]);
+    assert!(files_in(&lab.path("cache")).values().map(Vec::len).sum::<usize>() < 1_000_000, "the model was fetched");
+}
+
+#[test]
+fn a_model_that_cannot_fit_in_memory_is_refused_before_its_weights_are_read() {
+    tiny_lab().run_setting("max_calls = 1").generate().fails(1, &["max_calls"]);
+    let lab = real_lab(1, "provider = \"local\"\nmodel = \"./huge\"");
+    for file in ["config.json", "tokenizer.json", "tokenizer_config.json"] {
+        lab.write(&format!("huge/{file}"), std::fs::read(snapshot(TINY_MODEL).join(file)).unwrap());
+    }
+    lab.edit("huge/config.json", "\"hidden_size\": 576", "\"head_dim\": 64, \"hidden_size\": 4000000").edit(
+        "huge/config.json",
+        "\"intermediate_size\": 1536",
+        "\"intermediate_size\": 4000000",
+    );
+    lab.experiment(&["--dry-run"]).succeeds().says(&["`real` would not start now", "GB is free"]);
+    lab.generate().fails(1, &["it needs at least", "GB is free", "smaller model"]);
 }

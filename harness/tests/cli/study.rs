@@ -152,7 +152,7 @@ fn every_shipped_config_is_valid_and_the_papers_is_its_whole_grid() {
     for (name, calls) in [
         ("quick", "55"),
         ("starter", "55"),
-        ("local", "1,100"),
+        ("local", "380"),
         ("server", "1,100"),
         ("paper", "291,600"),
         ("ablations", "3,100"),

@@ -54,9 +54,10 @@ impl Request {
     /// The list that the prompt asks for, and its length.
     pub fn wanted(&self) -> (&'static str, usize) {
         let prompt = self.prompt();
-        let (before, after) = prompt.split_once(" array of exactly ").expect("a built-in prompt");
+        let (before, after) =
+            prompt.split_once(" array of exactly ").or(prompt.rsplit_once("\nGive ")).expect("a built-in prompt");
         let count = after.split(' ').next().and_then(|count| count.parse().ok()).expect("a count");
-        (if before.ends_with("\"answers\"") { "answers" } else { "perspectives" }, count)
+        (if before.ends_with("\"perspectives\"") { "perspectives" } else { "answers" }, count)
     }
 
     /// The same for the same call, and different for any other.

@@ -3,19 +3,55 @@
 //! Keys and values lie in pages of sixteen tokens. Keys are stored transposed, so that one vector holds a
 //! query's scores for a whole page and nothing is summed across lanes.
 
+use half::f16;
+
 use super::rows::{exp, sum};
-use super::simd::{Isa, Kernel, LANES, Line, Simd};
+use super::simd::{HalfLine, Isa, Kernel, LANES, Line, Simd};
 
 /// Tokens in a page.
 pub(crate) const PAGE: usize = LANES;
 
+/// A vector of keys or values, in the precision that they are kept in.
+pub(crate) trait Stored: bytemuck::Pod + Sync {
+    fn set(&mut self, lane: usize, value: f32);
+    fn load<S: Simd>(&self, simd: S) -> S::Floats;
+}
+
+impl Stored for Line {
+    #[inline(always)]
+    fn set(&mut self, lane: usize, value: f32) {
+        self.0[lane] = value;
+    }
+
+    #[inline(always)]
+    fn load<S: Simd>(&self, simd: S) -> S::Floats {
+        simd.load(&self.0)
+    }
+}
+
+impl Stored for HalfLine {
+    /// An infinity would spoil even the sums that give it no weight.
+    #[inline(always)]
+    fn set(&mut self, lane: usize, value: f32) {
+        const LARGEST: f32 = f16::MAX.to_f32_const();
+        self.0[lane] = f16::from_f32(value.clamp(-LARGEST, LARGEST));
+    }
+
+    #[inline(always)]
+    fn load<S: Simd>(&self, simd: S) -> S::Floats {
+        simd.load_halves(self)
+    }
+}
+
 /// One head's page takes twice as many lines as the head has dimensions, which must be a multiple of
 /// [`LANES`]: the keys by dimension, then the values by token.
-pub(crate) fn store(page: &mut [Line], slot: usize, key: &[f32], value: &[f32]) {
+pub(crate) fn store(page: &mut [impl Stored], slot: usize, key: &[f32], value: &[f32]) {
     let (keys, values) = page.split_at_mut(key.len());
-    keys.iter_mut().zip(key).for_each(|(line, &number)| line.0[slot] = number);
-    let vectors = value.as_chunks().0;
-    values[slot * vectors.len()..].iter_mut().zip(vectors).for_each(|(line, vector)| line.0 = *vector);
+    keys.iter_mut().zip(key).for_each(|(line, &number)| line.set(slot, number));
+    let vectors = value.as_chunks::<LANES>().0;
+    for (line, vector) in values[slot * vectors.len()..].iter_mut().zip(vectors) {
+        vector.iter().enumerate().for_each(|(lane, &number)| line.set(lane, number));
+    }
 }
 
 pub(crate) struct Query<'a> {
@@ -27,35 +63,37 @@ pub(crate) struct Query<'a> {
     pub out: &'a mut [f32],
 }
 
-pub(crate) fn attend(isa: Isa, pages: &[&[Line]], queries: &mut [Query]) {
+pub(crate) fn attend(isa: Isa, pages: &[&[impl Stored]], queries: &mut [Query]) {
     isa.run(Attend { pages, queries });
 }
 
-struct Attend<'a, 'q> {
-    pages: &'a [&'a [Line]],
+struct Attend<'a, 'q, L> {
+    pages: &'a [&'a [L]],
     queries: &'a mut [Query<'q>],
 }
 
-impl Kernel for Attend<'_, '_> {
+impl<L: Stored> Kernel for Attend<'_, '_, L> {
     #[inline(always)]
     fn run<S: Simd>(self, simd: S) {
         let mut scores = Vec::new();
         for queries in self.queries.chunks_mut(if S::IS_WIDE { 12 } else { 4 }) {
             match queries.len() {
-                1 => attend_together::<S, 1>(simd, self.pages, queries, &mut scores),
-                2..=4 => attend_together::<S, 4>(simd, self.pages, queries, &mut scores),
-                5..=8 => attend_together::<S, 8>(simd, self.pages, queries, &mut scores),
-                _ => attend_together::<S, 12>(simd, self.pages, queries, &mut scores),
+                1 => attend_together::<S, L, 1, 4>(simd, self.pages, queries, &mut scores),
+                _ if !S::IS_WIDE => attend_together::<S, L, 4, 1>(simd, self.pages, queries, &mut scores),
+                2..=4 => attend_together::<S, L, 4, 4>(simd, self.pages, queries, &mut scores),
+                5..=8 => attend_together::<S, L, 8, 2>(simd, self.pages, queries, &mut scores),
+                _ => attend_together::<S, L, 12, 2>(simd, self.pages, queries, &mut scores),
             }
         }
     }
 }
 
-/// Up to `ROWS` queries, which share each load of a key or a value.
+/// Up to `ROWS` queries, which share each load of a key or a value. Each works on `WIDTH` sums at once, since a
+/// multiply-add must wait for the one before it in its own sum.
 #[inline(always)]
-fn attend_together<S: Simd, const ROWS: usize>(
+fn attend_together<S: Simd, L: Stored, const ROWS: usize, const WIDTH: usize>(
     simd: S,
-    pages: &[&[Line]],
+    pages: &[&[L]],
     queries: &mut [Query],
     scores: &mut Vec<[f32; PAGE]>,
 ) {
@@ -69,41 +107,55 @@ fn attend_together<S: Simd, const ROWS: usize>(
 
     // [page][row]
     scores.clear();
-    for (index, page) in pages.iter().enumerate() {
-        let next = pages.get(index + 1).unwrap_or(page).as_ptr();
-        let mut held = [simd.splat(0.0); ROWS];
-        for (dimension, (column, keys)) in by_dimension.iter().zip(*page).enumerate() {
-            simd.prefetch(next.wrapping_add(dimension));
-            simd.prefetch(page.as_ptr().wrapping_add(size + dimension));
-            for row in 0..ROWS {
-                held[row] = simd.mul_add(simd.splat(column[row]), simd.load(&keys.0), held[row]);
+    for first in (0..pages.len()).step_by(WIDTH) {
+        // A missing page repeats the last, and its scores are dropped.
+        let page = |index: usize| &pages[index.min(pages.len() - 1)][..2 * size];
+        let group: [_; WIDTH] = std::array::from_fn(|index| page(first + index));
+        let next: [_; WIDTH] = std::array::from_fn(|index| page(first + WIDTH + index).as_ptr());
+        let mut held = [[simd.splat(0.0); ROWS]; WIDTH];
+        for (dimension, column) in by_dimension.iter().enumerate() {
+            for index in 0..WIDTH {
+                simd.prefetch(next[index].wrapping_add(dimension));
+                simd.prefetch(group[index].as_ptr().wrapping_add(size + dimension));
+                let keys = group[index][dimension].load(simd);
+                for row in 0..ROWS {
+                    held[index][row] = simd.mul_add(simd.splat(column[row]), keys, held[index][row]);
+                }
             }
         }
-        for sums in held {
-            scores.push(simd.store(sums));
+        let mut found = [[[0.0; PAGE]; ROWS]; WIDTH];
+        for index in 0..WIDTH {
+            for row in 0..ROWS {
+                found[index][row] = simd.store(held[index][row]);
+            }
         }
+        scores.extend_from_slice(found.as_flattened());
     }
-    let scores = scores.as_chunks_mut::<ROWS>().0;
+    let scores = &mut scores.as_chunks_mut::<ROWS>().0[..pages.len()];
     let mut totals = [1.0; ROWS];
     for (row, query) in queries.iter().enumerate() {
         totals[row] = exponentiate(simd, scores, row, query);
     }
 
     let vectors = size / LANES;
-    for vector in 0..vectors {
-        let mut held = [simd.splat(0.0); ROWS];
+    for first in (0..vectors).step_by(WIDTH) {
+        let group: [_; WIDTH] = std::array::from_fn(|index| (first + index).min(vectors - 1));
+        let mut held = [[simd.splat(0.0); ROWS]; WIDTH];
         for (page, weights) in pages.iter().zip(&*scores) {
-            let values = &page[size + vector..];
             for token in 0..PAGE {
-                let value = simd.load(&values[token * vectors].0);
-                for row in 0..ROWS {
-                    held[row] = simd.mul_add(simd.splat(weights[row][token]), value, held[row]);
+                for index in 0..WIDTH {
+                    let value = page[size + token * vectors + group[index]].load(simd);
+                    for row in 0..ROWS {
+                        held[index][row] = simd.mul_add(simd.splat(weights[row][token]), value, held[index][row]);
+                    }
                 }
             }
         }
-        for ((query, sums), total) in queries.iter_mut().zip(held).zip(totals) {
-            for (out, sum) in query.out.as_chunks_mut::<LANES>().0[vector].iter_mut().zip(simd.store(sums)) {
-                *out = sum / total;
+        for (vector, held) in group.into_iter().zip(held) {
+            for ((query, sums), total) in queries.iter_mut().zip(held).zip(totals) {
+                for (out, sum) in query.out.as_chunks_mut::<LANES>().0[vector].iter_mut().zip(simd.store(sums)) {
+                    *out = sum / total;
+                }
             }
         }
     }

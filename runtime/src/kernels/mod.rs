@@ -4,6 +4,7 @@
 //! Every row of a result is computed in an order of its own, so no row depends on its batch, to the bit.
 
 pub(crate) mod attention;
+pub(crate) mod blocks;
 pub(crate) mod product;
 pub(crate) mod quantised;
 pub(crate) mod rows;
@@ -11,4 +12,4 @@ mod simd;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
-pub(crate) use simd::{Isa, LANES, Line};
+pub(crate) use simd::{HalfLine, Isa, LANES, Line};

@@ -61,6 +61,12 @@ impl Weights {
         Self { inputs, outputs, strips }
     }
 
+    /// The weights of one output.
+    pub fn row(&self, output: usize) -> impl Iterator<Item = f32> {
+        let strip = &self.strips[output / STRIP * self.inputs..][..self.inputs];
+        strip.iter().map(move |lines| lines[output % STRIP / LANES].0[output % LANES])
+    }
+
     pub fn apply(&self, isa: Isa, x: &[f32], finish: Finish) -> Vec<f32> {
         let inputs = self.inputs;
         let tiles: Vec<_> = x.par_chunks(TILE * inputs).map(|rows| transpose(rows, inputs)).collect();

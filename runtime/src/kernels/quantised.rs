@@ -1,15 +1,10 @@
-//! x·Wᵀ + b in 8 bits.
-//!
-//! Weights and inputs alike have one f32 scale for every 32 values of a row, as in GGUF's Q8_0. An outlier
-//! thus coarsens only its own 32 neighbours.
+//! x·Wᵀ + b in 8 bits, with weights and inputs alike in [`Block`]s.
 
 use rayon::prelude::*;
 
+use super::blocks::{BLOCK, Block, Operand, quantise};
 use super::product::{Finish, STRIP, StripOut, by_strips};
-use super::simd::{ByteKernel, ByteSimd, Isa, Kernel, LANES, Line, Pairs, Quad, Quads, Simd};
-
-/// Values that share a scale.
-pub(crate) const BLOCK: usize = 32;
+use super::simd::{ByteKernel, ByteSimd, Isa, LANES, Line, Quads};
 
 /// Rows in a tile. Each needs registers for whole-number sums and for float ones.
 const TILE: usize = 6;
@@ -28,14 +23,6 @@ struct WeightBlock {
     quads: [[Quads; 2]; BLOCK / 4],
 }
 
-#[derive(Clone, Copy, Default)]
-struct Block<Q> {
-    values: [Q; BLOCK / 4],
-    scale: f32,
-    /// −128 times the sum of `values`.
-    offset: i32,
-}
-
 impl Weights {
     /// `weights` has a row of `inputs` for each output, and `inputs` is a multiple of [`BLOCK`].
     pub fn pack(isa: Isa, weights: &[f32], inputs: usize) -> Self {
@@ -43,8 +30,8 @@ impl Weights {
         let zero = WeightBlock { scales: [Line::default(); 2], quads: [[Quads([[128; 4]; LANES]); 2]; BLOCK / 4] };
         let mut strips = vec![zero; outputs.div_ceil(STRIP) * blocks_per_row];
         strips.par_chunks_mut(blocks_per_row).zip(weights.par_chunks(STRIP * inputs)).for_each(|(strip, rows)| {
-            let mut blocks = vec![[Block::<[i8; 4]>::default(); STRIP]; blocks_per_row];
-            isa.run(Quantise { rows, blocks: &mut blocks });
+            let mut blocks = vec![[Block::default(); STRIP]; blocks_per_row];
+            quantise(isa, Operand::Weights, rows, &mut blocks);
             for (packed, blocks) in strip.iter_mut().zip(&blocks) {
                 for (output, block) in blocks.iter().enumerate() {
                     let (vector, lane) = (output / LANES, output % LANES);
@@ -58,75 +45,39 @@ impl Weights {
         Self { blocks_per_row, outputs, strips }
     }
 
-    pub fn apply(&self, isa: Isa, x: &[f32], finish: Finish) -> Vec<f32> {
-        if isa.widens_bytes() {
-            self.apply_as::<Pairs>(isa, x, finish)
-        } else {
-            self.apply_as::<[i8; 4]>(isa, x, finish)
-        }
+    /// The weights of one output.
+    pub fn row(&self, output: usize) -> impl Iterator<Item = f32> {
+        let (vector, lane) = (output % STRIP / LANES, output % LANES);
+        self.strip(output / STRIP).iter().flat_map(move |block| {
+            let bytes = block.quads.iter().flat_map(move |quads| quads[vector].0[lane]);
+            bytes.map(move |byte| (f32::from(byte) - 128.0) * block.scales[vector].0[lane])
+        })
     }
 
-    fn apply_as<Q: Quad>(&self, isa: Isa, x: &[f32], finish: Finish) -> Vec<f32> {
+    pub fn apply(&self, isa: Isa, x: &[f32], finish: Finish) -> Vec<f32> {
         let (blocks, inputs) = (self.blocks_per_row, self.blocks_per_row * BLOCK);
-        let mut tiles = vec![[Block::<Q>::default(); TILE]; x.len().div_ceil(TILE * inputs) * blocks];
+        let mut tiles = vec![[Block::default(); TILE]; x.len().div_ceil(TILE * inputs) * blocks];
         tiles
             .par_chunks_mut(blocks)
             .zip(x.par_chunks(TILE * inputs))
-            .with_min_len(4)
-            .for_each(|(blocks, rows)| isa.run(Quantise { rows, blocks }));
+            .for_each(|(blocks, rows)| quantise(isa, Operand::Inputs, rows, blocks));
         by_strips(x.len() / inputs, self.outputs, finish, |index, out| {
-            isa.run_bytes(Strip { tiles: &tiles, weights: &self.strips[index * blocks..][..blocks], out });
+            isa.run_bytes(Strip { tiles: &tiles, weights: self.strip(index), out });
         })
     }
-}
 
-/// Up to `ROWS` rows, into [block][row].
-struct Quantise<'a, Q, const ROWS: usize> {
-    rows: &'a [f32],
-    blocks: &'a mut [[Block<Q>; ROWS]],
-}
-
-impl<Q: Quad, const ROWS: usize> Kernel for Quantise<'_, Q, ROWS> {
-    #[inline(always)]
-    fn run<S: Simd>(self, simd: S) {
-        for (index, row) in self.rows.as_chunks::<BLOCK>().0.chunks(self.blocks.len()).enumerate() {
-            for (blocks, values) in self.blocks.iter_mut().zip(row) {
-                blocks[index] = quantise(simd, *values);
-            }
-        }
+    fn strip(&self, index: usize) -> &[WeightBlock] {
+        &self.strips[index * self.blocks_per_row..][..self.blocks_per_row]
     }
 }
 
-#[inline(always)]
-fn quantise<S: Simd, Q: Quad>(simd: S, values: [f32; BLOCK]) -> Block<Q> {
-    // Magnitudes order as their bits do, and a maximum of whole numbers vectorises.
-    let mut largest = 0;
-    for value in values {
-        largest = value.abs().to_bits().max(largest);
-    }
-    let scale = f32::from_bits(largest) / 127.0;
-    let inverse = simd.splat(1.0 / scale.max(f32::MIN_POSITIVE));
-    let (mut bytes, mut sum) = ([[0; LANES]; 2], 0);
-    for (bytes, values) in bytes.iter_mut().zip(values.as_chunks().0) {
-        *bytes = simd.round_to_bytes(simd.mul_add(simd.load(values), inverse, simd.splat(0.0)));
-    }
-    let mut values = [Q::default(); BLOCK / 4];
-    for (quad, bytes) in values.iter_mut().zip(bytes.as_flattened().as_chunks().0) {
-        *quad = Q::of(*bytes);
-    }
-    for &value in bytes.as_flattened() {
-        sum += i32::from(value);
-    }
-    Block { values, scale, offset: -128 * sum }
-}
-
-struct Strip<'a, 'out, Q> {
-    tiles: &'a [[Block<Q>; TILE]],
+struct Strip<'a, 'out> {
+    tiles: &'a [[Block; TILE]],
     weights: &'a [WeightBlock],
     out: StripOut<'out>,
 }
 
-impl<Q: Quad> ByteKernel for Strip<'_, '_, Q> {
+impl ByteKernel for Strip<'_, '_> {
     #[inline(always)]
     fn run<S: ByteSimd>(mut self, simd: S) {
         let lines = size_of_val(self.weights) / size_of::<Line>();
@@ -142,17 +93,17 @@ impl<Q: Quad> ByteKernel for Strip<'_, '_, Q> {
                 for half in 0..2 {
                     let ahead = (ahead.0, if half == 0 { ahead.1 } else { 0 });
                     if rows > TILE / 2 {
-                        add_tile::<S, Q, TILE, 1>(simd, tile, self.weights, (0, half), &mut sums, ahead);
+                        add_tile::<S, TILE, 1>(simd, tile, self.weights, (0, half), &mut sums, ahead);
                     } else {
-                        add_tile::<S, Q, { TILE / 2 }, 1>(simd, tile, self.weights, (0, half), &mut sums, ahead);
+                        add_tile::<S, { TILE / 2 }, 1>(simd, tile, self.weights, (0, half), &mut sums, ahead);
                     }
                 }
             } else if rows > 4 {
-                add_tile::<S, Q, TILE, 2>(simd, tile, self.weights, (0, 0), &mut sums, ahead);
+                add_tile::<S, TILE, 2>(simd, tile, self.weights, (0, 0), &mut sums, ahead);
             } else if rows > 2 {
-                add_tile::<S, Q, 4, 2>(simd, tile, self.weights, (0, 0), &mut sums, ahead);
+                add_tile::<S, 4, 2>(simd, tile, self.weights, (0, 0), &mut sums, ahead);
             } else {
-                add_tile::<S, Q, 2, 2>(simd, tile, self.weights, (0, 0), &mut sums, ahead);
+                add_tile::<S, 2, 2>(simd, tile, self.weights, (0, 0), &mut sums, ahead);
             }
             self.out.write(simd, index * TILE, &mut sums);
         }
@@ -161,9 +112,9 @@ impl<Q: Quad> ByteKernel for Strip<'_, '_, Q> {
 
 /// Adds to `ROWS` by `VECTORS` of `sums`, from the row and vector `corner` on.
 #[inline(always)]
-fn add_tile<S: ByteSimd, Q: Quad, const ROWS: usize, const VECTORS: usize>(
+fn add_tile<S: ByteSimd, const ROWS: usize, const VECTORS: usize>(
     simd: S,
-    tile: &[[Block<Q>; TILE]],
+    tile: &[[Block; TILE]],
     weights: &[WeightBlock],
     corner: (usize, usize),
     sums: &mut [[[f32; LANES]; 2]; TILE],
@@ -186,7 +137,7 @@ fn add_tile<S: ByteSimd, Q: Quad, const ROWS: usize, const VECTORS: usize>(
         }
         for (quad, quads) in weights.quads.iter().enumerate() {
             for row in 0..ROWS {
-                let values = &x[top + row].values[quad];
+                let values = x[top + row].values[quad];
                 for vector in 0..VECTORS {
                     whole[row][vector] = simd.add_products(whole[row][vector], &quads[left + vector], values);
                 }

@@ -2,64 +2,28 @@
 
 use std::array::from_fn;
 
+use bytemuck::{Pod, Zeroable};
+use half::f16;
+
 pub(crate) const LANES: usize = 16;
 
 /// Adding this leaves a small number, rounded to a whole one, in the low bits of the sum.
 pub(super) const ROUNDER: f32 = 12_582_912.0;
 
 /// One vector in memory, on a cache line of its own.
-#[derive(Debug, Clone, Copy, Default)]
-#[repr(align(64))]
+#[derive(Debug, Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C, align(64))]
 pub(crate) struct Line(pub [f32; LANES]);
+
+/// One vector in half precision.
+#[derive(Debug, Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(32))]
+pub(crate) struct HalfLine(pub [f16; LANES]);
 
 /// Four bytes for each lane, each holding a signed value plus 128.
 #[derive(Debug, Clone, Copy)]
 #[repr(align(64))]
 pub(crate) struct Quads(pub [[u8; 4]; LANES]);
-
-/// Four signed bytes, stored in the form that an instruction set multiplies them in.
-pub(super) trait Quad: Copy + Default + Send + Sync {
-    fn of(bytes: [i8; 4]) -> Self;
-    fn bytes(self) -> [i8; 4];
-
-    /// The even ones (0) or the odd ones (1), in 16 bits.
-    #[inline(always)]
-    fn pair(&self, which: usize) -> [i16; 2] {
-        Pairs::of(self.bytes())[which]
-    }
-}
-
-pub(super) type Pairs = [[i16; 2]; 2];
-
-impl Quad for [i8; 4] {
-    #[inline(always)]
-    fn of(bytes: [i8; 4]) -> Self {
-        bytes
-    }
-
-    #[inline(always)]
-    fn bytes(self) -> [i8; 4] {
-        self
-    }
-}
-
-impl Quad for Pairs {
-    #[inline(always)]
-    fn of([a, b, c, d]: [i8; 4]) -> Self {
-        [[a.into(), c.into()], [b.into(), d.into()]]
-    }
-
-    #[inline(always)]
-    fn bytes(self) -> [i8; 4] {
-        let [[a, c], [b, d]] = self;
-        [a as i8, b as i8, c as i8, d as i8]
-    }
-
-    #[inline(always)]
-    fn pair(&self, which: usize) -> [i16; 2] {
-        self[which]
-    }
-}
 
 /// An instruction set that this processor has.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -71,13 +35,14 @@ pub(crate) enum Isa {
 }
 
 /// A value of such a type is proof that its instructions can run.
-pub(super) trait Simd: Copy {
+pub(crate) trait Simd: Copy {
     /// Whether there are registers for 24 vectors.
     const IS_WIDE: bool;
     type Floats: Copy;
 
     fn splat(self, value: f32) -> Self::Floats;
     fn load(self, values: &[f32; LANES]) -> Self::Floats;
+    fn load_halves(self, values: &HalfLine) -> Self::Floats;
     fn store(self, floats: Self::Floats) -> [f32; LANES];
     /// a·b + c
     fn mul_add(self, a: Self::Floats, b: Self::Floats, c: Self::Floats) -> Self::Floats;
@@ -107,10 +72,10 @@ pub(super) trait Simd: Copy {
 pub(super) trait ByteSimd: Simd {
     type Sums: Copy;
 
-    /// `offset` undoes the 128 in [`Quads`], for an implementation that multiplies them as they are.
+    /// `offset` undoes the 128 in [`Quads`]. Where sums have 16 bits, each half of it does so for its own sum.
     fn start(self, offset: i32) -> Self::Sums;
     /// Adds the four products of each lane's weights with `values`.
-    fn add_products(self, sums: Self::Sums, weights: &Quads, values: &impl Quad) -> Self::Sums;
+    fn add_products(self, sums: Self::Sums, weights: &Quads, values: [i8; 4]) -> Self::Sums;
     /// sums · scales · scale + total
     fn scale_onto(self, sums: Self::Sums, scales: &Line, scale: f32, total: Self::Floats) -> Self::Floats;
 }
@@ -138,8 +103,8 @@ impl Isa {
         Self::all().last().unwrap_or(Self::Portable)
     }
 
-    /// Whether it multiplies bytes as [`Pairs`].
-    pub(super) fn widens_bytes(self) -> bool {
+    /// Whether each lane keeps two sums of 16 bits, of each quad's first two products and of its last two.
+    pub(super) fn has_short_sums(self) -> bool {
         match self {
             Self::Portable => false,
             #[cfg(target_arch = "x86_64")]
@@ -182,6 +147,11 @@ impl Simd for Portable {
     }
 
     #[inline(always)]
+    fn load_halves(self, values: &HalfLine) -> Self::Floats {
+        values.0.map(f16::to_f32)
+    }
+
+    #[inline(always)]
     fn store(self, floats: Self::Floats) -> [f32; LANES] {
         floats
     }
@@ -207,8 +177,7 @@ impl ByteSimd for Portable {
     }
 
     #[inline(always)]
-    fn add_products(self, sums: Self::Sums, weights: &Quads, values: &impl Quad) -> Self::Sums {
-        let values = values.bytes();
+    fn add_products(self, sums: Self::Sums, weights: &Quads, values: [i8; 4]) -> Self::Sums {
         from_fn(|lane| sums[lane] + (0..4).map(|i| i32::from(weights.0[lane][i]) * i32::from(values[i])).sum::<i32>())
     }
 

@@ -5,12 +5,13 @@
 
 #![allow(unsafe_code)]
 
+use std::arch::asm;
 use std::arch::x86_64::*;
 use std::mem::transmute;
 
-use super::simd::{ByteKernel, ByteSimd, Kernel, LANES, Line, Quad, Quads, Simd};
+use super::simd::{ByteKernel, ByteSimd, HalfLine, Kernel, LANES, Line, Quads, Simd};
 
-/// At least AVX2 with FMA.
+/// At least AVX2 with FMA and F16C.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Level {
     avx512: bool,
@@ -19,20 +20,25 @@ pub(crate) struct Level {
 
 impl Level {
     pub(super) fn all() -> impl Iterator<Item = Self> {
-        let has_avx2 = is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma");
+        let has_avx2 =
+            is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") && is_x86_feature_detected!("f16c");
         let has_avx512 = has_avx2 && is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("avx512bw");
-        let vnni = has_avx512 && is_x86_feature_detected!("avx512vnni");
-        [has_avx2.then_some(Self { avx512: false, vnni: false }), has_avx512.then_some(Self { avx512: true, vnni })]
-            .into_iter()
-            .flatten()
+        let has_vnni = has_avx512 && is_x86_feature_detected!("avx512vnni");
+        [
+            has_avx2.then_some(Self { avx512: false, vnni: false }),
+            has_avx512.then_some(Self { avx512: true, vnni: false }),
+            has_vnni.then_some(Self { avx512: true, vnni: true }),
+        ]
+        .into_iter()
+        .flatten()
     }
 
     pub(super) fn run(self, kernel: impl Kernel) {
-        #[target_feature(enable = "avx2,fma,avx512f,avx512bw")]
+        #[target_feature(enable = "avx2,fma,f16c,avx512f,avx512bw")]
         fn wide(kernel: impl Kernel) {
             kernel.run(Avx512::<false>);
         }
-        #[target_feature(enable = "avx2,fma")]
+        #[target_feature(enable = "avx2,fma,f16c")]
         fn narrow(kernel: impl Kernel) {
             kernel.run(Avx2);
         }
@@ -40,16 +46,39 @@ impl Level {
     }
 
     pub(super) fn run_bytes(self, kernel: impl ByteKernel) {
-        #[target_feature(enable = "avx2,fma,avx512f,avx512bw,avx512vnni")]
-        fn wide(kernel: impl ByteKernel) {
+        #[target_feature(enable = "avx2,fma,f16c,avx512f,avx512bw,avx512vnni")]
+        fn with_vnni(kernel: impl ByteKernel) {
             kernel.run(Avx512::<true>);
         }
-        #[target_feature(enable = "avx2,fma")]
+        #[target_feature(enable = "avx2,fma,f16c,avx512f,avx512bw")]
+        fn wide(kernel: impl ByteKernel) {
+            kernel.run(Avx512::<false>);
+        }
+        #[target_feature(enable = "avx2,fma,f16c")]
         fn narrow(kernel: impl ByteKernel) {
             kernel.run(Avx2);
         }
-        unsafe { if self.vnni { wide(kernel) } else { narrow(kernel) } }
+        match self {
+            Self { vnni: true, .. } => unsafe { with_vnni(kernel) },
+            Self { avx512: true, .. } => unsafe { wide(kernel) },
+            _ => unsafe { narrow(kernel) },
+        }
     }
+}
+
+/// Does nothing, but keeps the compiler from reordering a tile's sums, after which they no longer fit the registers.
+#[inline]
+#[target_feature(enable = "avx512f")]
+fn in_order_512(mut sums: __m512i) -> __m512i {
+    unsafe { asm!("/* {0} */", inout(zmm_reg) sums, options(nomem, nostack, preserves_flags)) };
+    sums
+}
+
+#[inline]
+#[target_feature(enable = "avx2")]
+fn in_order_256(mut sums: __m256i) -> __m256i {
+    unsafe { asm!("/* {0} */", inout(ymm_reg) sums, options(nomem, nostack, preserves_flags)) };
+    sums
 }
 
 #[derive(Clone, Copy)]
@@ -67,6 +96,11 @@ impl<const VNNI: bool> Simd for Avx512<VNNI> {
     #[inline(always)]
     fn load(self, values: &[f32; LANES]) -> __m512 {
         unsafe { transmute(*values) }
+    }
+
+    #[inline(always)]
+    fn load_halves(self, values: &HalfLine) -> __m512 {
+        unsafe { _mm512_cvtph_ps(transmute::<HalfLine, __m256i>(*values)) }
     }
 
     #[inline(always)]
@@ -90,7 +124,7 @@ impl<const VNNI: bool> Simd for Avx512<VNNI> {
     }
 }
 
-impl ByteSimd for Avx512<true> {
+impl<const VNNI: bool> ByteSimd for Avx512<VNNI> {
     type Sums = __m512i;
 
     #[inline(always)]
@@ -99,19 +133,22 @@ impl ByteSimd for Avx512<true> {
     }
 
     #[inline(always)]
-    fn add_products(self, sums: __m512i, weights: &Quads, values: &impl Quad) -> __m512i {
+    fn add_products(self, sums: __m512i, weights: &Quads, values: [i8; 4]) -> __m512i {
         unsafe {
-            _mm512_dpbusd_epi32(
-                sums,
-                transmute::<Quads, __m512i>(*weights),
-                _mm512_set1_epi32(transmute::<[i8; 4], i32>(values.bytes())),
-            )
+            let weights = transmute::<Quads, __m512i>(*weights);
+            let values = _mm512_set1_epi32(transmute::<[i8; 4], i32>(values));
+            if VNNI {
+                _mm512_dpbusd_epi32(sums, weights, values)
+            } else {
+                in_order_512(_mm512_add_epi16(sums, _mm512_maddubs_epi16(weights, values)))
+            }
         }
     }
 
     #[inline(always)]
     fn scale_onto(self, sums: __m512i, scales: &Line, scale: f32, total: __m512) -> __m512 {
         unsafe {
+            let sums = if VNNI { sums } else { _mm512_madd_epi16(sums, _mm512_set1_epi16(1)) };
             _mm512_fmadd_ps(_mm512_cvtepi32_ps(sums), _mm512_mul_ps(self.load(&scales.0), self.splat(scale)), total)
         }
     }
@@ -132,6 +169,14 @@ impl Simd for Avx2 {
     #[inline(always)]
     fn load(self, values: &[f32; LANES]) -> Self::Floats {
         unsafe { transmute(*values) }
+    }
+
+    #[inline(always)]
+    fn load_halves(self, values: &HalfLine) -> Self::Floats {
+        unsafe {
+            let [low, high] = transmute::<HalfLine, [__m128i; 2]>(*values);
+            [_mm256_cvtph_ps(low), _mm256_cvtph_ps(high)]
+        }
     }
 
     #[inline(always)]
@@ -159,16 +204,12 @@ impl ByteSimd for Avx2 {
         [unsafe { _mm256_set1_epi32(offset) }; 2]
     }
 
-    /// AVX2's product of bytes saturates, and working around that takes more multiplier time than 16 bits do.
     #[inline(always)]
-    fn add_products(self, mut sums: Self::Sums, weights: &Quads, values: &impl Quad) -> Self::Sums {
+    fn add_products(self, mut sums: Self::Sums, weights: &Quads, values: [i8; 4]) -> Self::Sums {
         unsafe {
-            let (even, odd) = (transmute::<[i16; 2], i32>(values.pair(0)), transmute::<[i16; 2], i32>(values.pair(1)));
+            let values = _mm256_set1_epi32(transmute::<[i8; 4], i32>(values));
             for (sums, weights) in sums.iter_mut().zip(transmute::<Quads, Self::Sums>(*weights)) {
-                let even =
-                    _mm256_madd_epi16(_mm256_and_si256(weights, _mm256_set1_epi16(0xff)), _mm256_set1_epi32(even));
-                let odd = _mm256_madd_epi16(_mm256_srli_epi16::<8>(weights), _mm256_set1_epi32(odd));
-                *sums = _mm256_add_epi32(_mm256_add_epi32(*sums, even), odd);
+                *sums = in_order_256(_mm256_add_epi16(*sums, _mm256_maddubs_epi16(weights, values)));
             }
         }
         sums
@@ -178,6 +219,8 @@ impl ByteSimd for Avx2 {
     fn scale_onto(self, sums: Self::Sums, scales: &Line, scale: f32, total: Self::Floats) -> Self::Floats {
         let (scales, [scale, _]) = (self.load(&scales.0), self.splat(scale));
         unsafe {
+            let ones = _mm256_set1_epi16(1);
+            let sums = [_mm256_madd_epi16(sums[0], ones), _mm256_madd_epi16(sums[1], ones)];
             let sums = [_mm256_cvtepi32_ps(sums[0]), _mm256_cvtepi32_ps(sums[1])];
             self.mul_add(sums, [_mm256_mul_ps(scales[0], scale), _mm256_mul_ps(scales[1], scale)], total)
         }

@@ -1,141 +1,87 @@
-//! Causal attention for several sequences at once, each with its own past.
+//! The keys and values that a sequence has read, in pages that other sequences can share.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use candle_core::{Result, Tensor};
-use rayon::prelude::*;
 
-use super::attention::plain_attention;
-use super::{Compute, from_values, with_values};
-use crate::kernels::attention::{PAGE, Query, attend, store};
-use crate::kernels::{Isa, LANES, Line};
+use crate::kernels::Line;
+use crate::kernels::attention::PAGE;
 
 /// The keys and values of the tokens that a sequence has read.
-///
-/// A clone shares its memory with the original, which is how sequences share a prefix.
 #[derive(Clone, Default)]
 pub struct KvCache {
-    length: usize,
+    pub(super) length: usize,
     /// For the kernels: [page][layer][head], each page copied only when a sharer writes to it.
-    pages: Vec<Arc<Vec<Line>>>,
+    pub(super) pages: Vec<Arc<Vec<Line>>>,
     /// For candle's operations: each layer's keys and values, as (heads, tokens, head size).
-    tensors: Vec<[Tensor; 2]>,
+    pub(super) tensors: Vec<[Tensor; 2]>,
+}
+
+/// The keys and values of up to [`Page::TOKENS`] tokens in a row, in every layer.
+#[derive(Clone)]
+pub struct Page(Form);
+
+#[derive(Clone)]
+enum Form {
+    Kernel(Arc<Vec<Line>>),
+    /// (layers × 2, heads, tokens, head size)
+    Plain(Tensor),
+}
+
+impl Page {
+    /// The tokens in a full page.
+    pub const TOKENS: usize = PAGE;
 }
 
 impl KvCache {
+    /// The first `tokens` of `pages`, which are all full but for the last.
+    pub fn from_pages(pages: impl IntoIterator<Item = Page>, tokens: usize) -> Result<Self> {
+        let mut cache = Self { length: tokens, ..Self::default() };
+        let mut parts = Vec::new();
+        for Page(form) in pages {
+            match form {
+                Form::Kernel(lines) => cache.pages.push(lines),
+                Form::Plain(part) => parts.push(part),
+            }
+        }
+        if !parts.is_empty() {
+            let whole = Tensor::cat(&parts, 2)?;
+            let layers = (0..whole.dim(0)? / 2).map(|layer| Ok([whole.get(2 * layer)?, whole.get(2 * layer + 1)?]));
+            cache.tensors = layers.collect::<Result<_>>()?;
+        }
+        Ok(cache)
+    }
+
+    /// The page of that number, which keeps no other page's memory alive.
+    pub fn page(&self, index: usize) -> Result<Page> {
+        if let Some(lines) = self.pages.get(index) {
+            return Ok(Page(Form::Kernel(lines.clone())));
+        }
+        let start = index * PAGE;
+        let count = PAGE.min(self.length.saturating_sub(start));
+        let parts = self.tensors.as_flattened().iter().map(|tensor| tensor.narrow(1, start, count));
+        Ok(Page(Form::Plain(Tensor::stack(&parts.collect::<Result<Vec<_>>>()?, 0)?)))
+    }
+
     /// How many tokens it holds.
     pub fn tokens(&self) -> usize {
         self.length
+    }
+
+    /// How many tokens' memory `caches` take together, with each shared page counted once.
+    pub fn tokens_in_memory<'a>(caches: impl IntoIterator<Item = &'a Self>) -> usize {
+        let mut pages = HashSet::new();
+        let mut unshared = 0;
+        for cache in caches {
+            pages.extend(cache.pages.iter().map(Arc::as_ptr));
+            unshared += if cache.pages.is_empty() { cache.length } else { 0 };
+        }
+        pages.len() * PAGE + unshared
     }
 
     /// Counts the tokens that every layer has just stored. Until then, a failed step leaves no trace.
     pub fn advance(&mut self, tokens: usize) {
         self.length += tokens;
     }
-
-    /// The cache of the first `tokens` alone.
-    pub fn prefix(&self, tokens: usize) -> Self {
-        let length = tokens.min(self.length);
-        Self {
-            length,
-            pages: self.pages.iter().take(length.div_ceil(PAGE)).cloned().collect(),
-            tensors: self.tensors.clone(),
-        }
-    }
-}
-
-/// Each token sees itself and those before it. Query heads may share heads of keys and values.
-pub struct CausalAttention {
-    kernels: Option<Isa>,
-    layers: usize,
-}
-
-impl Compute {
-    /// For a model of that many layers.
-    pub fn causal_attention(&self, layers: usize, head_size: usize) -> CausalAttention {
-        CausalAttention { kernels: self.kernels.filter(|_| head_size.is_multiple_of(LANES)), layers }
-    }
-}
-
-impl CausalAttention {
-    /// Queries, keys and values are (tokens, heads, head size), with the sequences' new tokens end to end.
-    /// Each sequence comes with its number of those.
-    pub fn forward(
-        &self,
-        layer: usize,
-        [q, k, v]: [&Tensor; 3],
-        sequences: &mut [(&mut KvCache, usize)],
-    ) -> Result<Tensor> {
-        let Some(isa) = self.kernels else { return plain(layer, [q, k, v], sequences) };
-        let ((tokens, heads, size), kv_heads) = (q.dims3()?, k.dim(1)?);
-        let place = |head: usize| (layer * kv_heads + head) * 2 * size..(layer * kv_heads + head + 1) * 2 * size;
-
-        with_values(k, |k| {
-            with_values(v, |v| {
-                let mut entries = k.chunks(size).zip(v.chunks(size));
-                for (cache, count) in sequences.iter_mut() {
-                    let blank = || Arc::new(vec![Line::default(); self.layers * kv_heads * 2 * size]);
-                    cache.pages.resize_with((cache.length + *count).div_ceil(PAGE), blank);
-                    for position in cache.length..cache.length + *count {
-                        let page = Arc::make_mut(&mut cache.pages[position / PAGE]);
-                        for (head, (key, value)) in entries.by_ref().take(kv_heads).enumerate() {
-                            store(&mut page[place(head)], position % PAGE, key, value);
-                        }
-                    }
-                }
-                Ok(())
-            })
-        })?;
-
-        with_values(q, |q| {
-            let mut out = vec![0.0; q.len()];
-            let mut entries = q.chunks(size).zip(out.chunks_mut(size));
-            let mut tasks: Vec<(&KvCache, usize, Vec<Query>)> = Vec::new();
-            for (cache, count) in sequences.iter() {
-                let first = tasks.len();
-                tasks.extend((0..kv_heads).map(|head| (&**cache, head, Vec::new())));
-                for (index, (vector, out)) in entries.by_ref().take(count * heads).enumerate() {
-                    let query = Query { vector, visible: cache.length + index / heads + 1, bias: &[], out };
-                    tasks[first + index % heads / (heads / kv_heads)].2.push(query);
-                }
-            }
-            tasks.into_par_iter().with_max_len(1).for_each(|(cache, head, mut queries)| {
-                let pages: Vec<&[Line]> = cache.pages.iter().map(|page| &page[place(head)]).collect();
-                queries.par_chunks_mut(96).for_each(|queries| attend(isa, &pages, queries));
-            });
-            from_values(out, tokens)
-        })
-    }
-}
-
-fn plain(layer: usize, qkv: [&Tensor; 3], sequences: &mut [(&mut KvCache, usize)]) -> Result<Tensor> {
-    let mut start = 0;
-    let attend = |(cache, count): &mut (&mut KvCache, usize)| {
-        let (past, count) = (cache.length, *count);
-        let [q, k, v] = qkv.map(|x| x.narrow(0, start, count)?.transpose(0, 1)?.contiguous());
-        start += count;
-        let (q, mut stored) = (q?, [k?, v?]);
-        if let Some(earlier) = cache.tensors.get(layer).filter(|_| past > 0) {
-            for (new, earlier) in stored.iter_mut().zip(earlier) {
-                *new = Tensor::cat(&[&earlier.narrow(1, 0, past)?, &*new], 1)?.contiguous()?;
-            }
-        }
-        let [k, v] = &stored;
-
-        // The queries that share a head of keys are stacked, so that no key is copied.
-        let ((heads, _, size), kv_heads) = (q.dims3()?, k.dim(0)?);
-        let rows = heads / kv_heads * count;
-        let mask = (0..rows).flat_map(|row| {
-            (0..past + count).map(move |key| if key > past + row % count { f32::NEG_INFINITY } else { 0.0 })
-        });
-        let mask = (count > 1).then(|| Tensor::from_iter(mask, q.device())?.reshape((rows, ()))).transpose()?;
-        let mixed = plain_attention(&q.reshape((kv_heads, rows, size))?, k, v, mask.as_ref())?;
-
-        match cache.tensors.get_mut(layer) {
-            Some(slot) => *slot = stored,
-            None => cache.tensors.push(stored),
-        }
-        mixed.reshape((heads, count, size))?.transpose(0, 1)?.reshape((count, ()))
-    };
-    Tensor::cat(&sequences.iter_mut().map(attend).collect::<Result<Vec<_>>>()?, 0)
 }

@@ -4,6 +4,7 @@ use candle_core::{Module, Result, Tensor, bail};
 
 use super::{Compute, from_values, with_values};
 use crate::Precision;
+use crate::kernels::blocks::BLOCK;
 use crate::kernels::product::{self, Finish};
 use crate::kernels::{Isa, quantised};
 
@@ -11,6 +12,7 @@ use crate::kernels::{Isa, quantised};
 pub struct Linear {
     form: Form,
     inputs: usize,
+    outputs: usize,
     gelu: bool,
 }
 
@@ -35,7 +37,7 @@ impl Compute {
             Some(isa) => {
                 let bias = bias.map_or_else(|| Ok(vec![0.0; outputs]), |bias| bias.to_vec1())?;
                 with_values(&weight, |weight| {
-                    Ok(if self.precision == Precision::Int8 && inputs.is_multiple_of(quantised::BLOCK) {
+                    Ok(if self.precision == Precision::Int8 && inputs.is_multiple_of(BLOCK) {
                         Form::Bytes(isa, quantised::Weights::pack(isa, weight, inputs), bias)
                     } else {
                         Form::Floats(isa, product::Weights::pack(weight, inputs), bias)
@@ -43,7 +45,7 @@ impl Compute {
                 })?
             }
         };
-        Ok(Linear { form, inputs, gelu: false })
+        Ok(Linear { form, inputs, outputs, gelu: false })
     }
 }
 
@@ -51,6 +53,23 @@ impl Linear {
     /// Adds GELU, in its erf form.
     pub fn then_gelu(self) -> Self {
         Self { gelu: true, ..self }
+    }
+
+    /// The weights of these outputs, so that a layer can serve as a table of embeddings too.
+    pub fn rows(&self, outputs: &[u32]) -> Result<Tensor> {
+        let indices = outputs.iter().map(|&output| output as usize);
+        if let Some(index) = indices.clone().find(|&index| index >= self.outputs) {
+            bail!("a table of {} rows has no row {index}", self.outputs);
+        }
+        match &self.form {
+            Form::Floats(_, weights, _) => {
+                from_values(indices.flat_map(|index| weights.row(index)).collect(), outputs.len())
+            }
+            Form::Bytes(_, weights, _) => {
+                from_values(indices.flat_map(|index| weights.row(index)).collect(), outputs.len())
+            }
+            Form::Plain(linear) => linear.weight().index_select(&Tensor::new(outputs, linear.weight().device())?, 0),
+        }
     }
 
     /// `x` is (tokens, inputs).

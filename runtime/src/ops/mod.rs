@@ -5,19 +5,22 @@
 
 mod attention;
 mod cache;
+mod causal;
 mod linear;
 mod rows;
 #[cfg(test)]
 mod tests;
 
 pub use attention::EncoderAttention;
-pub use cache::{CausalAttention, KvCache};
+pub use cache::{KvCache, Page};
 use candle_core::{DType, Device, Result, Storage, Tensor, bail};
+pub use causal::CausalAttention;
 pub use linear::Linear;
 pub use rows::Norm;
 
 use crate::Precision;
 use crate::kernels::Isa;
+use crate::kernels::blocks::BLOCK;
 
 /// Where, and in what precision, a model's layers run.
 #[derive(Debug, Clone)]
@@ -47,6 +50,14 @@ impl Compute {
     /// The device.
     pub fn device(&self) -> &Device {
         &self.device
+    }
+
+    /// The memory that each weight of a dense layer takes.
+    pub fn bytes_per_weight(&self) -> f64 {
+        match self.precision {
+            Precision::Int8 => 1.0 + size_of::<f32>() as f64 / BLOCK as f64,
+            _ => self.dtype().size_in_bytes() as f64,
+        }
     }
 
     /// The type of the tensors between layers.

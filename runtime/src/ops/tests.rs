@@ -49,17 +49,40 @@ fn products_of_every_shape_equal_candles() {
 
 #[test]
 fn an_8_bit_product_is_exact_on_whole_numbers_even_at_their_limits() {
+    // With one value of ±127 and small others, a block's scale is 1 in every instruction set.
     let whole = |seed, rows| {
-        let values = Tensor::cat(
-            &[random(seed, &[rows, 31], 200.0), Tensor::full(127_f32, (rows, 1), &Device::Cpu).unwrap()],
-            1,
-        )
-        .unwrap();
-        Tensor::cat(&[values.clamp(-127, 127).unwrap().round().unwrap(), values.zeros_like().unwrap()], 1).unwrap()
+        let largest = (random(seed, &[rows, 1], 1.0).sign().unwrap() * 127.0).unwrap();
+        let others = random(seed, &[rows, 30], 25.0).round().unwrap();
+        let values = Tensor::cat(&[&largest, &largest.zeros_like().unwrap(), &others], 1).unwrap();
+        Tensor::cat(&[&values, &values.zeros_like().unwrap()], 1).unwrap()
     };
     assert_twins(Precision::Int8, 0.0, |compute| {
         compute.linear(&[whole(1, 40)], &[]).unwrap().forward(&whole(2, 9)).unwrap()
     });
+}
+
+#[test]
+fn no_8_bit_sum_overflows_even_where_inputs_equal_weights() {
+    // Row n has n values of one size, and then zeros. Each meets itself and its opposite, which is the worst case.
+    let runs = Tensor::tril2(32, candle_core::DType::F32, &Device::Cpu).unwrap();
+    let signed = (random(1, &[32, 32], 1.0).sign().unwrap() * &runs).unwrap();
+    let rows = Tensor::cat(&[runs, signed, random(2, &[200, 32], 1.0)], 0).unwrap();
+    let rows = Tensor::cat(&[rows.neg().unwrap(), rows], 0).unwrap();
+    // An overflow would be off by 2 or more.
+    assert_twins(Precision::Int8, 0.7, |compute| {
+        compute.linear(std::slice::from_ref(&rows), &[]).unwrap().forward(&rows).unwrap()
+    });
+}
+
+#[test]
+fn a_layers_rows_are_its_weights() {
+    for (precision, tolerance) in [(Precision::F32, 0.0), (Precision::Int8, 0.01)] {
+        assert_twins(precision, tolerance, |compute| {
+            let table = compute.linear(&[random(1, &[70, 64], 1.0)], &[]).unwrap();
+            assert!(table.rows(&[70]).is_err());
+            table.rows(&[69, 0, 17, 32, 17]).unwrap()
+        });
+    }
 }
 
 #[test]
@@ -98,23 +121,31 @@ fn attention_within_texts_equals_candles() {
 
 #[test]
 fn causal_attention_over_shared_prefixes_equals_candles() {
-    assert_twins(Precision::F32, 1e-5, |compute| {
-        let attention = compute.causal_attention(2, 16);
+    let run = |compute: &Compute, size: usize| {
+        let attention = compute.causal_attention(2, size);
         let mut outputs = Vec::new();
         let mut step = |sequences: &mut [(&mut KvCache, usize)]| {
             let tokens = sequences.iter().map(|(_, count)| count).sum();
             for layer in 0..2 {
                 let [q, k, v] = [(0, 6), (1, 2), (2, 2)]
-                    .map(|(part, heads)| random(3 * outputs.len() as u64 + part, &[tokens, heads, 16], 2.0));
+                    .map(|(part, heads)| random(3 * outputs.len() as u64 + part, &[tokens, heads, size], 2.0));
                 outputs.push(attention.forward(layer, [&q, &k, &v], sequences).unwrap());
             }
             sequences.iter_mut().for_each(|(cache, count)| cache.advance(*count));
         };
         let (mut a, mut b) = (KvCache::default(), KvCache::default());
-        step(&mut [(&mut a, 37), (&mut b, 1)]);
-        let mut branch = a.prefix(21);
+        step(&mut [(&mut a, 69), (&mut b, 1)]);
+        let mut branch = KvCache::from_pages([0, 1].map(|index| a.page(index).unwrap()), 21).unwrap();
         step(&mut [(&mut branch, 14), (&mut b, 2)]);
         step(&mut [(&mut a, 1), (&mut branch, 1), (&mut b, 16)]);
+        // In pages, 5 + 3 + 2, of which the branch shares its first. candle's operations share none.
+        let expected = if compute.kernels.is_some() { 9 * 16 } else { 70 + 36 + 19 };
+        assert_eq!(KvCache::tokens_in_memory([&a, &branch, &b]), expected);
         Tensor::cat(&outputs, 0).unwrap()
-    });
+    };
+    for (precision, tolerance) in [(Precision::F32, 1e-5), (Precision::Int8, 5e-3)] {
+        for size in [16, 80] {
+            assert_twins(precision, tolerance, |compute| run(compute, size));
+        }
+    }
 }

@@ -5,7 +5,14 @@ use std::f64::consts::TAU;
 use divlab_runtime::Gguf;
 use serde::Deserialize;
 
-const FAMILIES: [&str; 3] = ["llama", "qwen2", "qwen3"];
+const FAMILIES: [&str; 4] = ["llama", "qwen2", "qwen3", SMOLLM3];
+const SMOLLM3: &str = "smollm3";
+
+/// SmolLM3 gives no positions to one layer in this many, unless its settings say otherwise. GGUF has no such setting.
+const NO_ROPE_INTERVAL: usize = 4;
+
+/// The most layers, heads, or dimensions of a head.
+const MAX_COUNT: usize = 1024;
 
 #[derive(Debug, Clone)]
 pub(crate) struct Config {
@@ -17,14 +24,19 @@ pub(crate) struct Config {
     pub kv_heads: usize,
     pub head_size: usize,
     pub context: usize,
+    /// Whether the token embeddings serve as the output layer too.
+    pub is_tied: bool,
     pub norm_epsilon: f64,
     /// How fast each pair of a head's dimensions turns, in radians per position.
     pub frequencies: Vec<f64>,
+    /// For each layer, whether it turns its queries and keys at all.
+    pub uses_rope: Vec<bool>,
 }
 
 /// Mirrors `config.json`, as transformers 4 and 5 write it.
 #[derive(Deserialize)]
 pub(crate) struct ConfigFile {
+    model_type: String,
     vocab_size: usize,
     hidden_size: usize,
     intermediate_size: usize,
@@ -35,11 +47,15 @@ pub(crate) struct ConfigFile {
     max_position_embeddings: usize,
     rms_norm_eps: f64,
     hidden_act: Option<String>,
+    tie_word_embeddings: Option<bool>,
     use_sliding_window: Option<bool>,
     quantization_config: Option<serde_json::Value>,
     rope_theta: Option<f64>,
     rope_scaling: Option<Rope>,
     rope_parameters: Option<Rope>,
+    /// Despite the name, 1 marks a layer with positions, and 0 one without.
+    no_rope_layers: Option<Vec<u8>>,
+    no_rope_layer_interval: Option<usize>,
 }
 
 #[derive(Deserialize, Default)]
@@ -87,6 +103,10 @@ impl Config {
             .collect(),
             Some(other) => return Err(format!("its positions are scaled by `{other}`, which is not supported")),
         };
+        let uses_rope = match file.no_rope_layers {
+            Some(marks) if file.model_type == SMOLLM3 => marks.iter().map(|&mark| mark != 0).collect(),
+            _ => rope_layers(&file.model_type, file.num_hidden_layers, file.no_rope_layer_interval),
+        };
         Self {
             vocab_size: file.vocab_size,
             hidden_size: file.hidden_size,
@@ -96,8 +116,10 @@ impl Config {
             kv_heads: file.num_key_value_heads.unwrap_or(file.num_attention_heads),
             head_size,
             context: file.max_position_embeddings,
+            is_tied: file.tie_word_embeddings.unwrap_or(file.model_type == SMOLLM3),
             norm_epsilon: file.rms_norm_eps,
             frequencies,
+            uses_rope,
         }
         .checked()
     }
@@ -129,31 +151,35 @@ impl Config {
             kv_heads: whole("attention.head_count_kv").unwrap_or(heads),
             head_size,
             context: whole("context_length")?,
+            is_tied: gguf.shape("output.weight").is_none(),
             norm_epsilon: gguf.real(&key("attention.layer_norm_rms_epsilon")).unwrap_or(1e-5),
             frequencies,
+            uses_rope: rope_layers(family, whole("block_count")?, None),
         }
         .checked()
     }
 
-    /// The memory that one token's keys and values take, at most.
-    pub fn cache_bytes_per_token(&self) -> usize {
-        self.layers * self.kv_heads * self.head_size * 2 * size_of::<f32>()
-    }
-
     fn checked(self) -> Result<Self, String> {
         let sizes_fit =
-            [self.layers, self.heads, self.kv_heads, self.head_size].iter().all(|size| (1..=1024).contains(size))
+            [self.layers, self.heads, self.kv_heads, self.head_size].iter().all(|size| (1..=MAX_COUNT).contains(size))
                 && [self.vocab_size, self.hidden_size, self.intermediate_size]
                     .iter()
                     .all(|size| (1..=1 << 22).contains(size));
         let is_sound = sizes_fit
             && self.heads.is_multiple_of(self.kv_heads)
             && self.head_size.is_multiple_of(2)
+            && self.uses_rope.len() >= self.layers
             && self.frequencies.iter().all(|frequency| frequency.is_finite());
         if is_sound { Ok(self) } else { Err("its settings describe no possible model".to_owned()) }
     }
 }
 
+fn rope_layers(family: &str, layers: usize, no_rope_interval: Option<usize>) -> Vec<bool> {
+    let interval = no_rope_interval.unwrap_or(NO_ROPE_INTERVAL);
+    (1..=layers.min(MAX_COUNT)).map(|layer| family != SMOLLM3 || !layer.is_multiple_of(interval)).collect()
+}
+
 fn frequencies(theta: Option<f64>, head_size: usize) -> impl Iterator<Item = f64> {
-    (0..head_size.min(1024) / 2).map(move |pair| theta.unwrap_or(10_000.0).powf(-2.0 * pair as f64 / head_size as f64))
+    (0..head_size.min(MAX_COUNT) / 2)
+        .map(move |pair| theta.unwrap_or(10_000.0).powf(-2.0 * pair as f64 / head_size as f64))
 }

@@ -42,8 +42,8 @@ impl SimpleBackend for GgufWeights {
 
     fn get_unchecked(&self, name: &str, dtype: DType, device: &Device) -> Result<Tensor> {
         let mut tensor = self.gguf.tensor(&stored_name(name))?;
-        // For Llama, llama.cpp puts the two dimensions that turn together side by side, not half a head apart.
-        if self.gguf.text("general.architecture") == Some("llama")
+        // For these, llama.cpp puts the two dimensions that turn together side by side, not half a head apart.
+        if matches!(self.gguf.text("general.architecture"), Some("llama" | "smollm3"))
             && (name.contains("q_proj") || name.contains("k_proj"))
         {
             let heads = tensor.dim(0)? / self.head_size;

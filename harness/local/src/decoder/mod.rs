@@ -1,5 +1,5 @@
-//! The decoder that Llama, Qwen2 and Qwen3 share. Qwen2 adds biases to its queries, keys and values, and
-//! Qwen3 normalises each head's queries and keys.
+//! The decoder that Llama, Qwen2, Qwen3 and SmolLM3 share. Qwen2 adds biases to its queries, keys and values,
+//! Qwen3 normalises each head's queries and keys, and SmolLM3 gives some layers no positions.
 //!
 //! candle-transformers has these models, but its versions cannot batch sequences of different lengths.
 
@@ -7,7 +7,7 @@ mod config;
 mod gguf;
 
 use candle_core::{DType, Result, Tensor, bail};
-use candle_nn::{Embedding, Module, VarBuilder};
+use candle_nn::VarBuilder;
 pub(crate) use config::Config;
 use divlab_runtime::ops::{CausalAttention, Compute, KvCache, Linear, Norm};
 use divlab_runtime::{Error, ModelFiles};
@@ -27,11 +27,12 @@ pub struct Piece<'a> {
 pub struct Decoder {
     config: Config,
     compute: Compute,
-    embed_tokens: Embedding,
+    embed_tokens: Linear,
     attention: CausalAttention,
     layers: Vec<Layer>,
     norm: Norm,
-    lm_head: Linear,
+    /// `None` if it is tied to `embed_tokens`.
+    lm_head: Option<Linear>,
 }
 
 struct Layer {
@@ -74,16 +75,10 @@ impl Decoder {
     }
 
     fn build(config: Config, weights: &VarBuilder, compute: &Compute) -> Result<Self> {
-        let shape = (config.vocab_size, config.hidden_size);
-        let embeddings = weights.get(shape, "model.embed_tokens.weight")?;
-        let lm_head = if weights.contains_tensor("lm_head.weight") {
-            weights.get(shape, "lm_head.weight")?
-        } else {
-            embeddings.clone()
-        };
+        let table = |name: &str| compute.linear(&[weights.get((config.vocab_size, config.hidden_size), name)?], &[]);
         Ok(Self {
-            lm_head: compute.linear(&[lm_head], &[])?,
-            embed_tokens: Embedding::new(embeddings, config.hidden_size),
+            embed_tokens: table("model.embed_tokens.weight")?,
+            lm_head: weights.contains_tensor("lm_head.weight").then(|| table("lm_head.weight")).transpose()?,
             attention: compute.causal_attention(config.layers, config.head_size),
             layers: (0..config.layers)
                 .into_par_iter()
@@ -104,8 +99,8 @@ impl Decoder {
         if pieces.is_empty() || pieces.iter().any(|piece| piece.tokens.is_empty()) {
             bail!("there are no tokens to read");
         }
-        let tokens = Tensor::from_iter(pieces.iter().flat_map(|piece| piece.tokens.iter().copied()), compute.device())?;
-        let count = tokens.dim(0)?;
+        let tokens: Vec<u32> = pieces.iter().flat_map(|piece| piece.tokens.iter().copied()).collect();
+        let count = tokens.len();
         let (cos, sin) = (self.turns(pieces, f64::cos)?, self.turns(pieces, f64::sin)?);
         let ends = pieces.iter().scan(0, |end, piece| {
             *end += piece.tokens.len() as u32;
@@ -114,7 +109,7 @@ impl Decoder {
         let wanted: Vec<u32> = ends.flatten().collect();
         let mut sequences: Vec<_> = pieces.iter_mut().map(|piece| (&mut *piece.cache, piece.tokens.len())).collect();
 
-        let mut states = self.embed_tokens.forward(&tokens)?;
+        let mut states = self.embed_tokens.rows(&tokens)?;
         for (index, layer) in self.layers.iter().enumerate() {
             let qkv = layer.qkv_proj.forward(&layer.input_layernorm.forward(&states, None)?)?.reshape((
                 count,
@@ -126,11 +121,23 @@ impl Decoder {
                 if let Some(norms) = &layer.qk_norms {
                     x = norms[which].forward(&x, None)?;
                 }
-                candle_nn::rotary_emb::rope_thd(&x.reshape((1, count, heads, ()))?, &cos, &sin)?.squeeze(0)
+                x = x.reshape((1, count, heads, ()))?;
+                if config.uses_rope[index] {
+                    x = candle_nn::rotary_emb::rope_thd(&x, &cos, &sin)?;
+                }
+                x.squeeze(0)
             };
             let (q, k) = (turned(0, 0, config.heads)?, turned(1, config.heads, config.kv_heads)?);
             let v = qkv.narrow(1, config.heads + config.kv_heads, config.kv_heads)?;
-            let attended = self.attention.forward(index, [&q, &k, &v], &mut sequences)?;
+            let mut attended = self.attention.forward(index, [&q, &k, &v], &mut sequences)?;
+            // With the last keys and values stored, only the tokens that want logits have further to go.
+            if index + 1 == self.layers.len() {
+                if wanted.is_empty() {
+                    break;
+                }
+                let rows = Tensor::new(wanted.as_slice(), compute.device())?;
+                (states, attended) = (states.index_select(&rows, 0)?, attended.index_select(&rows, 0)?);
+            }
             states = compute.add(&states, &layer.o_proj.forward(&attended)?)?;
 
             let gated =
@@ -141,8 +148,8 @@ impl Decoder {
         let logits = if wanted.is_empty() {
             Vec::new()
         } else {
-            let last = states.index_select(&Tensor::new(wanted, compute.device())?, 0)?;
-            self.lm_head.forward(&self.norm.forward(&last, None)?)?.to_dtype(DType::F32)?.to_vec2()?
+            let lm_head = self.lm_head.as_ref().unwrap_or(&self.embed_tokens);
+            lm_head.forward(&self.norm.forward(&states, None)?)?.to_dtype(DType::F32)?.to_vec2()?
         };
         sequences.into_iter().for_each(|(cache, count)| cache.advance(count));
         Ok(logits)

@@ -2,6 +2,7 @@
 
 mod lexical;
 pub mod repeats;
+pub mod titles;
 
 pub use lexical::{Words, words};
 use ndarray::{Array1, ArrayView2, Axis};

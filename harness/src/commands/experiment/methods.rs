@@ -140,8 +140,13 @@ pub fn departures(config: &Config) -> Vec<String> {
     let study = &config.study;
     let built_in = Question::built_in().unwrap_or_default();
     let is_built_in = study.questions.iter().all(|own| built_in.iter().any(|known| known.text == own.text));
-    let has_own_prompts =
-        Templates::OF_PAPER.iter().any(|name| study.templates.text(name) != Templates::built_in(&PROMPTS).text(name));
+    let set = study.templates.set();
+    let unedited = Templates::built_in(&PROMPTS, set);
+    let prompts = if Templates::OF_PAPER.iter().any(|name| study.templates.text(name) != unedited.text(name)) {
+        "edited for this run".to_owned()
+    } else {
+        format!("divlab's set `{}`, in its own words. The paper prints its own in appendix A.2", set.name)
+    };
     let names = || study.conditions.iter().map(|condition| condition.name.as_str());
     let held: Vec<&String> = config
         .setup
@@ -161,7 +166,7 @@ pub fn departures(config: &Config) -> Vec<String> {
             study.questions.len(),
             if is_built_in { "from divlab's own set, which is model-written" } else { "from a file" }
         )),
-        Some(format!("Prompts: {}.", if has_own_prompts { "edited for this run" } else { "divlab's own wording, with the paper's placeholders" })),
+        Some(format!("Prompts: {prompts}.")),
         study.questions.iter().any(|question| !question.perspectives.is_empty())
             .then(|| "Perspectives: those that the question file gives were not written by the model.".to_owned()),
         (study.k != PAPER_K).then(|| format!("k: {}. The paper used {}.", list(&study.k), list(PAPER_K))),

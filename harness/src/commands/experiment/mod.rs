@@ -25,7 +25,7 @@ pub struct Arguments {
     /// The run folder [default: results/<name>]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
-    /// Print the calls, tokens and cost still to come, and a sample prompt; contact nothing
+    /// Print the calls, tokens and cost still to come, and a sample prompt; call no model
     #[arg(long, conflicts_with = "offline")]
     dry_run: bool,
     /// Stop after answers.jsonl, without judging, embedding or scoring

@@ -59,6 +59,7 @@ pub fn write_analysis(
             .into_iter()
             .chain(config.setup.scoring.measures.iter().copied())
             .chain(of_judge)
+            .chain([Measure::TitleShare])
             .collect(),
     };
     let scores = scorer.score(episodes)?;
