@@ -1,8 +1,7 @@
-//! What stops a command, and the exit code that it earns.
+//! What stops a command.
 
 use std::fmt::Display;
 use std::path::Path;
-use std::process::ExitCode;
 
 use divlab_llm::journal;
 
@@ -34,13 +33,6 @@ impl Error {
 
     pub fn writing<E: Display>(path: &Path) -> impl Fn(E) -> Self {
         move |error| Self::Failure(format!("cannot write {}: {error}", path.display()))
-    }
-
-    pub fn exit_code(&self) -> ExitCode {
-        match self {
-            Self::Input(_) => ExitCode::from(2),
-            Self::Failure(_) => ExitCode::FAILURE,
-        }
     }
 }
 

@@ -1,53 +1,54 @@
 //! Do several LLM agents give more varied answers than one agent with the same prompts?
 //!
-//! This library is the `divlab` command line. To score or embed from Rust, use the crates `vendi` and
+//! [`Experiment`] runs a config as `divlab experiment` does, and gives its [`Results`] as values. It prints nothing,
+//! installs no signal handler and never exits the process. A model can be your own [`Backend`];
+//! `harness/examples/own_backend.rs` shows one. To score or embed texts alone, use the crates `vendi` and
 //! `divlab-embed`.
+//!
+//! ```no_run
+//! #[derive(serde::Deserialize)]
+//! struct Point {
+//!     condition: String,
+//!     mean: f64,
+//! }
+//!
+//! # async fn example() -> Result<(), divlab::Error> {
+//! let results = divlab::Experiment::new("configs/quick.toml").run().await?;
+//! for point in results.rows::<Point>("summary.csv")? {
+//!     println!("{}: {:.2}", point.condition, point.mean);
+//! }
+//! # Ok(()) }
+//! ```
+//!
+//! [`run`](fn@run) is the whole command line:
 //!
 //! ```
 //! assert_eq!(divlab::run(["divlab", "--version"]), std::process::ExitCode::SUCCESS);
 //! ```
-//!
-//! Data flows one way, and imports follow it:
-//!
-//! ```text
-//! config → study ⇄ journal → episodes → embeddings → scores → statistics → figures, report
-//! ```
 
 mod analysis;
+mod api;
 mod cli;
-mod commands;
 mod config;
-mod episode;
+mod embedding;
 mod error;
-mod folder;
-mod generate;
+mod events;
+mod files;
 mod input;
-mod measure;
-mod prompts;
-mod rating;
+mod models;
+mod registry;
+mod run;
 mod scenarios;
+mod score;
 mod study;
-mod terminal;
-mod vector_store;
+mod sync;
+mod text;
 
-use std::ffi::OsString;
-use std::process::ExitCode;
+// The traits of a scenario are not public, so the toy that tries them is compiled in here.
+#[cfg(test)]
+#[path = "../tests/toy_scenario.rs"]
+mod toy_scenario;
 
-use clap::Parser;
-
-/// Runs one command line, of which the first word is the program's name.
-///
-/// The exit code is 0 if the work is complete, 2 for bad usage, config or input, and 1 otherwise.
-pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> ExitCode {
-    match cli::Cli::try_parse_from(arguments).map(|cli| cli.command.run()) {
-        Ok(Ok(())) => ExitCode::SUCCESS,
-        Ok(Err(error)) => {
-            terminal::error(&error);
-            error.exit_code()
-        }
-        Err(usage) => {
-            drop(usage.print());
-            ExitCode::from(if usage.use_stderr() { 2 } else { 0 })
-        }
-    }
-}
+pub use api::{Backend, BackendError, Error, Experiment, Message, Reply, Request, Results, Role, Stopped};
+pub use cli::run;
+pub use events::{Event, Task};

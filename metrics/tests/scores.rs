@@ -155,9 +155,15 @@ proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 
     #[test]
-    fn scores_lie_between_one_and_n_and_never_rise_with_the_order(x in vectors()) {
+    fn scores_lie_between_bounds_from_the_cosines_and_never_rise_with_the_order(x in vectors()) {
         let found = scores(Sample::from_vectors(&x), &ORDERS);
-        prop_assert!(found.iter().all(|score| (1.0..=x.len() as f64).contains(score)), "{found:?}");
+        // No score is above the rank, and no eigenvalue is above the greatest sum of a row (Gershgorin).
+        let row_sums = x.iter().map(|a| x.iter().map(|b| cosine(a, b).abs()).sum::<f64>());
+        let bounds = x.len() as f64 / row_sums.fold(0.0, f64::max) - 1e-9..=x.len().min(x[0].len()) as f64 + 1e-9;
+        prop_assert!(found.iter().all(|score| bounds.contains(score)), "{found:?}");
+        // Order 2 has a closed form.
+        let squares: f64 = x.iter().flat_map(|a| x.iter().map(|b| cosine(a, b).powi(2))).sum();
+        assert_close(&scores(Sample::from_vectors(&x), &[2.0]), &[x.len().pow(2) as f64 / squares], 1e-8);
         prop_assert!(found.windows(2).all(|pair| pair[1] <= pair[0] + 1e-12), "{found:?}");
     }
 

@@ -14,7 +14,7 @@ use tokenizers::Tokenizer;
 use crate::hub::HubFile;
 use crate::ops::Compute;
 use crate::weights::{Weights, WeightsFile};
-use crate::{Error, Gguf, OnDownload, hex};
+use crate::{Error, Gguf, OnDownload};
 
 /// The files of one model, at one revision.
 #[derive(Clone)]
@@ -199,5 +199,5 @@ fn digest_folder(folder: &Path, only: Option<&str>) -> io::Result<String> {
             digest.update(&buffer[..count]);
         }
     }
-    Ok(format!("sha256-{}", hex(&digest.finalize()[..20])))
+    Ok(format!("sha256-{}", hex::encode(&digest.finalize()[..20])))
 }

@@ -25,8 +25,3 @@ pub use error::Error;
 pub use files::ModelFiles;
 pub use gguf::Gguf;
 pub use hub::{Download, OnDownload};
-
-/// Lower-case hexadecimal.
-pub fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
-}

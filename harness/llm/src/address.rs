@@ -28,6 +28,13 @@ impl Address {
         Self(parts)
     }
 
+    /// This address, without the part of that name.
+    pub fn without(&self, name: &str) -> Self {
+        let mut parts = self.0.clone();
+        parts.remove(name);
+        Self(parts)
+    }
+
     /// The parts, by name.
     pub fn parts(&self) -> impl Iterator<Item = (&str, &Part)> {
         self.0.iter().map(|(name, part)| (name.as_str(), part))

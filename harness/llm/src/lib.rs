@@ -35,7 +35,7 @@ mod gate;
 mod health;
 pub mod http;
 pub mod journal;
-mod judge;
+mod parse;
 mod request;
 mod retry;
 mod run;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use crate::gate::Gate;
 use crate::health::Health;
 use crate::journal::{Outcome, Record, Verdict};
-use crate::judge::{Check, usable_json};
+use crate::parse::{Check, usable_json};
 use crate::run::Latch;
 use crate::{Address, Backend, Class, Failure, Halt, Kind, Policy, Request, Run, lock};
 

@@ -1,27 +1,16 @@
-//! From texts to scores, statistics, tables, figures and the report. Nothing here calls a model.
+//! Measures, statistics, comparisons, tables, figures and the report.
+//!
+//! Nothing here calls a model or imports a scenario.
 
-pub mod agreement;
-pub mod caveats;
-pub mod contrasts;
-mod encoder;
+pub mod compare;
+mod csv;
 pub mod figures;
-#[cfg(test)]
-mod made_up;
 pub mod measures;
-pub mod overview;
-mod panels;
+pub mod points;
 pub mod report;
-pub mod roleplay;
-pub mod scores;
 pub mod stats;
-pub mod summary;
-pub mod tables;
 mod text_table;
-pub mod verdict;
-pub mod werewolf;
 
-pub use encoder::{Encoder, load_embedder, texts_per_step};
-pub use scores::Scope;
-pub use summary::Point;
+pub use csv::{Csv, unguard};
 pub use text_table::TextTable;
 pub(crate) use text_table::cells;

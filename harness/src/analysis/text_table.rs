@@ -1,15 +1,15 @@
 //! A table for people to read, in a terminal, a page or a paper.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use crate::terminal;
+use crate::text::columns;
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct TextTable {
     pub title: String,
     /// How to read it.
     pub note: String,
-    /// So many columns, from the left, hold text. The rest hold numbers.
+    /// This many columns, from the left, hold text. The rest hold numbers.
     pub text_columns: usize,
     pub header: Vec<String>,
     pub rows: Vec<Vec<String>>,
@@ -48,8 +48,8 @@ impl TextTable {
     }
 
     pub fn for_terminal(&self) -> String {
-        let rows: Vec<Vec<String>> = self.lines().cloned().collect();
-        format!("{}\n\n{}", self.title, terminal::table(&rows, self.text_columns))
+        let rows = columns(&self.lines().collect::<Vec<_>>(), self.text_columns);
+        if self.title.is_empty() { rows } else { format!("{}\n\n{rows}", self.title) }
     }
 
     pub fn as_markdown(&self) -> String {
@@ -71,9 +71,19 @@ impl TextTable {
             format!("    {guard}{} \\\\\n", row.iter().map(|cell| latex(cell)).collect::<Vec<_>>().join(" & "))
         };
         format!(
-            "% Needs \\usepackage{{booktabs}} and \\usepackage{{adjustbox}}.\n\\begin{{table*}}\n  \\centering\n  \\begin{{adjustbox}}{{max width=\\linewidth}}\n  \
-             \\begin{{tabular}}{{{}}}\n    \\toprule\n{}    \\midrule\n{}    \\bottomrule\n  \\end{{tabular}}\n  \\end{{adjustbox}}\n  \
-             \\caption{{{}. {}}}\n\\end{{table*}}\n",
+            r"% Needs \usepackage{{booktabs}} and \usepackage{{adjustbox}}.
+\begin{{table*}}
+  \centering
+  \begin{{adjustbox}}{{max width=\linewidth}}
+  \begin{{tabular}}{{{}}}
+    \toprule
+{}    \midrule
+{}    \bottomrule
+  \end{{tabular}}
+  \end{{adjustbox}}
+  \caption{{{}. {}}}
+\end{{table*}}
+",
             self.alignments("l", "r").collect::<String>(),
             line(&self.header),
             self.rows.iter().map(line).collect::<String>(),

@@ -1,4 +1,4 @@
-//! The config file as written. Defaults are filled in here, so that writing it back spells them out.
+//! The shared tables, as they are written. Checking fills in their defaults, so that a stored config spells them out.
 
 use std::path::PathBuf;
 
@@ -8,100 +8,67 @@ use divlab_runtime::{Device, Precision};
 use serde::de::{self, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::prompts::PromptsTable;
-use crate::input::Format;
-use crate::study::{Conditioning, History, QuestionColumns};
+/// Declares a scenario's config file: the keys given here, and those that every config has.
+///
+/// It is a macro because `#[serde(flatten)]` would let misspelt keys pass, and lose the lines of mistakes.
+macro_rules! config_file {
+    ($visibility:vis struct $name:ident { $($(#[$attribute:meta])* $key:ident: $kind:ty,)* }) => {
+        #[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
+        #[serde(deny_unknown_fields)]
+        $visibility struct $name {
+            scenario: Option<String>,
+            name: String,
+            seed: u64,
+            max_calls: Option<u64>,
+            max_cost: Option<f64>,
+            $($(#[$attribute])* pub $key: $kind,)*
+            #[serde(default)]
+            pub prompts: $crate::config::PromptsTable,
+            #[serde(default)]
+            pub models: Vec<$crate::config::ModelTable>,
+            #[serde(default)]
+            pub scoring: $crate::config::ScoringTable,
+        }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub enum Scenario {
-    /// The paper's experiment
-    #[default]
-    Study,
-    /// Five-player werewolf
-    Werewolf,
-    /// A tabletop game master
-    Trpg,
-    /// A companion that lives in a village
-    Village,
-}
+        impl $name {
+            /// Checks the shared keys, and fills in their defaults.
+            pub fn setup(&mut self, folder: &std::path::Path) -> $crate::config::Checked<$crate::config::Setup> {
+                let Self { scenario, name, seed, max_calls, max_cost, models, scoring, .. } = self;
+                $crate::config::SharedKeys { scenario, name, seed, max_calls, max_cost, models, scoring }.check(folder)
+            }
 
-impl std::fmt::Display for Scenario {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.serialize(f)
-    }
+            /// Writes the copy that a run folder keeps in `inputs`, which needs no default and no other folder.
+            pub fn store(
+                mut self,
+                setup: &$crate::config::Setup,
+                stored_prompts: $crate::config::PromptsTable,
+                inputs: &std::path::Path,
+            ) -> $crate::error::Result<()> {
+                self.prompts = stored_prompts;
+                setup.pin(&mut self.models);
+                $crate::config::write_stored(inputs, &self)
+            }
+        }
+    };
 }
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct ConfigFile {
-    pub scenario: Option<Scenario>,
-    pub name: String,
-    pub seed: u64,
-    pub rounds: usize,
-    pub k: Vec<usize>,
-    #[serde(default = "one")]
-    pub replicates: usize,
-    pub conditions: Option<Vec<String>>,
-    pub max_calls: Option<u64>,
-    pub max_cost: Option<f64>,
-    #[serde(default)]
-    pub questions: QuestionsTable,
-    #[serde(default)]
-    pub prompts: PromptsTable,
-    pub models: Vec<ModelTable>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub condition: Vec<ConditionTable>,
-    pub judge: Option<JudgeTable>,
-    #[serde(default)]
-    pub scoring: ScoringTable,
-}
+pub(crate) use config_file;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct QuestionsTable {
+pub struct PromptsTable {
+    pub set: Option<String>,
     pub path: Option<PathBuf>,
-    pub categories: Option<Vec<String>>,
-    pub per_category: Option<usize>,
-    pub columns: Option<QuestionColumns>,
-    pub format: Option<Format>,
-    pub encoding: Option<String>,
-    pub sheet: Option<String>,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct ConditionTable {
-    pub name: String,
-
-    pub like: Option<String>,
-    /// A number, or "all".
-    pub answers_per_call: Option<toml::Value>,
-    /// A word, or a graph.
-    pub within_round: Option<toml::Value>,
-    pub between_rounds: Option<toml::Value>,
-    pub last_rounds: Option<usize>,
-    pub conditioning: Option<Conditioning>,
-    pub personas: Option<Vec<String>>,
-    pub history: Option<History>,
-    pub probabilities: Option<bool>,
-    pub max_words: Option<usize>,
-    pub prompts: Option<PathBuf>,
-    pub temperature: Option<f64>,
-    pub model: Option<String>,
-    pub agent_models: Option<Vec<String>>,
-
-    pub answers: Option<PathBuf>,
-    pub encoding: Option<String>,
-    pub sheet: Option<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct JudgeTable {
     pub model: String,
-    pub questions: Option<usize>,
     pub temperature: Option<f64>,
+    /// The study has only the answers to this many questions judged.
+    pub questions: Option<usize>,
+    /// Werewolf has only this many games judged.
+    pub games: Option<usize>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -216,10 +183,6 @@ impl<'de> Deserialize<'de> for EmbedderEntry {
         }
         deserializer.deserialize_any(IdOrTable)
     }
-}
-
-fn one() -> usize {
-    1
 }
 
 fn max_tokens_per_answer() -> u32 {

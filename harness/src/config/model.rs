@@ -11,12 +11,14 @@ use serde_json::{Map, Value, json};
 use super::file::{ModelTable, Temperature};
 use super::problem::{Checked, Problem, refuse_keys, require, require_name, require_within};
 use crate::error::suggest;
-use crate::study::{Speaker, is_label};
+use crate::text::is_label;
 
 const LOCAL: &str = "local";
+const CUSTOM: &str = "custom";
 const LOCAL_CONCURRENCY: usize = 32;
 const LOCAL_PROMPT_CACHE_GB: f64 = 2.0;
-const LOCAL_MAX_TEMPERATURE: f64 = 10.0;
+/// A server has a limit of its own.
+const MAX_TEMPERATURE: f64 = 10.0;
 const DEFAULT_TIMEOUT_SECONDS: f64 = 600.0;
 
 /// Names under which people pass keys: whole, and as the end of a longer name.
@@ -33,21 +35,38 @@ pub struct Model {
     pub has_episodes: bool,
 }
 
+/// What a scenario knows of a model: all that goes into its requests.
+#[derive(Debug, Clone)]
+pub struct Speaker {
+    /// The label in every table.
+    pub name: String,
+    pub model: String,
+    pub sampling: Sampling,
+    pub max_tokens_per_answer: u32,
+    /// Whether the schema holds each text to one sentence.
+    pub one_sentence: bool,
+}
+
 #[derive(Debug, Clone)]
 pub enum Source {
-    /// What the config leaves open is settled when the journal is opened.
-    Local {
-        location: Location,
-        revision: Option<String>,
-        device: Device,
-        precision: Option<Precision>,
-        prompt_cache_bytes: usize,
-    },
+    Local(LocalModel),
     Server {
         endpoint: Box<Endpoint>,
         key: Option<KeyVariable>,
         wants_thinking: bool,
     },
+    /// A program that uses divlab as a library supplies the backend.
+    Custom,
+}
+
+/// An embedded model. What the config leaves open is settled when the journal is opened.
+#[derive(Debug, Clone)]
+pub struct LocalModel {
+    pub location: Location,
+    pub revision: Option<String>,
+    pub device: Device,
+    pub precision: Option<Precision>,
+    pub prompt_cache_bytes: usize,
 }
 
 #[derive(Debug, Clone)]
@@ -104,19 +123,18 @@ impl Model {
         let mut sampling =
             Sampling { temperature, top_p: table.top_p, dialect: None, extra: check_extra(&table.extra)? };
 
-        let (source, policy) =
-            if table.provider == LOCAL { local(table, &sampling, config_folder)? } else { server(table, &sampling)? };
+        let (source, policy) = match table.provider.as_str() {
+            LOCAL => local(table, &sampling, config_folder)?,
+            CUSTOM => custom(table, &sampling)?,
+            _ => server(table, &sampling)?,
+        };
         if let Source::Server { endpoint, .. } = &source {
             let Endpoint { provider, structured_output, switch_thinking_off, .. } = &**endpoint;
             sampling.dialect = Some(json!([provider.name, structured_output, switch_thinking_off]).to_string());
         }
         let speaker = Speaker {
             name: table.name.clone(),
-            model: if let Source::Local { location, .. } = &source {
-                location.label.clone()
-            } else {
-                table.model.clone()
-            },
+            model: if let Source::Local(local) = &source { local.location.label.clone() } else { table.model.clone() },
             sampling,
             max_tokens_per_answer: table.max_tokens_per_answer,
             one_sentence: *table.one_sentence.get_or_insert(table.provider == LOCAL),
@@ -126,7 +144,7 @@ impl Model {
     }
 
     /// The model that the value of `key` names.
-    pub(super) fn named<'a>(models: &'a [Self], key: &str, name: &str) -> Checked<&'a Self> {
+    pub fn named<'a>(models: &'a [Self], key: &str, name: &str) -> Checked<&'a Self> {
         models.iter().find(|model| model.speaker.name == name).ok_or_else(|| {
             let names = models.iter().map(|model| model.speaker.name.as_str());
             Problem::new(key, format!("no [[models]] table is named `{name}`; {}", suggest(name, names)))
@@ -142,51 +160,54 @@ impl Model {
     }
 
     /// Whether another table may set this `temperature` for it.
-    pub(super) fn require_takes(&self, temperature: Option<f64>) -> Checked<()> {
+    pub fn require_takes(&self, temperature: Option<f64>) -> Checked<()> {
         let name = &self.speaker.name;
         let takes_one = temperature.is_none() || self.speaker.sampling.temperature.is_some();
         require(takes_one, "temperature", format!("`{name}` has `temperature = false`, so it can be given none"))?;
         let highest = match &self.source {
-            Source::Local { .. } => LOCAL_MAX_TEMPERATURE,
+            Source::Local(_) | Source::Custom => MAX_TEMPERATURE,
             Source::Server { endpoint, .. } => endpoint.provider.max_temperature.into(),
         };
         require_within("temperature", temperature, 0.0..=highest)
     }
 
     pub fn is_local(&self) -> bool {
-        matches!(self.source, Source::Local { .. })
+        matches!(self.source, Source::Local(_))
+    }
+
+    pub fn provider(&self) -> &'static str {
+        match &self.source {
+            Source::Local(_) => LOCAL,
+            Source::Server { endpoint, .. } => endpoint.provider.name,
+            Source::Custom => CUSTOM,
+        }
     }
 }
 
 fn local(table: &mut ModelTable, sampling: &Sampling, config_folder: &Path) -> Checked<(Source, Policy)> {
+    refuse_server_keys(table)?;
     refuse_keys(
         "a server; the embedded model does not use it",
         &[
-            ("base_url", table.base_url.is_some()),
-            ("api_key_env", table.api_key_env.is_some()),
-            ("thinking", table.thinking.is_some()),
-            ("send_seed", table.send_seed.is_some()),
-            ("structured_output", table.structured_output.is_some()),
             ("requests_per_minute", table.requests_per_minute.is_some()),
             ("tokens_per_minute", table.tokens_per_minute.is_some()),
-            ("timeout", table.timeout.is_some()),
             ("max_retries", table.max_retries.is_some()),
             ("prices", table.prices.is_some()),
         ],
     )?;
-    require_within("temperature", sampling.temperature, 0.0..=LOCAL_MAX_TEMPERATURE)?;
+    require_within("temperature", sampling.temperature, 0.0..=MAX_TEMPERATURE)?;
     require_within("prompt_cache_gb", table.prompt_cache_gb, 0.0..=1000.0)?;
     divlab_local::check_sampling(sampling).map_err(|problem| Problem::new("extra", problem))?;
     let location = Location::new(&table.model, config_folder);
     table.model.clone_from(&location.address);
 
-    let source = Source::Local {
+    let source = Source::Local(LocalModel {
         location,
         revision: table.revision.clone(),
         device: table.device.unwrap_or_default(),
         precision: table.precision,
         prompt_cache_bytes: (table.prompt_cache_gb.unwrap_or(LOCAL_PROMPT_CACHE_GB) * 1e9) as usize,
-    };
+    });
     let free = divlab_llm::Prices { input: 0.0, cached_input: None, output: 0.0 };
     Ok((
         source,
@@ -196,26 +217,12 @@ fn local(table: &mut ModelTable, sampling: &Sampling, config_folder: &Path) -> C
 
 fn server(table: &mut ModelTable, sampling: &Sampling) -> Checked<(Source, Policy)> {
     let provider = Provider::named(&table.provider).ok_or_else(|| {
-        let known = [LOCAL].into_iter().chain(PROVIDERS.map(|provider| provider.name));
+        let known = [LOCAL, CUSTOM].into_iter().chain(PROVIDERS.map(|provider| provider.name));
         Problem::new("provider", format!("unknown provider `{}`; {}", table.provider, suggest(&table.provider, known)))
     })?;
-    refuse_keys(
-        "the provider `local`",
-        &[
-            ("revision", table.revision.is_some()),
-            ("device", table.device.is_some()),
-            ("precision", table.precision.is_some()),
-            ("prompt_cache_gb", table.prompt_cache_gb.is_some()),
-        ],
-    )?;
     require_within("temperature", sampling.temperature, 0.0..=provider.max_temperature.into())?;
-    require_within("requests_per_minute", table.requests_per_minute, 1..=u32::MAX)?;
-    require_within("tokens_per_minute", table.tokens_per_minute, 1..=u32::MAX)?;
     require_within("timeout", table.timeout, 0.01..=86_400.0)?;
-    require_within("max_retries", table.max_retries, 0..=1000)?;
-    for price in table.prices.iter().flat_map(|prices| [Some(prices.input), prices.cached_input, Some(prices.output)]) {
-        require_within("prices", price, 0.0..=1e6)?;
-    }
+    let policy = remote_policy(table)?;
 
     let base_url = table.base_url.as_deref().or(provider.base_url).ok_or_else(|| {
         let example = if provider.name == "azure" {
@@ -242,16 +249,55 @@ fn server(table: &mut ModelTable, sampling: &Sampling) -> Checked<(Source, Polic
         timeout: Duration::from_secs_f64(table.timeout.unwrap_or(DEFAULT_TIMEOUT_SECONDS)),
     };
     table.thinking = table.thinking.or(endpoint.switch_thinking_off.then_some(false));
+    Ok((Source::Server { endpoint: Box::new(endpoint), key, wants_thinking: table.thinking == Some(true) }, policy))
+}
+
+fn custom(table: &ModelTable, sampling: &Sampling) -> Checked<(Source, Policy)> {
+    refuse_server_keys(table)?;
+    require_within("temperature", sampling.temperature, 0.0..=MAX_TEMPERATURE)?;
+    Ok((Source::Custom, remote_policy(table)?))
+}
+
+fn refuse_server_keys(table: &ModelTable) -> Checked<()> {
+    refuse_keys(
+        "a server",
+        &[
+            ("base_url", table.base_url.is_some()),
+            ("api_key_env", table.api_key_env.is_some()),
+            ("thinking", table.thinking.is_some()),
+            ("send_seed", table.send_seed.is_some()),
+            ("structured_output", table.structured_output.is_some()),
+            ("timeout", table.timeout.is_some()),
+        ],
+    )
+}
+
+/// The limits and prices of a model that is not embedded.
+fn remote_policy(table: &ModelTable) -> Checked<Policy> {
+    refuse_keys(
+        "the provider `local`",
+        &[
+            ("revision", table.revision.is_some()),
+            ("device", table.device.is_some()),
+            ("precision", table.precision.is_some()),
+            ("prompt_cache_gb", table.prompt_cache_gb.is_some()),
+        ],
+    )?;
+    require_within("requests_per_minute", table.requests_per_minute, 1..=u32::MAX)?;
+    require_within("tokens_per_minute", table.tokens_per_minute, 1..=u32::MAX)?;
+    require_within("max_retries", table.max_retries, 0..=1000)?;
+    for price in table.prices.iter().flat_map(|prices| [Some(prices.input), prices.cached_input, Some(prices.output)]) {
+        require_within("prices", price, 0.0..=1e6)?;
+    }
     let default = Policy::default();
-    let policy = Policy {
+    Ok(Policy {
         concurrency: table.concurrency.unwrap_or(default.concurrency),
         requests_per_minute: table.requests_per_minute,
         tokens_per_minute: table.tokens_per_minute,
         max_retries: table.max_retries.unwrap_or(default.max_retries),
         prices: table.prices,
         ..default
-    };
-    Ok((Source::Server { endpoint: Box::new(endpoint), key, wants_thinking: table.thinking == Some(true) }, policy))
+    })
 }
 
 fn check_url(text: &str) -> Checked<Url> {

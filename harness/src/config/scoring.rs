@@ -6,16 +6,16 @@ use divlab_runtime::{Device, Precision};
 use serde_json::json;
 
 use super::file::{EmbedderEntry, EmbedderTable, ModelTable, ScoringTable};
+use super::measure::Measure;
 use super::model::{Location, Model};
 use super::problem::{Checked, Problem, refuse_keys, require, require_distinct, require_within};
 use crate::error::Result;
-use crate::measure::Measure;
-use crate::study::is_label;
+use crate::text::is_label;
 
 #[derive(Debug, Clone)]
 pub struct Scoring {
     /// The first is the headline.
-    pub embedders: Vec<Embedder>,
+    pub embedders: Vec<EmbedderConfig>,
     pub device: Device,
     pub precision: Precision,
     pub measures: Vec<Measure>,
@@ -24,7 +24,7 @@ pub struct Scoring {
 }
 
 #[derive(Debug, Clone)]
-pub struct Embedder {
+pub struct EmbedderConfig {
     pub name: String,
     pub prefix: Option<String>,
     pub place: EmbedderPlace,
@@ -43,9 +43,11 @@ impl Scoring {
             match entry {
                 EmbedderEntry::Id(id) => {
                     let mut table = EmbedderTable { model: id.clone(), ..EmbedderTable::default() };
-                    Embedder::check(&mut table, folder).inspect(|_| *id = table.model)
+                    let checked = EmbedderConfig::check(&mut table, folder);
+                    *id = table.model;
+                    checked
                 }
-                EmbedderEntry::Table(table) => Embedder::check(table, folder),
+                EmbedderEntry::Table(table) => EmbedderConfig::check(table, folder),
             }
             .map_err(|problem| problem.within(format!("embedders.{index}")))
         };
@@ -53,7 +55,7 @@ impl Scoring {
             table.embedders.get_or_insert_with(|| vec![EmbedderEntry::Id(divlab_embed::DEFAULT_MODEL.to_owned())]);
         let embedders = entries.iter_mut().enumerate().map(check).collect::<Checked<Vec<_>>>()?;
         require_distinct("embedders", &embedders.iter().map(|embedder| &embedder.name).collect::<Vec<_>>())?;
-        let served: Vec<String> = embedders.iter().filter_map(Embedder::paid_fingerprint).collect();
+        let served: Vec<String> = embedders.iter().filter_map(EmbedderConfig::paid_fingerprint).collect();
         let differ = served.iter().enumerate().all(|(index, fingerprint)| !served[..index].contains(fingerprint));
         require(differ, "embedders", "two servers have the same `model`, so their vectors could not be told apart")?;
 
@@ -67,7 +69,7 @@ impl Scoring {
     }
 }
 
-impl Embedder {
+impl EmbedderConfig {
     /// One that the command line describes.
     pub fn of_flags(mut table: EmbedderTable) -> Result<Self> {
         Self::check(&mut table, Path::new("")).map_err(Problem::unplaced)
@@ -132,17 +134,21 @@ impl Embedder {
 }
 
 /// The default where the talk may not be English.
-pub(super) const MULTILINGUAL_EMBEDDER: &str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2";
+const MULTILINGUAL_EMBEDDER: &str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2";
 
 impl ScoringTable {
+    pub fn default_to_multilingual(&mut self) {
+        self.embedders.get_or_insert_with(|| vec![EmbedderEntry::Id(MULTILINGUAL_EMBEDDER.to_owned())]);
+    }
+
     /// Refuses the study's keys, and returns the size at which a scenario's sets are scored.
-    pub(super) fn for_scenario(&mut self) -> Checked<usize> {
+    pub fn set_size(&mut self) -> Checked<usize> {
         let keys = [
             ("orders", !self.orders.is_empty()),
             ("measures", !self.measures.is_empty()),
             ("difference", self.difference.is_some()),
         ];
-        super::problem::refuse_keys("the study", &keys).map_err(|problem| problem.within("scoring"))?;
+        refuse_keys("the study", &keys).map_err(|problem| problem.within("scoring"))?;
         Ok(*self.rarefy.get_or_insert(3))
     }
 }

@@ -4,15 +4,17 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::file::{ModelTable, ScoringTable};
-use super::model::{Model, Source};
-use super::problem::{Checked, Problem, require, require_within};
-use super::scoring::{Embedder, Scoring};
+use super::DEFAULT_SCENARIO;
+use super::file::{JudgeTable, ModelTable, ScoringTable};
+use super::model::{LocalModel, Model, Source, Speaker};
+use super::problem::{Checked, Problem, refuse_keys, require, require_within};
+use super::scoring::{EmbedderConfig, Scoring};
 use crate::error::{Error, Result};
-use crate::folder::replace_with;
+use crate::files::replace_with;
 
 #[derive(Debug, Clone)]
 pub struct Setup {
+    pub scenario: String,
     pub name: String,
     pub seed: u64,
     /// The folder that holds the config file.
@@ -23,19 +25,55 @@ pub struct Setup {
     pub scoring: Scoring,
 }
 
+/// The shared keys of a [`config_file`](super::config_file), before they are checked.
+pub struct SharedKeys<'a> {
+    pub scenario: &'a Option<String>,
+    pub name: &'a str,
+    pub seed: &'a u64,
+    pub max_calls: &'a Option<u64>,
+    pub max_cost: &'a Option<f64>,
+    pub models: &'a mut [ModelTable],
+    pub scoring: &'a mut ScoringTable,
+}
+
 impl Setup {
     /// The chat models, and the embedders on servers.
     pub fn called_models(&self) -> impl Iterator<Item = &Model> {
-        self.models.iter().chain(self.scoring.embedders.iter().filter_map(Embedder::server))
+        self.models.iter().chain(self.scoring.embedders.iter().filter_map(EmbedderConfig::server))
     }
 
-    pub(super) fn check(
-        (name, seed): (&str, u64),
-        (max_calls, max_cost): (Option<u64>, Option<f64>),
-        tables: &mut [ModelTable],
-        scoring: &mut ScoringTable,
-        folder: &Path,
-    ) -> Checked<Self> {
+    /// Checks a `[judge]` table. `sample_key` is the key by which this scenario limits what is judged, if it has one.
+    pub fn judge(&self, table: Option<&JudgeTable>, sample_key: Option<&str>) -> Checked<Option<Speaker>> {
+        let check = |table: &JudgeTable| {
+            for (key, size, owner) in [("questions", table.questions, "the study"), ("games", table.games, "werewolf")]
+            {
+                refuse_keys(owner, &[(key, size.is_some() && sample_key != Some(key))])?;
+                require(size != Some(0), key, format!("`{key}` is 0, but must be at least 1"))?;
+            }
+            Model::named(&self.models, "model", &table.model)?.as_judge(table.temperature)
+        };
+        table.map(check).transpose().map_err(|problem| problem.within("judge"))
+    }
+
+    pub fn require_model(&self) -> Checked<()> {
+        require(!self.models.is_empty(), "models", "there is no model; add a [[models]] table")
+    }
+
+    /// Writes into `tables` the revision and the precision that each embedded model has been pinned to.
+    pub fn pin(&self, tables: &mut [ModelTable]) {
+        for (table, model) in tables.iter_mut().zip(&self.models) {
+            if let Source::Local(LocalModel { revision, precision, .. }) = &model.source {
+                table.precision = *precision;
+                table.revision.clone_from(revision);
+            }
+        }
+    }
+}
+
+impl SharedKeys<'_> {
+    pub fn check(self, folder: &Path) -> Checked<Setup> {
+        let Self { scenario, name, seed: &seed, max_calls: &max_calls, max_cost: &max_cost, models: tables, scoring } =
+            self;
         let is_folder_name = name.starts_with(char::is_alphanumeric)
             && name.chars().all(|c| c.is_alphanumeric() || !c.is_ascii() && !c.is_control() || "-_. ".contains(c));
         require(
@@ -58,26 +96,27 @@ impl Setup {
             require(max_cost.is_none() || server.policy.prices.is_some(), "scoring.embedders", problem)?;
         }
 
-        Ok(Self { name: name.to_owned(), seed, folder: folder.to_owned(), models, max_calls, max_cost, scoring })
-    }
-
-    /// Writes into `tables` the revision and the precision that each embedded model has been pinned to.
-    pub(super) fn pin(&self, tables: &mut [ModelTable]) {
-        for (table, model) in tables.iter_mut().zip(&self.models) {
-            if let Source::Local { revision, precision, .. } = &model.source {
-                table.precision = *precision;
-                table.revision.clone_from(revision);
-            }
-        }
+        let scenario = scenario.clone().unwrap_or_else(|| DEFAULT_SCENARIO.to_owned());
+        Ok(Setup {
+            scenario,
+            name: name.to_owned(),
+            seed,
+            folder: folder.to_owned(),
+            models,
+            max_calls,
+            max_cost,
+            scoring,
+        })
     }
 }
 
+/// How the copy of a config in a run folder begins.
+pub const STORED_HEADING: &str = "# The settings of this run, written by divlab";
+
 /// Writes the copy of a config that a run folder keeps.
-pub(super) fn write_stored(path: &Path, file: &impl Serialize) -> Result<()> {
-    let heading = format!(
-        "# The settings of this run, written by divlab {}. Edit a copy, not this file.",
-        env!("CARGO_PKG_VERSION")
-    );
+pub fn write_stored(inputs: &Path, file: &impl Serialize) -> Result<()> {
+    let path = &inputs.join("config.toml");
+    let heading = format!("{STORED_HEADING} {}. Edit a copy, not this file.", env!("CARGO_PKG_VERSION"));
     replace_with(path, format!("{heading}\n\n{}", toml::to_string(file).map_err(Error::writing(path))?)).map(drop)
 }
 

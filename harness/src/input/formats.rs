@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::text::{decode, encoding_named, read_bytes};
 use super::{Table, delimited, json, parquet, workbook};
 use crate::error::{Error, Result};
+use crate::events::Events;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
@@ -51,11 +52,24 @@ impl Reading {
 
 impl Table {
     /// `columns` are all that the caller may ask for. They tell the header from a title above it.
-    pub fn read(path: &Path, max_mib: u64, reading: &Reading, columns: &[&str]) -> Result<Self> {
-        Self::parse(path, read_bytes(path, max_mib)?, reading, columns)
+    pub fn read(path: &Path, max_mib: u64, reading: &Reading, columns: &[&str], events: &Events) -> Result<Self> {
+        Self::parse(path, read_bytes(path, max_mib)?, reading, columns, events)
     }
 
-    pub fn parse(path: &Path, bytes: Vec<u8>, reading: &Reading, columns: &[&str]) -> Result<Self> {
+    /// Reads a table that divlab itself has written.
+    pub fn read_own(path: &Path, max_mib: u64, columns: &[&str]) -> Result<Self> {
+        Self::read(path, max_mib, &Reading::default(), columns, &Events::default())
+    }
+
+    pub fn parse(path: &Path, bytes: Vec<u8>, reading: &Reading, columns: &[&str], events: &Events) -> Result<Self> {
+        let table = Self::parse_by_format(path, bytes, reading, columns)?;
+        if let Some(note) = &table.note {
+            events.note(note);
+        }
+        Ok(table)
+    }
+
+    fn parse_by_format(path: &Path, bytes: Vec<u8>, reading: &Reading, columns: &[&str]) -> Result<Self> {
         let unreadable = |what: &str| Err(Error::in_file(path, format!("this is {what}")));
         let text = match bytes[..] {
             [b'P', b'A', b'R', b'1', ..] => return parquet::parse(path, bytes, columns),

@@ -7,7 +7,6 @@ use serde_json::Value;
 use super::Table;
 use super::table::plain;
 use crate::error::Result;
-use crate::terminal;
 
 /// How far down a header is looked for.
 pub(super) const TOP_ROWS: usize = 50;
@@ -49,12 +48,11 @@ pub(super) fn to_table(
     let start = find_header(&top, columns).unwrap_or(0);
     let mut rows = top.drain(start..).chain(rows);
     let (number, header) = rows.next().unwrap_or_default();
-    if start > 0 {
-        terminal::note(format!("{}: the header is {unit} {number}; what stands above it is skipped.", path.display()));
-    }
     let name =
         |cell: &Value| if cell.is_null() { String::new() } else { cell.as_str().map_or(cell.to_string(), Into::into) };
     let mut table = Table::new(path, unit, header.iter().map(name).collect());
+    table.note = (start > 0)
+        .then(|| format!("{}: the header is {unit} {number}; what stands above it is skipped.", path.display()));
     // Files that were joined end to end repeat their header.
     for (number, cells) in rows.filter(|(_, cells)| header.len() == 1 || *cells != header) {
         if let Some(advice) = overflow.filter(|_| cells.len() > header.len()) {

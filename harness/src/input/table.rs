@@ -18,6 +18,8 @@ pub struct Table {
     unit: &'static str,
     /// Whether the file has no columns, and is read as one called `text`.
     pub is_plain_lines: bool,
+    /// What the user should know about how the file was read.
+    pub(super) note: Option<String>,
     pub(super) names: Vec<String>,
     rows: Vec<(usize, Vec<Value>)>,
 }
@@ -41,7 +43,7 @@ pub(super) fn plain(name: &str) -> String {
 
 impl Table {
     pub(super) fn new(path: &Path, unit: &'static str, names: Vec<String>) -> Self {
-        Self { path: path.to_owned(), unit, is_plain_lines: false, names, rows: Vec::new() }
+        Self { path: path.to_owned(), unit, is_plain_lines: false, note: None, names, rows: Vec::new() }
     }
 
     pub(super) fn push(&mut self, number: usize, cells: Vec<Value>) -> Result<()> {

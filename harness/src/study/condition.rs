@@ -13,9 +13,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::call::Speaker;
+use super::prompts::Prompts;
 use super::supplied::Supplied;
-use super::templates::Wording;
+use crate::config::Speaker;
 
 #[derive(Debug, Clone)]
 pub struct Condition {
@@ -34,7 +34,7 @@ pub enum Origin {
 #[derive(Debug, Clone)]
 pub struct Plan {
     pub design: Design,
-    pub wording: Wording,
+    pub prompts: Prompts,
     /// What `Conditioning::Personas` hands out.
     pub personas: Vec<String>,
     /// The agents take these in turn. With none, all are the episode's own model.
@@ -47,9 +47,9 @@ pub struct Plan {
 pub struct Design {
     /// `None` is all k.
     pub answers_per_call: Option<usize>,
-    /// Of the agents that speak before it.
-    pub within_round: Sight,
-    pub between_rounds: Sight,
+    /// Which of the agents that speak before it an agent sees.
+    pub within_round: Visibility,
+    pub between_rounds: Visibility,
     /// How many earlier rounds are remembered. `None` is all.
     pub last_rounds: Option<usize>,
     pub conditioning: Conditioning,
@@ -63,7 +63,7 @@ pub struct Design {
 /// Whose answers an agent sees.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Sight {
+pub enum Visibility {
     All,
     None,
     Own,
@@ -78,9 +78,9 @@ pub enum Sight {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Conditioning {
-    /// The perspectives that it answers for.
+    /// The agent gets the perspectives that it answers for.
     Own,
-    /// Those, and it is told the other agents'.
+    /// The agent gets its own perspectives, and is also shown the other agents'.
     All,
     None,
     Personas,
@@ -98,8 +98,8 @@ pub enum History {
 impl Design {
     const PARALLEL: Self = Self {
         answers_per_call: Some(1),
-        within_round: Sight::None,
-        between_rounds: Sight::All,
+        within_round: Visibility::None,
+        between_rounds: Visibility::All,
         last_rounds: None,
         conditioning: Conditioning::Own,
         history: History::Pasted,
@@ -110,7 +110,7 @@ impl Design {
     pub fn of_paper(name: &str) -> Option<Self> {
         match name {
             "single" => Some(Self { answers_per_call: None, ..Self::PARALLEL }),
-            "sequential" => Some(Self { within_round: Sight::All, ..Self::PARALLEL }),
+            "sequential" => Some(Self { within_round: Visibility::All, ..Self::PARALLEL }),
             "parallel" => Some(Self::PARALLEL),
             _ => None,
         }
@@ -123,7 +123,7 @@ impl Design {
     }
 }
 
-impl Sight {
+impl Visibility {
     /// Whether `agent` sees `other`, among that many `agents`, counted from 0.
     pub fn reaches(&self, agent: usize, other: usize, agents: usize) -> bool {
         match self {

@@ -2,16 +2,16 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use divlab_llm::{Address, AskError, Client, Request, Schema};
+use divlab_llm::{Address, AskError};
+use itertools::Itertools;
 use serde_json::json;
 
-use super::call::object;
-use super::{Speaker, Study};
-use crate::episode::Episode;
-use crate::rating::{Item, Rating};
-
-/// Stands for the condition in the address of a rating.
-const JUDGE: &str = "judge";
+use super::episode::Episode;
+use super::grid::Grid;
+use super::rating::{Item, Rating, Ratings};
+use crate::config::Speaker;
+use crate::models::{JUDGE, Models};
+use crate::run::Context;
 
 #[derive(Debug, Clone)]
 pub struct Judge {
@@ -22,8 +22,8 @@ pub struct Judge {
 
 impl Judge {
     /// The answers to rate, each once, however many episodes gave it.
-    pub fn items<'a>(&self, study: &'a Study, episodes: &'a [Episode]) -> Vec<Item<'a>> {
-        let sample = study.shuffled_questions().into_iter().take(self.questions.unwrap_or(usize::MAX));
+    pub fn items<'a>(&self, grid: &'a Grid, episodes: &'a [Episode]) -> Vec<Item<'a>> {
+        let sample = grid.shuffled_questions().into_iter().take(self.questions.unwrap_or(usize::MAX));
         let sample: HashMap<&str, _> =
             sample.enumerate().map(|(turn, question)| (&*question.id, (turn, question))).collect();
         // Question by question, so that a stopped run has rated all conditions alike.
@@ -38,32 +38,36 @@ impl Judge {
         items.into_values().collect()
     }
 
-    pub fn call(&self, study: &Study, item: &Item) -> (Address, Request) {
-        let Speaker { name, model, sampling, max_tokens_per_answer, .. } = &self.speaker;
+    /// Returns the ratings, and why each of the other answers has none.
+    pub async fn rate_all(&self, grid: &Grid, episodes: &[Episode], context: &Context) -> (Ratings, Vec<AskError>) {
+        let items = self.items(grid, episodes);
+        // What is rated already is no part of the progress.
+        let journal = context.models.journal_only();
+        let mut results = context.each(&items, |item| self.rate(grid, item, &journal)).await;
+        let left = results.iter().filter(|result| **result == Err(AskError::Unanswered)).count();
+        if left > 0 {
+            let name = &self.speaker.name;
+            let rate = context.each(&items, |item| self.rate(grid, item, &context.models));
+            results = context.with_progress(name, &format!("{name} judges"), left, rate).await;
+        }
+
+        items.iter().zip(results).map(|(item, result)| result.map(|rating| (item.id(), rating))).partition_result()
+    }
+
+    async fn rate(&self, grid: &Grid, item: &Item<'_>, models: &Models) -> Result<Rating, AskError> {
         let address = Address::default()
-            .with("model", name.as_str())
+            .with("model", self.speaker.name.as_str())
             .with("condition", JUDGE)
             .with("question", item.question_id)
             .with("item", item.id().as_str());
-        let schema = object(json!({
+        let properties = json!({
             "on_topic": {"type": "boolean"},
             "sound": {"type": "boolean"},
             "quality": {"type": "integer", "enum": [1, 2, 3, 4, 5]},
-        }));
-        let request = Request {
-            model: model.clone(),
-            messages: vec![study.templates.for_judge(item.question, item.answer)],
-            schema: Schema { name: "rating".to_owned(), json: schema },
-            sampling: sampling.clone(),
-            max_tokens: *max_tokens_per_answer,
-        };
-        (address, request)
-    }
-
-    /// `None` stands for a reply that an earlier version accepted and this one cannot read.
-    pub async fn rate(&self, study: &Study, item: &Item<'_>, client: &Client) -> Result<Option<Rating>, AskError> {
-        let (address, request) = self.call(study, item);
-        let reply = client.ask(&address, &request, |reply| Rating::of_json(reply).map(drop)).await?;
-        Ok(Rating::of_json(&reply).ok())
+        });
+        let mut request =
+            self.speaker.request("rating", vec![grid.templates.for_judge(item.question, item.answer)], properties, 1);
+        request.max_tokens = self.speaker.max_tokens_per_answer;
+        models.ask(&address, &request, Rating::of_json).await
     }
 }

@@ -3,15 +3,17 @@
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
+use divlab_llm::Address;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::error::Result;
+use crate::events::Events;
 use crate::input::{Column, Format, Reading, Row, Table};
+use crate::text::{MAX_LABEL_CHARS, is_label};
 
 const BUILT_IN: &str = include_str!("../../../datasets/questions.jsonl");
 const MAX_MIB: u64 = 64;
-const MAX_LABEL_CHARS: usize = 200;
 
 /// The category of a question that names none.
 const NO_CATEGORY: &str = "uncategorised";
@@ -50,13 +52,18 @@ impl QuestionColumns {
 impl Question {
     pub fn built_in() -> Result<Vec<Self>> {
         let reading = Reading { format: Some(Format::Json), ..Reading::default() };
-        let table = Table::parse(Path::new("the built-in questions"), BUILT_IN.into(), &reading, &[])?;
+        let table =
+            Table::parse(Path::new("the built-in questions"), BUILT_IN.into(), &reading, &[], &Events::default())?;
         of_table(&table, &QuestionColumns::default())
     }
 
-    pub fn read(path: &Path, reading: &Reading, columns: &QuestionColumns) -> Result<Vec<Self>> {
+    pub fn read(path: &Path, reading: &Reading, columns: &QuestionColumns, events: &Events) -> Result<Vec<Self>> {
         let names = columns.with_usual_names().map(|(named, usual)| named.map_or(usual.to_vec(), |name| vec![name]));
-        of_table(&Table::read(path, MAX_MIB, reading, &names.concat())?, columns)
+        of_table(&Table::read(path, MAX_MIB, reading, &names.concat(), events)?, columns)
+    }
+
+    pub fn address(&self) -> Address {
+        Address::default().with("question", self.id.as_str())
     }
 
     /// The first `limit` of each category, so that raising the limit only adds questions.
@@ -67,14 +74,6 @@ impl Question {
         });
         questions
     }
-}
-
-/// Whether `label` can name something in a table's cell and on one line of a message.
-pub fn is_label(label: &str) -> bool {
-    !label.is_empty()
-        && label.trim() == label
-        && label.chars().count() <= MAX_LABEL_CHARS
-        && !label.contains(char::is_control)
 }
 
 fn of_table(table: &Table, columns: &QuestionColumns) -> Result<Vec<Question>> {
@@ -92,31 +91,29 @@ fn of_table(table: &Table, columns: &QuestionColumns) -> Result<Vec<Question>> {
     })?;
 
     let mut rows_by_id: HashMap<String, Row> = HashMap::new();
-    let question =
-        |row| {
-            let text = Row::text(row, text)?;
-            let question = Question {
-                // Made from the text, so that sorting the file or adding to it changes no id.
-                id: id.map_or_else(
-                    || Ok(format!("q-{}", divlab_runtime::hex(&Sha256::digest(&text)[..5]))),
-                    |id| row.text(id),
-                )?,
-                category: row.optional(category)?.unwrap_or_else(|| NO_CATEGORY.to_owned()),
-                perspectives: perspectives.map_or(Ok(Vec::new()), |column| perspectives_in(row, column))?,
-                text,
-            };
-            if !is_label(&question.id) || !is_label(&question.category) {
-                return Err(row.fault(format!(
-                    "`id` and `category` must each be one line of at most {MAX_LABEL_CHARS} characters"
-                )));
-            }
-            match (rows_by_id.insert(question.id.clone(), row).map(Row::place), id) {
-                (None, _) => Ok(question),
-                (Some(first), None) => Err(row.fault(format!("this question is already on {first}; remove one"))),
-                (Some(first), Some(_)) => Err(row
-                    .fault(format!("the id `{}` is already used on {first}; give each question its own", question.id))),
-            }
+    let question = |row| {
+        let text = Row::text(row, text)?;
+        let question = Question {
+            // Made from the text, so that sorting the file or adding to it changes no id.
+            id: id.map_or_else(|| Ok(format!("q-{}", hex::encode(&Sha256::digest(&text)[..5]))), |id| row.text(id))?,
+            category: row.optional(category)?.unwrap_or_else(|| NO_CATEGORY.to_owned()),
+            perspectives: perspectives.map_or(Ok(Vec::new()), |column| perspectives_in(row, column))?,
+            text,
         };
+        if !is_label(&question.id) || !is_label(&question.category) {
+            return Err(
+                row.fault(format!("`id` and `category` must each be one line of at most {MAX_LABEL_CHARS} characters"))
+            );
+        }
+        match (rows_by_id.insert(question.id.clone(), row).map(Row::place), id) {
+            (None, _) => Ok(question),
+            (Some(first), None) => Err(row.fault(format!("this question is already on {first}; remove one"))),
+            (Some(first), Some(_)) => {
+                Err(row
+                    .fault(format!("the id `{}` is already used on {first}; give each question its own", question.id)))
+            }
+        }
+    };
     table.rows().map(question).collect()
 }
 

@@ -6,12 +6,14 @@ use divlab_llm::{Address, AskError, Message};
 use futures::future::join_all;
 use serde_json::json;
 
-use super::call::{AGENT_MODEL, Ask, List, Speaker, Texts};
+use super::call::{Call, List, Texts};
 use super::condition::{Conditioning, History, Plan};
-use super::templates::Fill;
+use super::prompts::Fill;
+use crate::config::Speaker;
+use crate::models::{AGENT_MODEL, Models};
 
-pub(super) struct Stage<'a, A> {
-    pub asker: &'a A,
+pub(super) struct Rounds<'a> {
+    pub models: &'a Models,
     pub plan: &'a Plan,
     /// The episode's own model.
     pub speaker: &'a Speaker,
@@ -19,14 +21,14 @@ pub(super) struct Stage<'a, A> {
     pub question: &'a str,
     /// One for each answer of a round, or none at all.
     pub perspectives: &'a [String],
-    /// [`Design::shares`](super::Design::shares).
+    /// [`Design::shares`](super::condition::Design::shares).
     pub shares: Vec<Range<usize>>,
 }
 
 /// By round, each agent's answers. The last round is the one being played.
 type Transcript = [Vec<Vec<String>>];
 
-impl<A: Ask> Stage<'_, A> {
+impl Rounds<'_> {
     /// The whole rounds, and what ended the episode early, if anything did.
     pub async fn play(&self, rounds: usize) -> (Vec<Vec<String>>, Option<AskError>) {
         let waves = self.waves();
@@ -87,12 +89,12 @@ impl<A: Ask> Stage<'_, A> {
         }
         let list = if design.probabilities { List::AnswersWithProbabilities } else { List::Answers };
         let remembered = &transcript[design.last_rounds.map_or(0, |last| transcript.len().saturating_sub(last + 1))..];
-        let call = speaker.call(address, self.messages(agent, remembered), list, self.shares[agent].len());
-        self.asker.ask(call).await
+        let messages = self.messages(agent, remembered);
+        Call { speaker: &speaker, address, messages, list, count: self.shares[agent].len() }.ask(self.models).await
     }
 
     fn messages(&self, agent: usize, transcript: &Transcript) -> Vec<Message> {
-        let Plan { design, wording, .. } = self.plan;
+        let Plan { design, prompts, .. } = self.plan;
         let share = &self.shares[agent];
         let others: Vec<&str> = (self.perspectives.iter().enumerate())
             .filter(|(index, _)| design.conditioning == Conditioning::All && !share.contains(index))
@@ -116,15 +118,15 @@ impl<A: Ask> Stage<'_, A> {
                 let earlier = (0..now).flat_map(|round| answers(round, &mut self.remembered_by(agent)));
                 let seen: Vec<&str> = earlier.chain(answers(now, &mut self.heard_by(agent))).collect();
                 let fill = Fill { previous_answers: &seen, ..fill };
-                wording.system(&fill).into_iter().chain([wording.user(&fill)]).collect()
+                prompts.system(&fill).into_iter().chain([prompts.user(&fill)]).collect()
             }
             // Each turn brings only what the agent has not yet said or been told.
             History::Conversation => {
-                let mut messages: Vec<Message> = wording.system(&fill).into_iter().collect();
+                let mut messages: Vec<Message> = prompts.system(&fill).into_iter().collect();
                 let mut news = Vec::new();
                 for (round, said) in transcript.iter().enumerate() {
                     news.extend(answers(round, &mut self.heard_by(agent)));
-                    messages.push(wording.user(&Fill { previous_answers: &news, ..fill }));
+                    messages.push(prompts.user(&Fill { previous_answers: &news, ..fill }));
                     messages
                         .extend((round < now).then(|| Message::assistant(json!({"answers": said[agent]}).to_string())));
                     let is_new = |other: &usize| *other != agent && self.heard_by(agent).all(|heard| heard != *other);

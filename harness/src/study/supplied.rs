@@ -6,17 +6,18 @@ use std::path::Path;
 
 use serde_json::json;
 
-use crate::episode::{Agent, EpisodeId};
+use super::episode::{Agent, EpisodeId};
 use crate::error::{Result, suggest};
+use crate::events::Events;
 use crate::input::{Column, Reading, Row, Table};
-use crate::terminal::{self, count};
+use crate::text::count;
 
 const MAX_MIB: u64 = 512;
 const TEXT: [&str; 3] = ["text", "answer", "answers"];
 const LABELS: [&str; 8] = ["question_id", "model", "k", "replicate", "round", "agent", "perspective", "agent_model"];
 
 /// What the config asks for. A column that has only one possible value may be left out of the file.
-pub struct Grid<'a> {
+pub struct Expected<'a> {
     pub models: &'a [&'a str],
     pub questions: &'a [&'a str],
     pub k: &'a [usize],
@@ -42,8 +43,8 @@ struct Answer {
 }
 
 impl Supplied {
-    pub fn read(path: &Path, reading: &Reading, grid: &Grid) -> Result<Self> {
-        let table = Table::read(path, MAX_MIB, reading, &[&TEXT[..], &LABELS].concat())?;
+    pub fn read(path: &Path, reading: &Reading, expected: &Expected, events: &Events) -> Result<Self> {
+        let table = Table::read(path, MAX_MIB, reading, &[&TEXT[..], &LABELS].concat(), events)?;
         if table.rows().len() == 0 {
             let example = r#"{"question_id": "q1", "k": 2, "round": 1, "text": "…"}"#;
             return Err(table.fault(format!("the file has no answers; each line should be like {example}")));
@@ -51,22 +52,23 @@ impl Supplied {
         let column = |name, is_needed| if is_needed { table.column(name).map(Some) } else { table.find(&[name]) };
         let text = table.find(&TEXT)?.map_or_else(|| table.column("text"), Ok)?;
         let question = table.column("question_id")?;
-        let (model, k) = (column("model", grid.models.len() > 1)?, column("k", grid.k.len() > 1)?);
-        let (replicate, round) = (column("replicate", grid.replicates > 1)?, column("round", grid.rounds > 1)?);
+        let (model, k) = (column("model", expected.models.len() > 1)?, column("k", expected.k.len() > 1)?);
+        let (replicate, round) = (column("replicate", expected.replicates > 1)?, column("round", expected.rounds > 1)?);
         let details = [column("agent", false)?, column("perspective", false)?, column("agent_model", false)?];
 
-        let questions: HashSet<&str> = grid.questions.iter().copied().collect();
-        let (mut rounds, mut outside) = (BTreeMap::new(), Vec::new());
+        let questions: HashSet<&str> = expected.questions.iter().copied().collect();
+        let mut rounds = BTreeMap::new();
+        let mut outside = Vec::new();
         for row in table.rows() {
-            let model = model.map_or_else(|| Ok(grid.models[0].to_owned()), |model| row.text(model))?;
-            let (question, k) = (row.text(question)?, row.count(k)?.unwrap_or(grid.k[0]));
+            let model = model.map_or_else(|| Ok(expected.models[0].to_owned()), |model| row.text(model))?;
+            let (question, k) = (row.text(question)?, row.count(k)?.unwrap_or(expected.k[0]));
             let (replicate, round) = (row.count(replicate)?.unwrap_or(1), row.count(round)?.unwrap_or(1));
             let unknown = match () {
-                () if !grid.models.contains(&model.as_str()) => format!("model `{model}`"),
+                () if !expected.models.contains(&model.as_str()) => format!("model `{model}`"),
                 () if !questions.contains(question.as_str()) => format!("question `{question}`"),
-                () if !grid.k.contains(&k) => format!("k = {k}"),
-                () if replicate > grid.replicates => format!("replicate {replicate}"),
-                () if round > grid.rounds => format!("round {round}"),
+                () if !expected.k.contains(&k) => format!("k = {k}"),
+                () if replicate > expected.replicates => format!("replicate {replicate}"),
+                () if round > expected.rounds => format!("round {round}"),
                 () => {
                     let entry = rounds.entry(((model, question, k, replicate), round)).or_insert((row, Vec::new()));
                     entry.1.extend(answers_in(row, text, details)?);
@@ -77,14 +79,14 @@ impl Supplied {
         }
         if let Some((row, unknown, model)) = outside.first() {
             let mut problem = format!("this run has no {unknown}");
-            if !grid.models.contains(&model.as_str()) {
-                let choices = suggest(model, grid.models.iter().copied());
+            if !expected.models.contains(&model.as_str()) {
+                let choices = suggest(model, expected.models.iter().copied());
                 problem += &format!(" (`model` is the one whose perspectives were used; {choices})");
             }
             if rounds.is_empty() {
                 return Err(row.fault(format!("{problem}, and no other row belongs to it either")));
             }
-            terminal::warn(row.fault(format!("{problem}; {} left out", count(outside.len(), "such row"))));
+            events.warn(row.fault(format!("{problem}; {} left out", count(outside.len(), "such row"))));
         }
 
         let mut supplied = Self(BTreeMap::new());

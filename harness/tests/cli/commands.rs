@@ -22,7 +22,7 @@ fn init_writes_a_study_that_is_ready_to_run_and_overwrites_nothing() {
 
     lab.edit("my study/prompts/user.txt", "Answers already taken", "So far");
     lab.divlab(&["init", "my study"]).fails(2, &["already exists"]);
-    lab.divlab(&["experiment", "my study/experiment.toml", "--dry-run"]).succeeds().says(&["So far:"]);
+    lab.divlab(&["experiment", "my study/experiment.toml", "--dry-run"]).succeeds().prints(&["So far:"]);
 }
 
 #[test]
@@ -42,10 +42,12 @@ fn status_counts_episodes_failures_and_spending() {
     let status = lab
         .divlab(&["status", "results/test"])
         .succeeds()
-        .says(&["m: 1 filtered, 1 server", "m: 1 episode filtered"])
+        .prints(&["m: 1 filtered, 1 server", "m: 1 episode filtered"])
         .stdout;
-    let row: Vec<&str> = status.lines().nth(1).unwrap().split_whitespace().collect();
-    assert_eq!((&row[..6], row[8]), (&["m", "6", "2", "1", "3", "10"][..], "$4.50"));
+    let row = |index| status.lines().nth(index).unwrap().split_whitespace().collect::<Vec<_>>();
+    assert_eq!(row(3), ["m", "6", "2", "1", "3"]);
+    let total: Vec<&str> = status.lines().find(|line| line.starts_with("total")).unwrap().split_whitespace().collect();
+    assert_eq!((total[1], total[5]), ("10", "$4.50"));
 }
 
 #[test]
@@ -58,7 +60,7 @@ fn show_prints_the_prompts_that_were_sent_and_every_attempt() {
     let shown =
         lab.divlab(&["show", "results/test", "--question", "q1", "--condition", "sequential", "-k", "2"]).succeeds();
     let shown = shown
-        .says(&["== Round 2, agent 2 ==", "[attempt 1, malformed", "\\u{1b}[2JNo JSON", "[reply, attempt 2]"])
+        .prints(&["== Round 2, agent 2 ==", "[attempt 1, malformed", "\\u{1b}[2JNo JSON", "[reply, attempt 2]"])
         .stdout;
     let unindented = shown.replace("\n  ", "\n").replace("[user]\n", "");
     for request in mock.requests() {

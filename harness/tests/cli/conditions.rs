@@ -179,7 +179,7 @@ fn agents_can_be_other_models_which_are_billed_at_their_own_prices() {
             .succeeds()
             .stdout
             .lines()
-            .any(|line| line.split_whitespace().take(3).eq(["other", "4", "6"]))
+            .any(|line| line.split_whitespace().take(3).eq(["other", "k=4", "6"]))
     );
     lab.generate().succeeds();
 
@@ -200,7 +200,9 @@ fn agents_can_be_other_models_which_are_billed_at_their_own_prices() {
 
     // The folder needs no other file, and guards the agents' settings too.
     std::fs::rename(lab.path("mine"), lab.path("gone")).unwrap();
-    lab.divlab(&["show", "results/test", "--condition", "c"]).succeeds().says(&["Round 3, agent 3 (other)", "Be odd"]);
+    lab.divlab(&["show", "results/test", "--condition", "c"])
+        .succeeds()
+        .prints(&["Round 3, agent 3 (other)", "Be odd"]);
     std::fs::rename(lab.path("gone"), lab.path("mine")).unwrap();
     lab.model_setting("top_p = 0.5").generate().fails(2, &["model `other`: `top_p` was not set"]);
 }

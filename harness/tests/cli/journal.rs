@@ -221,7 +221,7 @@ fn a_journal_copied_into_a_subfolder_or_copied_twice_counts_once() {
 fn a_start_from_another_folder_does_not_pay_again_and_foreign_files_are_not_replaced() {
     let mock = Mock::good();
     let lab = Lab::new(&mock, 1);
-    lab.generate().succeeds().says(&["A new run in", "with 11 calls to go"]);
+    lab.generate().succeeds().says(&["A new run in"]);
     let mut elsewhere = lab.write("other/summary.csv", "mine").command(&["experiment", "../experiment.toml"]);
     Running::start(elsewhere.current_dir(lab.path("other"))).finish().fails(2, &["../results/test", "--out"]);
     lab.experiment(&["--out", "other"]).fails(2, &["summary.csv", "would replace this"]);

@@ -72,7 +72,7 @@ fn an_answer_that_the_judge_fails_on_leaves_its_set_without_a_share() {
     });
     let lab = judged_lab(&model, &judge, 1);
     lab.edit(CONFIG, "episodes = false", "episodes = false\nmax_attempts = 1");
-    lab.experiment(&[]).fails(1, &["no rating for 1 answer", "--retry-failed"]);
+    lab.experiment(&[]).fails(1, &["no label for 1 answer", "--retry-failed"]);
     let unrated =
         || lab.csv("scores.csv").iter().filter(|row| row["scope"] == "round" && row["valid_share"].is_empty()).count();
     assert_eq!(unrated(), 1);
@@ -104,7 +104,7 @@ fn a_blind_sheet_comes_back_as_agreement_with_the_judge() {
             .map(|row| format!("{};;{};4\r\n", row["item"], words[usize::from(is_good(&row["answer"][1..]))]));
         lab.write(name, "Item;On topic;Sound;Quality\r\n".to_owned() + &lines.collect::<String>());
     }
-    lab.divlab(&["sheet", "agreement", "results/test", "same.csv", "opposite.csv"]).succeeds().says(&["100%"]);
+    lab.divlab(&["sheet", "agreement", "results/test", "same.csv", "opposite.csv"]).succeeds().prints(&["100%"]);
     let found = lab.csv("agreement.csv");
     let cells = |row: usize| ["sheet", "rating", "answers", "agreement", "kappa"].map(|name| found[row][name].clone());
     assert_eq!(cells(0), ["same.csv", "sound", "20", "1.000000", "1.000000"]);

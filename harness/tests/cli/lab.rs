@@ -251,16 +251,24 @@ impl Output {
         self.says(phrases)
     }
 
+    /// Messages go to stderr.
     #[track_caller]
     pub fn says(self, phrases: &[&str]) -> Self {
-        for phrase in phrases {
-            assert!(
-                self.stderr.contains(phrase) || self.stdout.contains(phrase),
-                "no {phrase:?} in:\n{}{}",
-                self.stdout,
-                self.stderr
-            );
-        }
+        assert_holds(&self.stderr, phrases);
         self
+    }
+
+    /// Data goes to stdout.
+    #[track_caller]
+    pub fn prints(self, phrases: &[&str]) -> Self {
+        assert_holds(&self.stdout, phrases);
+        self
+    }
+}
+
+#[track_caller]
+fn assert_holds(output: &str, phrases: &[&str]) {
+    for phrase in phrases {
+        assert!(output.contains(phrase), "no {phrase:?} in:\n{output}");
     }
 }

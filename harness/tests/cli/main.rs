@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used, reason = "these are tests, helpers included")]
 
+mod api;
 mod bad_input;
 #[path = "../support/browser.rs"]
 mod browser;
@@ -12,6 +13,8 @@ mod faults;
 mod journal;
 mod judge;
 mod lab;
+mod layers;
+mod lifecycle;
 #[path = "../support/mock.rs"]
 mod mock;
 mod money;

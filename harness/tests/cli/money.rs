@@ -23,7 +23,7 @@ fn the_dry_run_contacts_nothing_and_counts_exactly_the_calls_still_to_come() {
     let mock = Mock::good();
     let lab = Lab::new(&mock, 3);
     lab.edit(CONFIG, "k = [2]", "k = [2, 5]\nreplicates = 2").model_setting(PRICES);
-    lab.experiment(&["--dry-run"]).succeeds().says(&["[system]", "- <an answer>", "Question: What about topic 1?"]);
+    lab.experiment(&["--dry-run"]).succeeds().prints(&["[system]", "- <an answer>", "Question: What about topic 1?"]);
     let estimate = dry_run_totals(&lab);
     assert_eq!((mock.count(), lab.path("results").exists()), (0, false));
 

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use divlab_embed::{DEFAULT_MODEL, Embedder};
 use serde_json::Value;
 
-use crate::lab::{CONFIG, Lab, Running, files_in, repository};
+use crate::lab::{CONFIG, Lab, Running, files_in, number, repository};
 use crate::mock::{Mock, Response};
 use crate::money::dry_run_totals;
 
@@ -38,13 +38,14 @@ fn assert_is_scored_sentences(lab: &Lab, answers: usize) {
             "{text}"
         );
     }
-    let scores = lab.csv("scores.csv");
-    assert!(
-        !scores.is_empty()
-            && scores
-                .iter()
-                .all(|row| (1.0..=row["n"].parse().unwrap()).contains(&row["vendi"].parse::<f64>().unwrap()))
-    );
+    // For two unit vectors with the cosine c, the eigenvalues are (1 ± c) / 2.
+    let texts: Vec<String> =
+        lab.answers().iter().take(2).map(|answer| answer["text"].as_str().unwrap().to_owned()).collect();
+    let vectors = Embedder::load(DEFAULT_MODEL).unwrap().embed(&texts).unwrap().vectors;
+    let cosine = f64::from(vectors.row(0).dot(&vectors.row(1)));
+    let entropy: f64 =
+        [1.0 + cosine, 1.0 - cosine].iter().map(|twice| (twice / 2.0).max(1e-12)).map(|p| -p * p.ln()).sum();
+    assert!((number(&lab.csv("scores.csv")[0], "vendi") - entropy.exp()).abs() < 1e-4);
 }
 
 /// The cached files of a model that has been downloaded.
@@ -163,7 +164,7 @@ fn the_dry_run_states_an_embedded_models_download_and_memory() {
             .finish()
             .succeeds()
     };
-    dry_run("1").says(&["total", "the download and the memory of `real` are unknown"]);
+    dry_run("1").prints(&["total"]).says(&["the download and the memory of `real` are unknown"]);
     dry_run("0").says(&["`real` needs a download of 0.3 GB", "GB of memory"]);
     assert!(files_in(&lab.path("cache")).values().map(Vec::len).sum::<usize>() < 1_000_000, "the model was fetched");
 }

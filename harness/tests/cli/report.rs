@@ -20,7 +20,7 @@ fn a_real_gap_and_a_chance_one_are_told_apart_in_every_file() {
         .edit(CONFIG, "\"m\"", "\"a_b&c|d\"")
         .embed_with(&server)
         .model_setting("difference = 0.01");
-    lab.experiment(&[]).succeeds().says(&[
+    lab.experiment(&[]).succeeds().prints(&[
         "k = 2: undecided (single and sequential do not differ clearly; sequential beats parallel in round 1)",
     ]);
 

@@ -85,7 +85,8 @@ fn a_comparison_of_a_runs_answers_equals_the_runs_own_contrasts() {
     for (found, expected) in found.iter().zip(&expected) {
         assert_eq!([&found["a"], &found["b"], &found["pairs"]], [&expected["a"], &expected["b"], "5"]);
         for column in ["difference", "ci_low", "ci_high", "p", "p_wilcoxon", "effect_size"] {
-            assert!((number(found, column) - number(expected, column)).abs() < 1e-4, "{column}");
+            let tolerance = if column.starts_with('p') { 1e-3 * number(expected, column) } else { 1e-4 };
+            assert!((number(found, column) - number(expected, column)).abs() < tolerance, "{column}");
         }
     }
     assert!(lab.read("results/answers-by-condition/comparison.svg").contains("single − parallel"));

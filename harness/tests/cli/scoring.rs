@@ -12,7 +12,11 @@ use crate::mock::{Mock, Response};
 fn each_score_is_that_of_its_own_episodes_answers() {
     let mock = Mock::good();
     let lab = Lab::new(&mock, 2);
-    lab.experiment(&[]).succeeds().says(&["sequential", "supports no conclusion", "only 2 questions", "report.html"]);
+    lab.experiment(&[]).succeeds().prints(&["sequential"]).says(&[
+        "supports no conclusion",
+        "only 2 questions",
+        "report.html",
+    ]);
     assert!(
         lab.result("scores.csv")
             .starts_with("model,condition,k,question_id,category,replicate,round,scope,embedder,n,vendi,")

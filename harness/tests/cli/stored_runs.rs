@@ -1,12 +1,18 @@
-//! Run folders that real models made, which every later version must open whole.
+//! Run folders that a release made, which every later version must open whole. Those named after a scenario alone come
+//! from real models, and the rest from mocks.
 
 use std::collections::BTreeMap;
 use std::fs;
 
-use crate::lab::{Lab, files_in, parse_csv, repository};
+use divlab_embed::{DEFAULT_MODEL, Embedder};
+
+use crate::lab::{Lab, Running, files_in, number, parse_csv, repository};
 
 /// Vectors differ in their last bits between processors.
 const SCORE_TOLERANCE: f64 = 1e-4;
+
+/// A p-value is held to a share of itself, since it may be far below any fixed tolerance.
+const P_TOLERANCE: f64 = 1e-2;
 
 type Files = BTreeMap<String, Vec<u8>>;
 
@@ -47,11 +53,14 @@ fn assert_same_tables(lab: &Lab, stored: &Files) {
         for (before, after) in before.iter().zip(&after) {
             for (column, then) in before {
                 let now = &after[column];
-                let gap = now.parse::<f64>().ok().zip(then.parse::<f64>().ok()).map(|(now, then)| (now - then).abs());
-                assert!(
-                    now == then || gap.is_some_and(|gap| gap < SCORE_TOLERANCE),
-                    "{file}, {column}: {then} is now {now}"
-                );
+                let is_close = now.parse::<f64>().ok().zip(then.parse::<f64>().ok()).is_some_and(|(now, then)| {
+                    let is_p = column == "p" || column.starts_with("p_");
+                    (now - then).abs() < if is_p { P_TOLERANCE * then } else { SCORE_TOLERANCE }
+                });
+                // Equal differences once got an interval of no width, which claimed certainty. Now they get no test.
+                let is_withdrawn =
+                    file.starts_with("contrasts") && before["ci_low"] == before["ci_high"] && now.is_empty();
+                assert!(now == then || is_close || is_withdrawn, "{file}, {column}: {then} is now {now}");
             }
         }
     }
@@ -59,7 +68,16 @@ fn assert_same_tables(lab: &Lab, stored: &Files) {
 
 #[test]
 fn runs_stored_in_format_1_give_the_same_texts_and_tables() {
-    for (scenario, text_files, logs) in [("study", 3, 0), ("werewolf", 1, 2), ("trpg", 1, 0), ("village", 2, 0)] {
+    for (scenario, text_files, logs) in [
+        ("study", 3, 0),
+        ("study-judge-paid-embedder", 4, 0),
+        ("werewolf", 1, 2),
+        ("werewolf-judge-voting", 1, 6),
+        ("werewolf-remote", 1, 1),
+        ("trpg", 1, 0),
+        ("trpg-judge", 1, 0),
+        ("village", 2, 0),
+    ] {
         let (lab, stored) = open(&format!("harness/tests/fixtures/format-1/{scenario}"));
         lab.divlab(&["figures", "results/test"]).succeeds().says(&[".svg"]);
         replay(&lab, &[]);
@@ -79,4 +97,41 @@ fn the_published_study_gives_its_figures_and_its_answers_byte_for_byte() {
     replay(&lab, &["--generate-only"]);
     assert_same_bytes(&lab, &stored, ".jsonl", 3);
     assert_eq!(lab.answers().len(), 2700);
+}
+
+#[test]
+fn a_sample_of_the_published_studys_scores_follows_from_its_answers() {
+    let lab = Lab::empty();
+    lab.copy_in(&repository("results/smollm2"), "results/test");
+    let (answers, embedder) = (lab.answers(), Embedder::load(DEFAULT_MODEL).unwrap());
+    let scores = lab.csv("scores.csv");
+    let sample: Vec<_> = scores.iter().filter(|row| row["embedder"] == DEFAULT_MODEL).step_by(101).collect();
+    assert_eq!(sample.len(), 18);
+    for row in sample {
+        let is_scored = |answer: &&serde_json::Value| {
+            let (round, last) = (answer["round"].as_f64().unwrap(), number(row, "round"));
+            ["model", "condition", "question_id"].iter().all(|key| answer[key] == row[*key])
+                && answer["k"].as_f64() == Some(number(row, "k"))
+                && (round == last || round < last && row["scope"] == "cumulative")
+        };
+        let texts: Vec<&str> =
+            answers.iter().filter(is_scored).map(|answer| answer["text"].as_str().unwrap()).collect();
+        let score = vendi::score(&embedder.embed(&texts).unwrap().vectors).unwrap();
+        assert!((score - number(row, "vendi")).abs() < SCORE_TOLERANCE, "{score} for {row:?}");
+    }
+}
+
+#[test]
+fn a_game_typed_in_format_1_continues_with_no_call() {
+    for scenario in ["trpg", "village"] {
+        let lab = Lab::empty();
+        lab.copy_in(&repository(&format!("harness/tests/fixtures/format-1/{scenario}-typed")), "results/test");
+        // With this limit, a call that the journal lacks would stop the game instead of being sent.
+        let config = "results/test/inputs/config.toml";
+        lab.write(config, format!("max_calls = 1\n{}", lab.read(config)));
+        let journal = files_in(&lab.path("results/test/journal"));
+        let screen = Running::start(&mut lab.command(&["play", config, "--out", "results/test"])).finish();
+        screen.succeeds().prints(&[": I knock twice.", ": I ask about the tide."]).says(&["Saved in"]);
+        assert!(files_in(&lab.path("results/test/journal")) == journal);
+    }
 }

@@ -49,7 +49,7 @@ fn answers_made_from_our_perspectives_are_a_condition_like_any_other() {
     std::fs::remove_file(lab.path("mine.jsonl")).unwrap();
     lab.divlab(&["experiment", "results/test/inputs/config.toml", "--out", "results/test", "--offline"]).succeeds();
     assert_eq!(lab.answers(), answers);
-    lab.divlab(&["show", "results/test", "--condition", "mine", "--round", "2"]).succeeds().says(&["q1 2 1"]);
+    lab.divlab(&["show", "results/test", "--condition", "mine", "--round", "2"]).succeeds().prints(&["q1 2 1"]);
 }
 
 #[test]

@@ -33,7 +33,7 @@ pub fn player(request: &Request) -> crate::mock::Response {
 }
 
 /// Five games of the player `p`, whose table is last.
-fn lab_with(mock: &Mock, settings: &str) -> Lab {
+pub fn lab_with(mock: &Mock, settings: &str) -> Lab {
     let lab = Lab::empty();
     lab.write(
         CONFIG,
@@ -62,7 +62,7 @@ fn the_voting_config_finds_its_planted_copy_and_tries_each_weighting_with_no_mod
             .finish()
             .succeeds()
     };
-    run().says(&["is pruned: it agrees with `trusting", "The 7 that stay"]);
+    run().prints(&["is pruned: it agrees with `trusting", "The 7 that stay"]);
 
     let members = lab.csv("members.csv");
     let pruned: Vec<_> = members.iter().filter(|row| !row["pruned_for"].is_empty()).collect();
@@ -132,8 +132,8 @@ fn a_stopped_run_resumes_to_the_same_games_and_replays_offline() {
     whole.experiment(&[]).succeeds().says(&["5 games"]);
     assert!(mock.requests()[0].prompt().contains("役職は") && (mock.count() as f64 / planned - 1.0).abs() < 0.25);
 
-    stopped.run_setting("max_calls = 40").generate().fails(1, &["max_calls", "5 of 5 games to go"]);
-    stopped.divlab(&["status", "results/test"]).succeeds().says(&["tournament"]);
+    stopped.run_setting("max_calls = 40").generate().fails(1, &["max_calls", "Unfinished: 4 of 5 games"]);
+    stopped.divlab(&["status", "results/test"]).succeeds().prints(&["tournament"]);
     stopped.edit(CONFIG, "max_calls = 40", "").experiment(&[]).succeeds();
     stopped.divlab(&["experiment", "results/test/inputs/config.toml", "--out", "results/test", "--offline"]).succeeds();
     assert_eq!(again.count(), mock.count());

@@ -43,8 +43,11 @@ impl Server {
         );
         let mut process = Process(command.env("TOKEN", TOKEN).stdout(Stdio::null()).spawn().unwrap());
         let (mut stderr, mut line) = (BufReader::new(process.0.stderr.take().unwrap()), String::new());
-        stderr.read_line(&mut line).unwrap();
-        let url = line.trim().strip_prefix("Listening on ").expect(&line).to_owned();
+        // The first line says that the run is new.
+        for _ in 0..2 {
+            stderr.read_line(&mut line).unwrap();
+        }
+        let url = line.trim().split_once("\nListening on ").expect(&line).1.to_owned();
         Self { lab, process, stderr, url, _vectors: vectors }
     }
 

@@ -1,7 +1,7 @@
 //! The two rule sets.
 
 /// What differs between rule sets. Roles, phases and victory do not.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Rules {
     /// Whether talk is in the protocol's grammar. Anything else then counts as `Skip`, `Skip` uses up no
     /// allowance, `Over` holds for one turn, and the order of speaking changes with every turn.

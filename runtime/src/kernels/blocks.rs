@@ -3,7 +3,7 @@
 //!
 //! Without VNNI, x86 multiplies bytes fastest if their sums stay in 16 bits. Each of a block's two such sums is the dot
 //! product of 16 weights and 16 inputs, so it fits if the lengths of those two vectors multiply to less than 2¹⁵. The
-//! scales are widened until that holds, which costs less than half a bit.
+//! scales are widened until that holds, which costs about half a bit on bell-shaped values.
 
 use super::simd::{Isa, Kernel, LANES, Simd};
 

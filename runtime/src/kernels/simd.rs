@@ -108,7 +108,7 @@ impl Isa {
         match self {
             Self::Portable => false,
             #[cfg(target_arch = "x86_64")]
-            Self::X86(level) => !level.vnni,
+            Self::X86(level) => !level.has_vnni(),
         }
     }
 

@@ -15,10 +15,14 @@ use super::simd::{ByteKernel, ByteSimd, HalfLine, Kernel, LANES, Line, Quads, Si
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Level {
     avx512: bool,
-    pub(super) vnni: bool,
+    vnni: bool,
 }
 
 impl Level {
+    pub(super) fn has_vnni(self) -> bool {
+        self.vnni
+    }
+
     pub(super) fn all() -> impl Iterator<Item = Self> {
         let has_avx2 =
             is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") && is_x86_feature_detected!("f16c");

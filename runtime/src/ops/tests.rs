@@ -37,7 +37,9 @@ fn assert_twins(precision: Precision, tolerance: f32, run: impl Fn(&Compute) -> 
 #[test]
 fn products_of_every_shape_equal_candles() {
     for (rows, inputs, outputs) in (1..=13).map(|rows| (rows, 64, 33)).chain([(40, 96, 70), (5, 7, 1), (25, 256, 64)]) {
-        for (precision, tolerance) in [(Precision::F32, 1e-5), (Precision::Int8, 0.03)] {
+        // Without VNNI, where rounding is coarsest, it gives each term an error with a deviation of 0.00066.
+        let five_deviations = 5.0 * 0.00066 * (inputs as f32).sqrt();
+        for (precision, tolerance) in [(Precision::F32, 1e-5), (Precision::Int8, five_deviations)] {
             assert_twins(precision, tolerance, |compute| {
                 let weights = [random(1, &[outputs, inputs], 0.2), random(2, &[3, inputs], 0.2)];
                 let linear = compute.linear(&weights, &[random(3, &[outputs], 1.0), random(4, &[3], 1.0)]).unwrap();

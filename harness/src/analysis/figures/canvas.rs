@@ -136,11 +136,11 @@ pub fn png(figure: &impl Figure) -> Drawn<Vec<u8>> {
     }
 
     let mut file = Vec::new();
-    let mut encoder = png::Encoder::new(&mut file, width / 2, height / 2);
-    encoder.set_color(png::ColorType::Rgb);
+    let mut embedder = png::Encoder::new(&mut file, width / 2, height / 2);
+    embedder.set_color(png::ColorType::Rgb);
     let per_metre = (f64::from(PNG_DPI) / 0.0254).round() as u32;
-    encoder.set_pixel_dims(Some(png::PixelDimensions { xppu: per_metre, yppu: per_metre, unit: png::Unit::Meter }));
-    let mut writer = encoder.write_header()?;
+    embedder.set_pixel_dims(Some(png::PixelDimensions { xppu: per_metre, yppu: per_metre, unit: png::Unit::Meter }));
+    let mut writer = embedder.write_header()?;
     writer.write_image_data(&pixels)?;
     writer.finish()?;
     Ok(file)

@@ -1,4 +1,5 @@
-//! The main figure: Vendi Score by round or by tokens spent, with a row of panels for each model and a column for each k.
+//! The main figure: Vendi Score by round or by tokens spent, with a row of panels for each model and a column for each
+//! k.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -11,11 +12,11 @@ use plotters::style::text_anchor::HPos;
 use super::canvas::{
     Drawn, Figure, GRID, Surface, lettering, pt, range_around, rule, ticks, width_of, write, write_within,
 };
-use super::look::Look;
-use crate::analysis::{Point, Scope};
-use crate::episode::condition_rank;
-use crate::measure::Measure;
-use crate::terminal::count;
+use super::series_style::SeriesStyle;
+use crate::analysis::compare::condition_rank;
+use crate::analysis::points::{Point, Scope};
+use crate::config::Measure;
+use crate::text::count;
 
 /// In points. Two columns of text in a paper are about 500 wide, and one is about 240.
 const PAGE_WIDTH: f64 = 500.0;
@@ -130,9 +131,9 @@ impl<'a> Curves<'a> {
             let y = pt(LEGEND_LINE * (index as f64 + 0.75));
             let mut x = (self.width() - line.iter().map(|(_, width)| width).sum::<f64>()) / 2.0 + 5.0;
             for (condition, width) in line {
-                let look = Look::of(condition, &self.conditions);
-                look.draw_line(area, &[(pt(x), y), (pt(x + LEGEND_SAMPLE), y)])?;
-                look.draw_marker(area, (pt(x + LEGEND_SAMPLE / 2.0), y))?;
+                let style = SeriesStyle::of(condition, &self.conditions);
+                style.draw_line(area, &[(pt(x), y), (pt(x + LEGEND_SAMPLE), y)])?;
+                style.draw_marker(area, (pt(x + LEGEND_SAMPLE / 2.0), y))?;
                 write_within(
                     area,
                     condition,
@@ -192,22 +193,22 @@ impl<'a> Curves<'a> {
         let room = self.panel_size().0 / (2.5 * (self.rounds * self.conditions.len()) as f64);
         let spacing = if is_spread { room.min(self.panel_size().0 / 50.0) } else { 0.0 };
         for (index, condition) in self.conditions.iter().enumerate() {
-            let look = Look::of(condition, &self.conditions);
+            let style = SeriesStyle::of(condition, &self.conditions);
             let shift = pt((index as f64 - (self.conditions.len() - 1) as f64 / 2.0) * spacing);
             let mut curve = Vec::new();
             for point in points.iter().filter(|point| point.condition == *condition) {
                 let at = x_of(self.position(point)) + shift;
                 curve.push((at, y_of(point.vendi.value)));
                 if let Some((low, high)) = point.vendi.interval {
-                    rule((at, y_of(low)), (at, y_of(high)), look.colour)?;
-                    [low, high]
-                        .iter()
-                        .try_for_each(|&end| rule((at - pt(1.5), y_of(end)), (at + pt(1.5), y_of(end)), look.colour))?;
+                    rule((at, y_of(low)), (at, y_of(high)), style.colour)?;
+                    [low, high].iter().try_for_each(|&end| {
+                        rule((at - pt(1.5), y_of(end)), (at + pt(1.5), y_of(end)), style.colour)
+                    })?;
                 }
             }
             curve.sort_unstable();
-            look.draw_line(area, &curve)?;
-            curve.iter().try_for_each(|&at| look.draw_marker(area, at))?;
+            style.draw_line(area, &curve)?;
+            curve.iter().try_for_each(|&at| style.draw_marker(area, at))?;
         }
         Ok(())
     }

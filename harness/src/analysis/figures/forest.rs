@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::canvas::{
     Drawn, Figure, GRID, Surface, lettering, pt, range_around, rule, ticks, width_of, write, write_within,
 };
-use super::look::Look;
+use super::series_style::SeriesStyle;
 use crate::analysis::stats::Estimate;
 
 /// In points.
@@ -35,18 +35,18 @@ pub struct Panel {
     pub axis: String,
     /// Differences are drawn in black, with a line at 0.
     pub is_differences: bool,
-    pub rows: Vec<Row>,
+    pub rows: Vec<ForestRow>,
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Row {
+pub struct ForestRow {
     pub label: String,
     pub estimate: Estimate,
     /// What the estimate rests on, drawn as dots.
     pub values: Vec<f64>,
 }
 
-impl Row {
+impl ForestRow {
     pub fn mean_of(label: String, values: Vec<f64>) -> Self {
         Self { label, estimate: Estimate::of_mean(&values), values }
     }
@@ -67,7 +67,7 @@ impl Forest {
         let (left, bottom) = (self.label_width(), top + ROW_HEIGHT * rows.len() as f64);
         let ends = rows
             .iter()
-            .flat_map(|Row { estimate, .. }| estimate.interval.map_or([estimate.value; 2], <[f64; 2]>::from));
+            .flat_map(|ForestRow { estimate, .. }| estimate.interval.map_or([estimate.value; 2], <[f64; 2]>::from));
         let values = rows.iter().flat_map(|row| &row.values).copied();
         let axis = RangedCoordf64::from(range_around(
             values.chain(ends).chain((*is_differences || rows.is_empty()).then_some(0.0)),
@@ -88,25 +88,25 @@ impl Forest {
             pt(PLOT_WIDTH),
         )?;
 
-        // Sorted, so that a label keeps its look from figure to figure.
+        // Sorted, so that a label keeps its style from figure to figure.
         let labels = self.panels.iter().filter(|panel| !panel.is_differences).flat_map(|panel| &panel.rows);
         let labels = Vec::from_iter(BTreeSet::from_iter(labels.map(|row| row.label.as_str())));
         let mut random = fastrand::Rng::with_seed(1);
-        for (index, Row { label, estimate, values }) in rows.iter().enumerate() {
+        for (index, ForestRow { label, estimate, values }) in rows.iter().enumerate() {
             let y = top + ROW_HEIGHT * (index as f64 + 0.5);
             write_within(page, label, (7.5, HPos::Right), (pt(left - MARGIN), pt(y)), pt(left - 1.2 * MARGIN))?;
             for &value in values.iter().step_by(values.len().div_ceil(MOST_DOTS).max(1)) {
                 let at = (x_of(value), pt(y + (random.f64() - 0.5) * ROW_HEIGHT * 0.6));
                 page.draw(&Circle::new(at, pt(0.9), DOT.filled()))?;
             }
-            let look = if *is_differences { Look::PLAIN } else { Look::of(label, &labels) };
+            let style = if *is_differences { SeriesStyle::PLAIN } else { SeriesStyle::of(label, &labels) };
             if let Some((low, high)) = estimate.interval {
                 page.draw(&PathElement::new(
                     [(x_of(low), pt(y)), (x_of(high), pt(y))],
-                    look.colour.stroke_width(pt(1.3) as u32),
+                    style.colour.stroke_width(pt(1.3) as u32),
                 ))?;
             }
-            look.draw_marker(page, (x_of(estimate.value), pt(y)))?;
+            style.draw_marker(page, (x_of(estimate.value), pt(y)))?;
         }
         Ok(bottom + AXIS_HEIGHT)
     }

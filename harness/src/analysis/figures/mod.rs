@@ -3,21 +3,21 @@
 mod canvas;
 mod curves;
 pub mod forest;
-mod look;
+mod series_style;
 
 use std::path::{Path, PathBuf};
 
 use canvas::Figure;
 use curves::{Along, Curves};
 use forest::Forest;
+use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::scores::Scope;
-use super::summary::Point;
+use super::points::{Point, Scope};
+use crate::config::Measure;
 use crate::error::{Error, Result};
-use crate::folder::{remove, replace_with};
-use crate::measure::Measure;
-use crate::terminal;
+use crate::events::Events;
+use crate::files::{remove, replace_with};
 
 /// A figure's name, what it shows, and its caption.
 const KINDS: [(&str, Scope, Along, &str); 3] = [
@@ -33,14 +33,9 @@ pub struct Drawing {
 }
 
 /// Draws each kind of figure for each embedder, and removes those that `points` no longer support.
-pub fn write(folder: &Path, points: &[Point]) -> Result<Vec<Drawing>> {
-    let mut embedders: Vec<&str> = Vec::new();
-    for point in points {
-        if !embedders.contains(&point.embedder.as_str()) {
-            embedders.push(&point.embedder);
-        }
-    }
-    warn_of_missing_letters(points.iter().flat_map(|point| [&point.model, &point.condition]));
+pub fn write_curves(folder: &Path, points: &[Point], events: &Events) -> Result<Vec<Drawing>> {
+    let embedders: Vec<&str> = points.iter().map(|point| point.embedder.as_str()).unique().collect();
+    warn_of_missing_letters(points.iter().flat_map(|point| [&point.model, &point.condition]), events);
 
     let draw = |(index, &embedder): (usize, &&str), (name, scope, along, caption): (&str, Scope, Along, &str)| {
         let shown = points.iter().filter(|point| point.scope == scope && point.embedder == embedder);
@@ -58,16 +53,22 @@ pub fn write(folder: &Path, points: &[Point]) -> Result<Vec<Drawing>> {
         .filter_map(|&(embedder, kind)| draw(embedder, kind))
         .collect::<Result<_>>()?;
 
-    for path in folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()) {
-        if is_ours(&path) && !drawings.iter().any(|drawing| drawing.paths.contains(&path)) {
-            remove(&path)?;
-        }
-    }
+    remove_curves(folder, &drawings)?;
     Ok(drawings)
 }
 
-pub fn write_forest(folder: &Path, name: &str, forest: &Forest) -> Result<Drawing> {
-    warn_of_missing_letters(forest.labels());
+/// Removes the curves in `folder` that are not among the `kept`.
+pub fn remove_curves(folder: &Path, kept: &[Drawing]) -> Result<()> {
+    for path in folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()) {
+        if is_ours(&path) && !kept.iter().any(|drawing| drawing.paths.contains(&path)) {
+            remove(&path)?;
+        }
+    }
+    Ok(())
+}
+
+pub fn write_forest(folder: &Path, name: &str, forest: &Forest, events: &Events) -> Result<Drawing> {
+    warn_of_missing_letters(forest.labels(), events);
     save(forest, folder, name, forest.caption.clone())
 }
 
@@ -79,9 +80,9 @@ fn save(figure: &impl Figure, folder: &Path, name: &str, caption: String) -> Res
     Ok(Drawing { caption, svg, paths })
 }
 
-fn warn_of_missing_letters<'a>(mut labels: impl Iterator<Item = &'a String>) {
+fn warn_of_missing_letters<'a>(mut labels: impl Iterator<Item = &'a String>, events: &Events) {
     if let Some(label) = labels.find(|label| !canvas::can_letter(label)) {
-        terminal::warn(format!("the PNGs' font lacks some characters of `{label}`; use the SVGs"));
+        events.warn(format!("the PNGs' font lacks some characters of `{label}`; use the SVGs"));
     }
 }
 

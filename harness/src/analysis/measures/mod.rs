@@ -4,13 +4,14 @@ mod lexical;
 pub mod repeats;
 pub mod titles;
 
+use itertools::Itertools;
 pub use lexical::{Words, words};
 use ndarray::{Array1, ArrayView2, Axis};
 use statrs::statistics::Statistics;
 use vendi::{Sample, Spectrum};
 
+use crate::config::Measure;
 use crate::error::{Error, Result};
-use crate::measure::Measure;
 
 /// From this cosine up, two answers say the same thing, by all-mpnet-base-v2's scale.
 pub const NEAR_DUPLICATE: f64 = 0.9;
@@ -42,7 +43,15 @@ impl Set<'_> {
             Measure::SelfBleu => lexical::self_bleu(self.words),
             Measure::CompressionRatio => lexical::compression_ratio(self.texts),
             Measure::Words => Some(self.words.iter().map(|words| words.len() as f64).mean()),
-            _ => None,
+            // The study's `scores.rs` computes these from an episode or its ratings.
+            Measure::Novelty
+            | Measure::QuestionSimilarity
+            | Measure::NearDuplicates
+            | Measure::TitleShare
+            | Measure::Tokens
+            | Measure::ValidShare
+            | Measure::Quality
+            | Measure::QualityVendi => None,
         })
     }
 
@@ -78,14 +87,7 @@ fn subsets(n: usize, size: usize) -> Vec<Vec<usize>> {
         let mut random = fastrand::Rng::with_seed(1);
         return (0..SUBSETS).map(|_| random.choose_multiple(0..n, size)).collect();
     }
-    let grow = |subsets: Vec<Vec<usize>>, place: usize| {
-        let longer = |subset: Vec<usize>| {
-            (subset.last().map_or(0, |last| last + 1)..=n - size + place)
-                .map(move |next| [&subset[..], &[next]].concat())
-        };
-        subsets.into_iter().flat_map(longer).collect()
-    };
-    (0..size).fold(vec![Vec::new()], grow)
+    (0..n).combinations(size).collect()
 }
 
 /// For each item, the most similar one among the first `limit(index)`, and their cosine.
@@ -98,6 +100,16 @@ pub fn nearest(cosines: ArrayView2<f32>, limit: impl Fn(usize) -> usize) -> Vec<
             .max_by(|a, b| a.1.total_cmp(&b.1))
     };
     cosines.outer_iter().enumerate().map(nearest).collect()
+}
+
+pub fn spectrum(vectors: &ndarray::Array2<f32>) -> Result<vendi::Spectrum> {
+    vendi::Sample::from_vectors(vectors).and_then(|sample| sample.spectrum()).map_err(Error::failure)
+}
+
+/// The mean Vendi Score of `size` of the `vectors`, or `None` if there are fewer.
+pub fn rarefied_score(vectors: &ndarray::Array2<f32>, size: usize) -> Result<Option<f64>> {
+    Set { texts: &[], words: &[], vectors: vectors.view(), spectrum: spectrum(vectors)? }
+        .measure(Measure::Rarefied(size))
 }
 
 #[cfg(test)]

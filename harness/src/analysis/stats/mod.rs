@@ -35,6 +35,12 @@ impl Estimate {
         Self { value, interval: half_width.map(|half_width| (value - half_width, value + half_width)) }
     }
 
+    /// The value, and half the width of its interval.
+    pub fn plus_minus(self) -> String {
+        let half_width = self.interval.map(|(_, high)| format!(" ± {:.2}", high - self.value));
+        format!("{:.2}{}", self.value, half_width.unwrap_or_default())
+    }
+
     pub fn negated(self) -> Self {
         Self { value: -self.value, interval: self.interval.map(|(low, high)| (-high, -low)) }
     }
@@ -59,10 +65,16 @@ pub fn holm(p_values: &[Option<f64>]) -> Vec<Option<f64>> {
     let mut ranked: Vec<(usize, f64)> =
         p_values.iter().enumerate().filter_map(|(index, p)| Some((index, (*p)?))).collect();
     ranked.sort_by(|a, b| a.1.total_cmp(&b.1));
-    let (mut adjusted, mut highest) = (vec![None; p_values.len()], 0.0_f64);
+    let mut adjusted = vec![None; p_values.len()];
+    let mut highest = 0.0_f64;
     for (rank, &(index, p)) in ranked.iter().enumerate() {
         highest = highest.max(p * (ranked.len() - rank) as f64).min(1.0);
         adjusted[index] = Some(highest);
     }
     adjusted
+}
+
+/// The mean of `values`, or `None` if there are none.
+pub fn mean(values: impl IntoIterator<Item = f64>) -> Option<f64> {
+    Some(values.mean()).filter(|mean| !mean.is_nan())
 }

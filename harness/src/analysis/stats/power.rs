@@ -19,8 +19,10 @@ pub fn pairs_needed(effect_size: f64) -> Option<u64> {
 /// The chance that |Z + δ| > t·S, where S² is χ² over its freedom, by the midpoint rule over S.
 fn power(effect_size: f64, pairs: f64) -> Option<f64> {
     const STEPS: u32 = 400;
-    let (freedom, shift) = (pairs - 1.0, effect_size * pairs.sqrt());
-    let (critical, reach) = (critical_t(freedom)?, 8.0 / (2.0 * freedom).sqrt());
+    let freedom = pairs - 1.0;
+    let shift = effect_size * pairs.sqrt();
+    let critical = critical_t(freedom)?;
+    let reach = 8.0 / (2.0 * freedom).sqrt();
     let (low, high) = ((1.0 - reach).max(0.0), 1.0 + reach);
     let above = |z: f64| erfc(z / 2_f64.sqrt()) / 2.0;
     let (mut chance, mut total) = (0.0, 0.0);

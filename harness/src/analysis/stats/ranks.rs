@@ -7,7 +7,9 @@ use statrs::function::erf::erfc;
 fn ranks(values: &[f64]) -> (Vec<f64>, f64) {
     let mut order: Vec<usize> = (0..values.len()).collect();
     order.sort_by(|&a, &b| values[a].total_cmp(&values[b]));
-    let (mut ranks, mut ties, mut below) = (vec![0.0; values.len()], 0.0, 0.0);
+    let mut ranks = vec![0.0; values.len()];
+    let mut ties = 0.0;
+    let mut below = 0.0;
     for equals in order.chunk_by(|&a, &b| values[a] == values[b]) {
         let count = equals.len() as f64;
         equals.iter().for_each(|&index| ranks[index] = below + (count + 1.0) / 2.0);
@@ -55,7 +57,8 @@ impl RankedGroups {
     /// `None` unless there are two groups, none is empty, and some values differ.
     pub fn of(groups: &[Vec<f64>]) -> Option<Self> {
         let (ranks, ties) = ranks(&groups.concat());
-        let (n, mut ranks) = (ranks.len() as f64, ranks.into_iter());
+        let n = ranks.len() as f64;
+        let mut ranks = ranks.into_iter();
         let variance = (n.powi(3) - n - ties) / (12.0 * (n - 1.0));
         let can_test = groups.len() > 1 && groups.iter().all(|group| !group.is_empty()) && variance > 0.0;
         let ranked =

@@ -42,11 +42,11 @@ fn paired_tests_equal_scipys() {
 #[test]
 fn what_cannot_be_tested_gets_no_p() {
     assert_eq!(Paired::of(&[]), None);
-    for differences in [&[0.7][..], &[0.0, 0.0, 0.0]] {
+    for differences in [&[0.7][..], &[0.0, 0.0, 0.0], &[0.5, 0.5]] {
         let paired = Paired::of(differences).unwrap();
         assert_eq!([paired.p, paired.p_wilcoxon, paired.effect_size()], [None; 3]);
+        assert_eq!(paired.difference.interval, None);
     }
-    assert_eq!(Paired::of(&[0.5, 0.5]).unwrap().p, Some(0.0));
     assert_eq!(holm(&[Some(0.02), None, Some(0.5)]), [Some(0.04), None, Some(0.5)]);
     assert_eq!(adjusted_difference(&[1.0, 2.0, 3.0], &[4.0; 3]), None);
     assert_eq!(pairs_needed(0.0), None);
@@ -56,7 +56,7 @@ fn what_cannot_be_tested_gets_no_p() {
 fn holm_adjustment_power_and_kappa_equal_statsmodels() {
     for case in cases("holm") {
         let adjusted = holm(&numbers(&case["p"]).into_iter().map(Some).collect::<Vec<_>>());
-        assert!(adjusted.iter().zip(numbers(&case["adjusted"])).all(|(a, b)| (a.unwrap() - b).abs() < 1e-12));
+        assert!(adjusted.iter().zip(numbers(&case["adjusted"])).all(|(a, b)| (a.unwrap() - b).abs() <= 1e-12 * b));
     }
     for case in cases("adjusted") {
         let estimate = adjusted_difference(&numbers(&case["differences"]), &numbers(&case["covariate"])).unwrap();

@@ -1,17 +1,19 @@
 //! Before play: the plot, the NPCs' profiles, the hidden scenario and the prologue.
 
 use divlab_llm::{Address, Message};
-use serde_json::json;
+use itertools::Itertools;
+use serde::Deserialize;
+use serde_json::{Value, json};
 
-use super::{Plan, Premise};
-use crate::scenarios::desk::{Asked, Office, all, items, list, text};
-use crate::study::object;
+use super::config::Premise;
+use super::scenario::Trpg;
+use crate::models::schema::{list, object};
+use crate::scenarios::stories::agent::{AgentContext, Asked, Form, Text, all, typed};
 
 /// The paper gives each NPC its own, so that they differ.
 const NPC_TEMPERATURES: [f64; 3] = [0.3, 0.5, 0.7];
-const PROFILE: [&str; 5] = ["gender", "age", "speech_style", "occupation", "personality"];
 
-pub(super) struct Story {
+pub(super) struct Preparation {
     pub plot: String,
     /// The writer's history.
     pub writing: Vec<Message>,
@@ -28,58 +30,86 @@ pub(super) struct Npc {
     pub temperature: Option<f64>,
 }
 
-impl Story {
-    pub async fn write(plan: &Plan, office: Office<'_>, address: &Address, premise: &Premise) -> Asked<Self> {
-        let Premise { place, era, keyword } = premise;
-        let (writer, character) = (office.desk(&plan.speaker, address, "writer"), plan.character.to_string());
-        let (sentence, title) = (plan.speaker.sentence(), plan.speaker.title());
-        let size = plan.rules.length.div_ceil(200) as u32;
+#[derive(Deserialize)]
+struct Plot {
+    plot: Text,
+    npcs: Vec<Outline>,
+}
 
-        let length = plan.rules.length.to_string();
+#[derive(Deserialize)]
+struct Outline {
+    name: Text,
+    personality: Text,
+    function: Text,
+}
+
+#[derive(Deserialize)]
+struct Profile {
+    gender: Text,
+    age: Text,
+    speech_style: Text,
+    occupation: Text,
+    personality: Text,
+}
+
+#[derive(Deserialize)]
+struct Opening {
+    scenario: Text,
+    prologue: Text,
+}
+
+impl Preparation {
+    pub async fn write(trpg: &Trpg, context: AgentContext<'_>, address: &Address, premise: &Premise) -> Asked<Self> {
+        let Premise { place, era, keyword } = premise;
+        let speaker = &trpg.cast.agents;
+        let character = trpg.character.to_string();
+        let (sentence, title) = (speaker.sentence(), speaker.title());
+        let size = trpg.rules.length.div_ceil(200) as u32;
+
+        let writer = context.agent(speaker, address, "writer");
+        let length = trpg.rules.length.to_string();
         let values =
             [("place", &**place), ("era", era), ("keyword", keyword), ("character", &character), ("length", &length)];
-        let mut writing = vec![Message::user(office.prompt("plot", &values))];
+        let request = Message::user(context.prompt("plot", &values));
         let outline = object(json!({"name": title, "personality": sentence, "function": sentence}));
-        let reply = writer
-            .ask("plot", writing.clone(), json!({"plot": writer.passage(3), "npcs": list(outline, 3)}), 2 * size + 6)
-            .await?;
-        writing.push(Message::assistant(reply.to_string()));
+        let form = Form::new("plot", json!({"plot": writer.passage(3), "npcs": list(outline, 3)}), 2 * size + 6);
+        let reply: Value = writer.ask(vec![request.clone()], form).await?;
+        let Plot { plot: Text(plot), npcs: outlines } = typed(&reply)?;
 
         let mut names: Vec<String> = Vec::new();
-        for npc in items(&reply["npcs"]) {
-            let name = text(&npc["name"]);
-            names.push(if names.contains(&name) { format!("{name} {}", names.len() + 1) } else { name });
+        for Outline { name: Text(name), .. } in &outlines {
+            names.push(if names.contains(name) { format!("{name} {}", names.len() + 1) } else { name.clone() });
         }
-        let flesh_out = async |index: usize| {
-            let (name, npc) = (&names[index], &reply["npcs"][index]);
-            let outline = format!("{name}: {} {}", text(&npc["personality"]), text(&npc["function"]));
-            let mut desk = office.desk(&plan.speaker, address, &format!("npc {}", index + 1));
-            let temperature = plan.speaker.sampling.temperature.map(|_| NPC_TEMPERATURES[index]);
-            desk.speaker.sampling.temperature = temperature;
-            let prompt = office.prompt("profile", &[("place", place), ("era", era), ("outline", &outline)]);
-            let fields = json!({"gender": title, "age": {"type": "string"}, "speech_style": sentence, "occupation": title, "personality": sentence});
-            let reply = desk.ask("profile", vec![Message::user(prompt)], fields, size + 3).await?;
-            let details = PROFILE.map(|field| format!("{}: {}", field.replace('_', " "), text(&reply[field])));
-            Ok(Npc { name: name.clone(), profile: format!("{outline}\n{}", details.join("\n")), outline, temperature })
+        let write_profile = async |(index, name): (usize, String)| {
+            let outline = format!("{name}: {} {}", outlines[index].personality, outlines[index].function);
+            let mut agent = context.agent(speaker, address, &format!("npc {}", index + 1));
+            let temperature = speaker.sampling.temperature.map(|_| NPC_TEMPERATURES[index]);
+            agent.speaker.sampling.temperature = temperature;
+            let prompt = context.prompt("profile", &[("place", place), ("era", era), ("outline", &outline)]);
+            let fields = json!({
+                "gender": title, "age": {"type": "string"}, "speech_style": sentence, "occupation": title,
+                "personality": sentence,
+            });
+            let Profile { gender, age, speech_style, occupation, personality } =
+                agent.ask(vec![Message::user(prompt)], Form::new("profile", fields, size + 3)).await?;
+            let profile = format!(
+                "{outline}\ngender: {gender}\nage: {age}\nspeech style: {speech_style}\noccupation: {occupation}\n\
+                 personality: {personality}"
+            );
+            Ok(Npc { name, outline, profile, temperature })
         };
-        let mut story = Self {
-            plot: text(&reply["plot"]),
-            writing,
-            npcs: all((0..3).map(flesh_out)).await?,
-            scenario: String::new(),
-            prologue: String::new(),
-        };
+        let npcs = all(names.into_iter().enumerate().map(write_profile)).await?;
 
-        let master = office.desk(&plan.speaker, address, "gm");
+        let master = context.agent(speaker, address, "gm");
         let prompt =
-            office.prompt("scenario", &[("plot", &story.plot), ("npcs", &story.outlines()), ("character", &character)]);
+            context.prompt("scenario", &[("plot", &plot), ("npcs", &list_outlines(&npcs)), ("character", &character)]);
         let fields = json!({"scenario": master.passage(3), "prologue": master.passage(2)});
-        let reply = master.ask("scenario", vec![Message::user(prompt)], fields, 4 * size + 4).await?;
-        (story.scenario, story.prologue) = (text(&reply["scenario"]), text(&reply["prologue"]));
-        Ok(story)
+        let Opening { scenario: Text(scenario), prologue: Text(prologue) } =
+            master.ask(vec![Message::user(prompt)], Form::new("scenario", fields, 4 * size + 4)).await?;
+        Ok(Self { plot, writing: vec![request, Message::assistant(reply.to_string())], npcs, scenario, prologue })
     }
+}
 
-    pub fn outlines(&self) -> String {
-        self.npcs.iter().map(|npc| format!("- {}", npc.outline)).collect::<Vec<_>>().join("\n")
-    }
+pub(super) fn list_outlines(npcs: &[Npc]) -> String {
+    npcs.iter().map(|npc| format!("- {}", npc.outline)).join("\n")
 }

@@ -1,157 +1,155 @@
 //! Day after day, the talk with the visitor, and what each condition brings to it.
 
 use divlab_llm::Message;
+use itertools::Itertools;
 use serde_json::json;
 
-use super::resident::{Resident, importance};
-use super::{Condition, Day, Plan, day};
-use crate::scenarios::desk::{Asked, Desk, all, text};
-use crate::scenarios::script::{Line, Script};
+use super::config::Condition;
+use super::day;
+use super::life::Day;
+use super::replies::{Afterthoughts, DayStory, Situation, importance};
+use super::resident::Resident;
+use super::scenario::Village;
+use crate::analysis::report::Line;
+use crate::scenarios::stories::agent::{Agent, Asked, Form, Said, Text, all, saying};
+use crate::scenarios::stories::script::Script;
 
-/// Memories are retrieved for so many of the latest utterances.
+/// Memories are retrieved for this many of the latest utterances.
 const QUERY_UTTERANCES: usize = 4;
 
 pub(super) struct Visit<'a> {
-    pub plan: &'a Plan,
+    pub village: &'a Village,
     pub condition: Condition,
     /// The first is the companion.
     pub residents: Vec<Resident<'a>>,
-    pub visitor: Desk<'a>,
+    pub visitor: Agent<'a>,
     pub script: Script<'a>,
     pub days: Vec<Day>,
 }
 
+/// What the companion brings to an evening's talk.
+#[derive(Default)]
+struct Background {
+    /// It goes into the companion's prompt.
+    description: String,
+    events: Vec<String>,
+}
+
 impl Visit<'_> {
     pub async fn days(&mut self) -> Asked<()> {
+        let language = self.visitor.context.language;
         let mut yesterday = String::new();
-        for day in 1..=self.plan.days {
-            let (hours, language) = (self.plan.rules.hours(day), self.visitor.office.language);
+        for day in 1..=self.village.days {
             self.script.tell(Line::Heading { text: language.pick(format!("Day {day}"), format!("{day}日目")) });
-            let (context, events) = match self.condition {
+            let Background { description, events } = match self.condition {
                 Condition::Village => self.lived(day).await?,
-                Condition::Static => Default::default(),
+                Condition::Static => Background::default(),
                 Condition::Story => self.story(day, &yesterday).await?,
             };
-            let (dialogue, replies) = self.talk(day, &context).await?;
+            let (dialogue, replies) = self.talk(day, &description).await?;
             if self.condition == Condition::Village {
-                self.remember(&dialogue, hours.end).await?;
-                all(self.residents.iter_mut().map(|resident| resident.sleep(day, hours.end))).await?;
+                let now = self.village.rules.hours(day).end;
+                self.remember(&dialogue, now).await?;
+                all(self.residents.iter_mut().map(|resident| resident.sleep(day, now))).await?;
                 self.script.hide("Now keen on", &self.residents[0].profile.enthusiasm);
             }
-            yesterday = format!(
-                "{} {context}\n{dialogue}",
-                language.pick("The day before, and that evening's talk:", "前日の物語と、その夕方の会話:")
-            );
+            let lead = language.pick("The day before, and that evening's talk:", "前日の物語と、その夕方の会話:");
+            yesterday = format!("{lead} {description}\n{dialogue}");
             self.days.push(Day { events, replies });
         }
         Ok(())
     }
 
-    /// The companion's description of its situation, and the day's events.
-    async fn lived(&mut self, day: usize) -> Asked<(String, Vec<String>)> {
-        day::live(self.plan, &mut self.residents, day).await?;
+    /// The residents live through the day, and the companion describes its situation.
+    async fn lived(&mut self, day: usize) -> Asked<Background> {
+        day::live(self.village, &mut self.residents, day).await?;
         let companion = &self.residents[0];
         self.script.lines.extend(companion.timeline.iter().cloned());
-        let reply = companion
-            .ask(
-                "situation",
-                &[("history", &companion.history(usize::MAX))],
-                json!({"situation": companion.desk.passage(2)}),
-                3,
-            )
-            .await?;
-        let today =
-            companion.stream.memories.iter().filter(|memory| memory.created >= self.plan.rules.hours(day).start);
-        let events = today
-            .filter(|memory| ["action", "perception", "conversation"].contains(&memory.kind))
-            .map(|memory| memory.text.clone());
-        self.script.hide("Situation", &text(&reply["situation"]));
-        Ok((format!("{} {}", text(&reply["situation"]), companion.state()), events.collect()))
+        let form = Form::new("situation", json!({"situation": companion.agent.passage(2)}), 3);
+        let Situation { situation } = companion.ask(&[("history", &companion.history(usize::MAX))], form).await?;
+        self.script.hide("Situation", &situation.0);
+
+        let morning = self.village.rules.hours(day).start;
+        let today = companion.stream.memories.iter().filter(|memory| memory.created >= morning);
+        let events = today.filter(|memory| ["action", "perception", "conversation"].contains(&memory.kind));
+        let events = events.map(|memory| memory.text.clone()).collect();
+        Ok(Background { description: format!("{situation} {}", companion.state()), events })
     }
 
-    async fn story(&mut self, day: usize, yesterday: &str) -> Asked<(String, Vec<String>)> {
-        let (world, desk) = (&self.plan.world, &self.residents[0].desk);
-        let profiles =
-            world.residents.iter().map(|profile| profile.describe(desk.office.language)).collect::<Vec<_>>().join("\n");
+    /// The day is written as a story, whose sentences stand for its events.
+    async fn story(&mut self, day: usize, yesterday: &str) -> Asked<Background> {
+        let world = &self.village.world;
+        let agent = &self.residents[0].agent;
         let values = [
             ("setting", &*world.setting),
-            ("profiles", &profiles),
+            ("profiles", &world.residents.iter().map(|profile| profile.describe(agent.context.language)).join("\n")),
             ("yesterday", yesterday),
             ("day", &day.to_string()),
             ("name", &world.residents[0].name),
         ];
-        let reply = desk
-            .ask(
-                "story",
-                vec![Message::user(desk.office.prompt("story", &values))],
-                json!({"story": desk.passage(4)}),
-                8,
-            )
-            .await?;
-        let story = text(&reply["story"]);
+        let messages = vec![Message::user(agent.context.prompt("story", &values))];
+        let form = Form::new("story", json!({"story": agent.passage(4)}), 8);
+        let DayStory { story: Text(story) } = agent.ask(messages, form).await?;
         self.script.hide("Story", &story);
-        let sentences = story
-            .split_inclusive(['.', '!', '?', '。', '！', '？'])
-            .map(str::trim)
-            .filter(|sentence| sentence.chars().count() > 3);
-        let sentences = sentences.map(str::to_owned).collect();
-        Ok((story, sentences))
+        let sentences = story.split_inclusive(['.', '!', '?', '。', '！', '？']).map(str::trim);
+        let events = sentences.filter(|sentence| sentence.chars().count() > 3).map(str::to_owned).collect();
+        Ok(Background { description: story, events })
     }
 
     /// The visitor starts. Returns the dialogue, and the companion's part of it.
-    async fn talk(&mut self, day: usize, context: &str) -> Asked<(String, Vec<String>)> {
-        let (office, now, today) = (self.visitor.office, self.plan.rules.hours(day).end, day.to_string());
-        let (visitor, companion) = (office.language.pick("Visitor", "訪問者"), &mut self.residents[0]);
-        let name = companion.profile.name.clone();
-        let (mut dialogue, mut replies) = (Vec::new(), Vec::new());
-        for _ in 0..self.plan.rules.evening_turns {
-            let said = if self.script.has_person() {
-                self.script.listen(&self.visitor, visitor, |_| true)?
-            } else {
-                let values = [
-                    ("name", &*name),
-                    ("age", &companion.profile.age.to_string()),
-                    ("dialogue", &self.script.told()),
-                    ("day", &today),
-                ];
-                let messages = vec![Message::user(office.prompt("visitor", &values))];
-                let said = text(
-                    &self.visitor.ask("visitor", messages, json!({"say": self.visitor.passage(1)}), 1).await?["say"],
-                );
-                self.script.say(visitor, &said);
-                said
-            };
-            dialogue.push(format!("{visitor}: {said}"));
-
-            let mut context = context.to_owned();
+    async fn talk(&mut self, day: usize, background: &str) -> Asked<(String, Vec<String>)> {
+        let language = self.visitor.context.language;
+        let visitor = language.pick("Visitor", "訪問者");
+        let mut dialogue = Vec::new();
+        let mut replies = Vec::new();
+        for _ in 0..self.village.rules.evening_turns {
+            dialogue.push(format!("{visitor}: {}", self.visitor_says(visitor, day).await?));
+            let companion = &mut self.residents[0];
+            let mut context = background.to_owned();
             if self.condition == Condition::Village {
-                let memories =
-                    companion.recall(&dialogue[dialogue.len().saturating_sub(QUERY_UTTERANCES)..].join("\n"), now)?;
-                context += &format!("\n{}\n{memories}", office.language.pick("You remember:", "覚えていること:"));
+                let query = dialogue[dialogue.len().saturating_sub(QUERY_UTTERANCES)..].join("\n");
+                let memories = companion.recall(&query, self.village.rules.hours(day).end)?;
+                context += &format!("\n{}\n{memories}", language.pick("You remember:", "覚えていること:"));
             }
-            let values = [("day", &*today), ("context", &context), ("dialogue", &dialogue.join("\n"))];
-            let reply =
-                text(&companion.ask("evening", &values, json!({"say": companion.desk.passage(1)}), 2).await?["say"]);
-            self.script.say(&name, &reply);
-            dialogue.push(format!("{name}: {reply}"));
+            let values = [("day", &*day.to_string()), ("context", &context), ("dialogue", &dialogue.join("\n"))];
+            let Said { say: Text(reply) } = companion.ask(&values, saying("evening", &companion.agent, 2)).await?;
+            self.script.say(&companion.profile.name, &reply);
+            dialogue.push(format!("{}: {reply}", companion.profile.name));
             replies.push(reply);
         }
         Ok((dialogue.join("\n"), replies))
     }
 
-    /// Three memories, of which the last two link to the first.
+    async fn visitor_says(&mut self, visitor: &str, day: usize) -> Asked<String> {
+        if self.script.has_person() {
+            return self.script.listen(&self.visitor, visitor, |_| true);
+        }
+        let companion = &self.residents[0].profile;
+        let values = [
+            ("name", &*companion.name),
+            ("age", &companion.age.to_string()),
+            ("dialogue", &self.script.told()),
+            ("day", &day.to_string()),
+        ];
+        let messages = vec![Message::user(self.visitor.context.prompt("visitor", &values))];
+        let Said { say: Text(said) } = self.visitor.ask(messages, saying("visitor", &self.visitor, 1)).await?;
+        self.script.say(visitor, &said);
+        Ok(said)
+    }
+
+    /// The talk becomes three memories, of which the last two link to the first.
     async fn remember(&mut self, dialogue: &str, now: usize) -> Asked<()> {
         let companion = &mut self.residents[0];
-        let sentence = companion.desk.passage(1);
+        let sentence = companion.agent.passage(1);
         let fields =
             json!({"summary": sentence, "planning": sentence, "feelings": sentence, "importance": importance()});
-        let reply = companion.ask("afterwards", &[("dialogue", dialogue)], fields, 4).await?;
-        let mut summary = None;
-        for kind in ["summary", "planning", "feelings"] {
-            let place =
-                companion.stream.add(kind, text(&reply[kind]), reply["importance"].as_u64().unwrap_or(1), now, summary);
-            summary.get_or_insert(place);
-            self.script.hide(&format!("Remembered: {kind}"), &text(&reply[kind]));
+        let Afterthoughts { summary, planning, feelings, importance } =
+            companion.ask(&[("dialogue", dialogue)], Form::new("afterwards", fields, 4)).await?;
+        let mut first = None;
+        for (kind, Text(text)) in [("summary", summary), ("planning", planning), ("feelings", feelings)] {
+            self.script.hide(&format!("Remembered: {kind}"), &text);
+            let place = companion.stream.add(kind, text, importance, now, first);
+            first.get_or_insert(place);
         }
         Ok(())
     }

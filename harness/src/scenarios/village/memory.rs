@@ -1,11 +1,11 @@
 //! A resident's memory stream, retrieved as in Park et al.'s *Generative Agents* (2023).
 
-use divlab_llm::AskError;
+use itertools::Itertools;
 use serde_json::json;
 
-use crate::scenarios::desk::{Asked, Desk, items};
+use crate::scenarios::stories::agent::{Agent, Asked, typed};
 
-/// Of recency, for each hour since a memory was last retrieved.
+/// What is left of a memory's recency after each hour since it was last retrieved.
 const DECAY: f64 = 0.995;
 
 /// The cosine of each text to a query, or `None` if there is no embedder to ask.
@@ -44,7 +44,7 @@ impl Stream {
     /// the journal keeps it.
     pub fn retrieve(
         &mut self,
-        desk: &Desk,
+        agent: &Agent,
         relevance: Relevance,
         query: &str,
         count: usize,
@@ -52,31 +52,27 @@ impl Stream {
     ) -> Asked<Vec<usize>> {
         let mut chosen: Vec<usize> = (0..self.memories.len()).collect();
         if chosen.len() > count {
-            let noted = desk.once("retrieval", || {
+            let noted = agent.once("retrieval", || {
                 let texts: Vec<&str> = self.memories.iter().map(|memory| memory.text.as_str()).collect();
                 let hours = self.memories.iter().map(|memory| (now - memory.accessed) as f64 / 60.0).collect();
                 let importance = self.memories.iter().map(|memory| memory.importance as f64).collect();
-                let scores = scores(hours, relevance(query, &texts).ok_or(AskError::Unanswered)?, importance);
+                let scores = scores(hours, relevance(query, &texts)?, importance);
                 chosen.sort_by(|&a, &b| scores[b].total_cmp(&scores[a]).then(b.cmp(&a)));
-                Ok(json!(chosen[..count]))
+                Some(json!(chosen[..count]))
             })?;
-            chosen = items(&noted)
-                .filter_map(|place| Some(place.as_u64()? as usize))
-                .filter(|&place| place < self.memories.len())
-                .collect();
+            chosen = typed(&noted)?;
+            chosen.retain(|&place| place < self.memories.len());
             chosen.sort_unstable();
         }
-        chosen.iter().for_each(|&place| self.memories[place].accessed = now);
+        for &place in &chosen {
+            self.memories[place].accessed = now;
+        }
         Ok(chosen)
     }
 
     /// One on each line, numbered from 1.
     pub fn list(&self, places: impl IntoIterator<Item = usize>) -> String {
-        (1..)
-            .zip(places)
-            .map(|(number, place)| format!("{number}. {}", self.memories[place].text))
-            .collect::<Vec<_>>()
-            .join("\n")
+        (1..).zip(places).map(|(number, place)| format!("{number}. {}", self.memories[place].text)).join("\n")
     }
 }
 
@@ -86,9 +82,9 @@ fn scores(hours: Vec<f64>, relevance: Vec<f64>, importance: Vec<f64>) -> Vec<f64
     for values in [hours.into_iter().map(|hours| DECAY.powf(hours)).collect(), relevance, importance] {
         let (low, high) =
             values.iter().fold((f64::MAX, f64::MIN), |(low, high), &value| (low.min(value), high.max(value)));
-        sums.iter_mut()
-            .zip(values)
-            .for_each(|(sum, value)| *sum += if high > low { (value - low) / (high - low) } else { 0.5 });
+        for (sum, value) in sums.iter_mut().zip(values) {
+            *sum += if high > low { (value - low) / (high - low) } else { 0.5 };
+        }
     }
     sums
 }

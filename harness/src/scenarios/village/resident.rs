@@ -3,13 +3,20 @@
 use std::collections::VecDeque;
 
 use divlab_llm::Message;
-use serde_json::{Value, json};
+use itertools::Itertools;
+use serde::de::DeserializeOwned;
+use serde_json::json;
 
+use super::clock;
 use super::memory::{Relevance, Stream};
-use super::{Plan, Profile, clock};
-use crate::scenarios::desk::{Asked, Desk, items, list, one_of, text};
-use crate::scenarios::script::Line;
-use crate::study::object;
+use super::replies::{
+    Block, Change, Effort, Feeling, Insight, Insights, Plans, Questions, Schedule, Steps, importance,
+};
+use super::scenario::Village;
+use super::world::Profile;
+use crate::analysis::report::Line;
+use crate::models::schema::{list, object, one_of};
+use crate::scenarios::stories::agent::{Agent, Asked, Form, Text};
 
 const PLAN_IMPORTANCE: u64 = 5;
 const DAY_PLANS: usize = 5;
@@ -28,21 +35,21 @@ const EMOTIONS: [(&str, &str); 8] = [
 ];
 
 pub(super) struct Resident<'a> {
-    plan: &'a Plan,
+    village: &'a Village,
     relevance: Relevance<'a>,
-    pub desk: Desk<'a>,
+    pub agent: Agent<'a>,
     pub profile: Profile,
     pub stream: Stream,
     stamina: f64,
     emotion: String,
     plans: String,
-    /// An activity and its place, for each block of the day that has yet to begin.
-    schedule: VecDeque<(String, String)>,
+    /// The blocks of the day that have yet to begin.
+    schedule: VecDeque<Block>,
     /// What is left of this block: each action, and its minutes.
     actions: VecDeque<(String, usize)>,
     pub place: String,
     pub doing: Option<Doing>,
-    /// Today's.
+    /// What the resident has done and said on the current day.
     pub timeline: Vec<Line>,
 }
 
@@ -54,51 +61,42 @@ pub(super) struct Doing {
     stamina_a_minute: f64,
 }
 
-pub(super) fn importance() -> Value {
-    one_of("integer", (1..=10).rev())
-}
-
 impl<'a> Resident<'a> {
-    pub fn new(plan: &'a Plan, desk: Desk<'a>, profile: &Profile, relevance: Relevance<'a>) -> Self {
-        let (stream, emotion, plans, schedule, actions, place, timeline) = Default::default();
+    pub fn new(village: &'a Village, agent: Agent<'a>, profile: &Profile, relevance: Relevance<'a>) -> Self {
         Self {
-            plan,
+            village,
             relevance,
-            desk,
+            agent,
             profile: profile.clone(),
-            stream,
+            stream: Stream::default(),
             stamina: 100.0,
-            emotion,
-            plans,
-            schedule,
-            actions,
-            place,
+            emotion: String::new(),
+            plans: String::new(),
+            schedule: VecDeque::new(),
+            actions: VecDeque::new(),
+            place: String::new(),
             doing: None,
-            timeline,
+            timeline: Vec::new(),
         }
     }
 
-    /// Asks as this resident, with the prompt file `step`.
-    pub async fn ask(&self, step: &str, values: &[(&str, &str)], fields: Value, size: u32) -> Asked<Value> {
-        let office = self.desk.office;
-        let system = office.prompt(
-            "resident",
-            &[("profile", &self.profile.describe(office.language)), ("setting", &self.plan.world.setting)],
-        );
-        self.desk
-            .ask(step, vec![Message::system(system), Message::user(office.prompt(step, values))], fields, size)
-            .await
+    /// Asks as this resident. The prompt is the file that is named after the form's step, filled in with `values`.
+    pub async fn ask<T: DeserializeOwned>(&self, values: &[(&str, &str)], form: Form) -> Asked<T> {
+        let context = self.agent.context;
+        let profile = self.profile.describe(context.language);
+        let system = context.prompt("resident", &[("profile", &profile), ("setting", &self.village.world.setting)]);
+        self.agent.ask(vec![Message::system(system), Message::user(context.prompt(form.step, values))], form).await
     }
 
     /// The memories for `query`, as a list.
     pub fn recall(&mut self, query: &str, now: usize) -> Asked<String> {
-        let places = self.stream.retrieve(&self.desk, self.relevance, query, self.plan.rules.memories, now)?;
+        let places = self.retrieve(query, now)?;
         Ok(self.stream.list(places))
     }
 
     pub fn state(&self) -> String {
         let (stamina, emotion) = (self.stamina.round(), &self.emotion);
-        self.desk.office.language.pick(
+        self.agent.context.language.pick(
             format!("Your stamina is {stamina}%, and you feel {emotion}."),
             format!("体力は{stamina}%、気分は「{emotion}」です。"),
         )
@@ -115,65 +113,50 @@ impl<'a> Resident<'a> {
     }
 
     pub async fn wake(&mut self, day: usize, now: usize) -> Asked<()> {
-        let language = self.desk.office.language;
-        (self.stamina, self.emotion, self.timeline) =
-            (100.0, language.pick(EMOTIONS[0].0, EMOTIONS[0].1).to_owned(), Vec::new());
+        let language = self.agent.context.language;
+        self.stamina = 100.0;
+        self.emotion = language.pick(EMOTIONS[0].0, EMOTIONS[0].1).to_owned();
+        self.timeline.clear();
+
         let query = language.pick("plans and promises for today", "今日の予定と約束");
-        let mut places = self.stream.retrieve(&self.desk, self.relevance, query, self.plan.rules.memories, now)?;
+        let mut places = self.retrieve(query, now)?;
         // Last evening's promises must not hang on the luck of retrieval.
-        places.extend(
-            self.stream
-                .memories
-                .iter()
-                .rposition(|memory| memory.kind == "planning")
-                .filter(|place| !places.contains(place)),
-        );
+        let promises = self.stream.memories.iter().rposition(|memory| memory.kind == "planning");
+        places.extend(promises.filter(|place| !places.contains(place)));
         let values =
             [("day", &*day.to_string()), ("memories", &self.stream.list(places)), ("count", &DAY_PLANS.to_string())];
-        let reply =
-            self.ask("day", &values, json!({"plans": list(self.desk.passage(1), DAY_PLANS)}), DAY_PLANS as u32).await?;
-        self.plans = items(&reply["plans"]).map(|plan| format!("- {}", text(plan))).collect::<Vec<_>>().join("\n");
-        let memory = format!(
-            "{} {}",
-            language.pick(format!("My plan for day {day}:"), format!("{day}日目の予定:")),
-            text(&reply["plans"])
-        );
-        self.stream.add("plan", memory, PLAN_IMPORTANCE, now, None);
+        let Plans { plans } = self.ask(&values, self.listing("day", "plans", DAY_PLANS)).await?;
+        self.plans = plans.iter().map(|plan| format!("- {plan}")).join("\n");
+        let lead = language.pick(format!("My plan for day {day}:"), format!("{day}日目の予定:"));
+        self.stream.add("plan", format!("{lead} {}", plans.iter().join(" ")), PLAN_IMPORTANCE, now, None);
         self.schedule_from(now, "").await
     }
 
     /// Plans the blocks that begin at `start` or later. `news` is what has happened to change the old plan.
     pub async fn schedule_from(&mut self, start: usize, news: &str) -> Asked<()> {
-        let (world, starts) = (&self.plan.world, self.plan.rules.blocks(start / clock::DAY + 1));
+        let places = &self.village.world.places;
+        let starts = self.village.rules.blocks(start / clock::DAY + 1);
         let times: Vec<String> = starts.filter(|&block| block >= start).map(clock::time).collect();
         if times.is_empty() {
             return Ok(());
         }
-        let old =
-            times.iter().zip(&self.schedule).map(|(time, (activity, place))| format!("\n{time} {activity} ({place})"));
-        let places = world
-            .places
-            .iter()
-            .map(|place| format!("- {}: {}", place.name, place.about))
-            .collect::<Vec<_>>()
-            .join("\n");
+        let old_blocks = times.iter().zip(&self.schedule);
+        let old_blocks = old_blocks.map(|(time, Block { activity, place })| format!("\n{time} {activity} ({place})"));
         let values = [
-            ("plans", &*(self.plans.clone() + &old.collect::<String>())),
+            ("plans", &*(self.plans.clone() + &old_blocks.collect::<String>())),
             ("news", news),
-            ("places", &places),
+            ("places", &places.iter().map(|place| format!("- {}: {}", place.name, place.about)).join("\n")),
             ("times", &times.join(", ")),
         ];
-        let block = object(
-            json!({"activity": self.desk.passage(1), "place": one_of("string", world.places.iter().map(|place| &*place.name))}),
-        );
-        let reply =
-            self.ask("hours", &values, json!({"schedule": list(block, times.len())}), times.len() as u32).await?;
-        self.schedule =
-            items(&reply["schedule"]).map(|block| (text(&block["activity"]), text(&block["place"]))).collect();
+        let place = one_of("string", places.iter().map(|place| &*place.name));
+        let block = object(json!({"activity": self.agent.passage(1), "place": place}));
+        let form = Form::new("hours", json!({"schedule": list(block, times.len())}), times.len() as u32);
+        let Schedule { schedule } = self.ask(&values, form).await?;
+        self.schedule = schedule.into();
         Ok(())
     }
 
-    /// Starts its next action, if it is free.
+    /// Starts the resident's next action, if the last one is over.
     pub async fn begin(&mut self, now: usize) -> Asked<()> {
         if self.doing.is_some() {
             return Ok(());
@@ -183,93 +166,78 @@ impl<'a> Resident<'a> {
         }
         let Some((action, minutes)) = self.actions.pop_front() else { return Ok(()) };
         let values = [("state", &*self.state()), ("minutes", &minutes.to_string()), ("action", &action)];
-        let reply = self
-            .ask(
-                "effort",
-                &values,
-                json!({"stamina": one_of("integer", STAMINA_CHANGES), "importance": importance()}),
-                1,
-            )
-            .await?;
-        let importance = reply["importance"].as_u64().unwrap_or(1);
+        let fields = json!({"stamina": one_of("integer", STAMINA_CHANGES), "importance": importance()});
+        let Effort { stamina, importance } = self.ask(&values, Form::new("effort", fields, 1)).await?;
         self.stream.add("action", format!("{action} ({})", self.place), importance, now, None);
-        let stamina_a_minute = reply["stamina"].as_f64().unwrap_or(0.0) / minutes as f64;
+        let stamina_a_minute = stamina / minutes as f64;
         self.doing = Some(Doing { action, importance, start: now, end: now + minutes, stamina_a_minute });
         Ok(())
     }
 
+    /// Turns the next block of the schedule into actions.
     async fn break_down(&mut self, now: usize) -> Asked<()> {
-        let Some((activity, place)) = self.schedule.pop_front() else { return Ok(()) };
-        let minutes = self.plan.rules.step_minutes;
-        let count = self.plan.rules.block_minutes / minutes;
-        let mut steps = vec![activity.clone()];
-        if count > 1 {
-            let values = [
-                ("time", &*clock::time(now)),
-                ("place", &place),
-                ("activity", &activity),
-                ("count", &count.to_string()),
-                ("minutes", &minutes.to_string()),
-            ];
-            let reply =
-                self.ask("minutes", &values, json!({"steps": list(self.desk.passage(1), count)}), count as u32).await?;
-            steps = items(&reply["steps"]).map(text).collect();
-        }
-        self.actions = steps.chunk_by(PartialEq::eq).map(|same| (same[0].clone(), same.len() * minutes)).collect();
+        let Some(Block { activity, place: Text(place) }) = self.schedule.pop_front() else { return Ok(()) };
+        let minutes = self.village.rules.step_minutes;
+        let count = self.village.rules.block_minutes / minutes;
+        let values = [
+            ("time", &*clock::time(now)),
+            ("place", &place),
+            ("activity", &activity.0),
+            ("count", &count.to_string()),
+            ("minutes", &minutes.to_string()),
+        ];
+        let Steps { steps } = match count {
+            1 => Steps { steps: vec![Text(activity.0.clone())] },
+            _ => self.ask(&values, self.listing("minutes", "steps", count)).await?,
+        };
+        let runs = steps.into_iter().map(|Text(step)| step).dedup_with_count();
+        self.actions = runs.map(|(steps, action)| (action, steps * minutes)).collect();
         self.place = place;
         Ok(())
     }
 
     /// Lives through the step that ends at `now`.
     pub async fn pass(&mut self, now: usize) -> Asked<()> {
-        let change =
-            self.doing.as_ref().map_or(0.0, |doing| doing.stamina_a_minute) * self.plan.rules.step_minutes as f64;
+        let rules = &self.village.rules;
+        let change = self.doing.as_ref().map_or(0.0, |doing| doing.stamina_a_minute) * rules.step_minutes as f64;
         self.stamina = (self.stamina + change).clamp(0.0, 100.0);
         if let Some(Doing { action, start, .. }) = self.doing.take_if(|doing| doing.end <= now) {
-            let (language, stamina) = (self.desk.office.language, self.stamina.round() as u8);
+            let language = self.agent.context.language;
+            let stamina = self.stamina.round() as u8;
             let values =
                 [("history", &*self.history(REMEMBERED_STEPS)), ("action", &action), ("stamina", &stamina.to_string())];
             let emotions = one_of("string", EMOTIONS.map(|(english, japanese)| language.pick(english, japanese)));
-            self.emotion = text(&self.ask("emotion", &values, json!({"emotion": emotions}), 1).await?["emotion"]);
-            self.timeline.push(Line::Step {
-                time: clock::time(start),
-                text: format!("{action} ({})", self.place),
-                stamina,
-                emotion: self.emotion.clone(),
-            });
+            let Feeling { emotion: Text(emotion) } =
+                self.ask(&values, Form::new("emotion", json!({"emotion": emotions}), 1)).await?;
+            self.emotion.clone_from(&emotion);
+            let text = format!("{action} ({})", self.place);
+            self.timeline.push(Line::Step { time: clock::time(start), text, stamina, emotion });
         }
-        if self.stream.unreflected >= self.plan.rules.reflect_at { self.reflect(now).await } else { Ok(()) }
+        if self.stream.unreflected >= rules.reflect_at { self.reflect(now).await } else { Ok(()) }
     }
 
     async fn reflect(&mut self, now: usize) -> Asked<()> {
-        let (known, count) = (self.stream.memories.len(), self.plan.rules.insights);
-        let latest =
-            self.stream.list(known.saturating_sub(REFLECTED_MEMORIES.min(10 * self.plan.rules.memories))..known);
-        let reply = self
-            .ask("questions", &[("memories", &latest)], json!({"questions": list(self.desk.passage(1), 3)}), 3)
-            .await?;
-        for question in items(&reply["questions"]).map(text) {
-            let places = self.stream.retrieve(&self.desk, self.relevance, &question, self.plan.rules.memories, now)?;
-            let insight = object(
-                json!({"text": self.desk.passage(1), "evidence": one_of("integer", 1..=places.len()), "importance": importance()}),
-            );
+        let rules = &self.village.rules;
+        let known = self.stream.memories.len();
+        let latest = self.stream.list(known.saturating_sub(REFLECTED_MEMORIES.min(10 * rules.memories))..known);
+        let Questions { questions } =
+            self.ask(&[("memories", &latest)], self.listing("questions", "questions", 3)).await?;
+        for Text(question) in questions {
+            let places = self.retrieve(&question, now)?;
             let values = [
                 ("memories", &*self.stream.list(places.clone())),
                 ("question", &question),
-                ("count", &count.to_string()),
+                ("count", &rules.insights.to_string()),
             ];
-            let reply =
-                self.ask("insights", &values, json!({"insights": list(insight, count)}), count as u32 + 1).await?;
-            for insight in items(&reply["insights"]) {
-                let evidence = insight["evidence"].as_u64().and_then(|number| places.get(number as usize - 1)).copied();
-                self.stream.add(
-                    "insight",
-                    text(&insight["text"]),
-                    insight["importance"].as_u64().unwrap_or(1),
-                    now,
-                    evidence,
-                );
-                self.timeline.push(Line::Hidden { label: "Insight".to_owned(), text: text(&insight["text"]) });
+            let evidence = one_of("integer", 1..=places.len());
+            let insight =
+                object(json!({"text": self.agent.passage(1), "evidence": evidence, "importance": importance()}));
+            let form =
+                Form::new("insights", json!({"insights": list(insight, rules.insights)}), rules.insights as u32 + 1);
+            let Insights { insights } = self.ask(&values, form).await?;
+            for Insight { text: Text(text), evidence, importance } in insights {
+                self.stream.add("insight", text.clone(), importance, now, places.get(evidence - 1).copied());
+                self.timeline.push(Line::Hidden { label: "Insight".to_owned(), text });
             }
         }
         self.stream.unreflected = 0;
@@ -277,11 +245,22 @@ impl<'a> Resident<'a> {
     }
 
     pub async fn sleep(&mut self, day: usize, now: usize) -> Asked<()> {
-        let memories = self.recall(self.desk.office.language.pick("what mattered today", "今日の大事な出来事"), now)?;
-        let fields = json!({"enthusiasm": self.desk.passage(1), "requirements": self.desk.passage(1)});
-        let reply = self.ask("night", &[("day", &day.to_string()), ("memories", &memories)], fields, 2).await?;
-        [self.profile.enthusiasm, self.profile.requirements] =
-            ["enthusiasm", "requirements"].map(|field| text(&reply[field]).trim_end_matches(['.', '。']).to_owned());
+        let query = self.agent.context.language.pick("what mattered today", "今日の大事な出来事");
+        let values = [("day", &*day.to_string()), ("memories", &self.recall(query, now)?)];
+        let fields = json!({"enthusiasm": self.agent.passage(1), "requirements": self.agent.passage(1)});
+        let Change { enthusiasm, requirements } = self.ask(&values, Form::new("night", fields, 2)).await?;
+        let without_full_stop = |Text(text)| text.trim_end_matches(['.', '。']).to_owned();
+        self.profile.enthusiasm = without_full_stop(enthusiasm);
+        self.profile.requirements = without_full_stop(requirements);
         Ok(())
+    }
+
+    fn retrieve(&mut self, query: &str, now: usize) -> Asked<Vec<usize>> {
+        self.stream.retrieve(&self.agent, self.relevance, query, self.village.rules.memories, now)
+    }
+
+    /// The form of a reply whose one `field` lists `count` sentences.
+    fn listing(&self, step: &'static str, field: &str, count: usize) -> Form {
+        Form::new(step, json!({field: list(self.agent.passage(1), count)}), count as u32)
     }
 }

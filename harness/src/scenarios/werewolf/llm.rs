@@ -2,34 +2,17 @@
 
 use divlab_llm::{Address, AskError, Message};
 use divlab_werewolf::{Action, Event, Request, Role, Seat, Speech, View};
-use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{Plan, words};
-use crate::scenarios::{Caller, Language};
-use crate::study::Speaker;
-
-#[derive(Debug, Clone)]
-pub struct LlmPlayer {
-    pub speaker: Speaker,
-    pub manner: Manner,
-}
-
-#[derive(Debug, Clone, Serialize)]
-pub struct Manner {
-    pub language: Language,
-    pub persona: String,
-    /// Whether it remembers an earlier day's talk only by its own summary.
-    pub summary: bool,
-    /// Whether it thinks in private before each action.
-    pub analyse: bool,
-}
+use super::tournament::{LlmPlayer, PlayerOptions, Tournament};
+use super::words;
+use crate::models::Models;
 
 /// One request to one player.
 struct Turn<'a> {
     player: &'a LlmPlayer,
-    plan: &'a Plan,
-    caller: &'a Caller<'a>,
+    tournament: &'a Tournament,
+    models: &'a Models,
     view: &'a View,
     address: Address,
 }
@@ -41,24 +24,24 @@ impl LlmPlayer {
         view: &View,
         request: Request,
         address: Address,
-        plan: &Plan,
-        caller: &Caller<'_>,
+        tournament: &Tournament,
+        models: &Models,
     ) -> Result<Action, AskError> {
         let address = address.with("model", self.speaker.name.as_str()).with("seat", view.seat.number());
-        Turn { player: self, plan, caller, view, address }.act(request).await
+        Turn { player: self, tournament, models, view, address }.act(request).await
     }
 }
 
 impl Turn<'_> {
     async fn act(&self, request: Request) -> Result<Action, AskError> {
-        let (view, Manner { language, analyse, .. }) = (self.view, &self.player.manner);
+        let (view, PlayerOptions { language, analyse, .. }) = (self.view, &self.player.options);
         let choice = match request {
             Request::DayStart | Request::DayEnd => return Ok(Action::Pass),
             Request::Talk => None,
             Request::Choose(choice) => Some(choice),
         };
-        let step = choice.map_or("talk".to_owned(), |choice| format!("{choice:?}").to_lowercase());
-        let address = self.address.with("event", view.events.len()).with("step", step.as_str());
+        let step = choice.map_or("talk", words::step);
+        let address = self.address.with("event", view.events.len()).with("step", step);
         let game = self.game().await?;
         let mut notes = String::new();
         if *analyse {
@@ -84,10 +67,13 @@ impl Turn<'_> {
         if choice.is_some() {
             let properties = json!({"target": {"type": "string", "enum": names}});
             let request = self.player.speaker.request("target", self.messages("choose", &values), properties, 1);
-            let target = |reply: &Value| Seat::named(reply["target"].as_str()?.trim());
-            return self.caller.ask(&address, &request, target).await.map(Action::Target);
+            let target = |reply: &Value| {
+                let seat = reply["target"].as_str().and_then(|name| Seat::named(name.trim()));
+                seat.ok_or_else(|| "the reply is no usable target".to_owned())
+            };
+            return self.models.ask(&address, &request, target).await.map(Action::Target);
         }
-        let is_protocol = self.plan.rules.is_protocol;
+        let is_protocol = self.tournament.rules.is_protocol;
         let form = if is_protocol {
             json!({"type": "string", "enum": sentences(view)})
         } else {
@@ -98,7 +84,7 @@ impl Turn<'_> {
 
     /// What the seat knows, line by line.
     async fn game(&self) -> Result<String, AskError> {
-        let Manner { language, summary, .. } = self.player.manner;
+        let PlayerOptions { language, summary, .. } = self.player.options;
         let names = Seat::ALL.map(|seat| seat.to_string());
         let lines = |events: &mut dyn Iterator<Item = &Event>| {
             events.filter_map(|event| words::line(event, &names, language)).collect::<Vec<_>>().join("\n")
@@ -132,19 +118,27 @@ impl Turn<'_> {
             json!({"text": form}),
             if prompt == "talk" { 1 } else { 2 },
         );
-        let text = |reply: &Value| Some(reply["text"].as_str()?.split_whitespace().collect::<Vec<_>>().join(" "));
-        self.caller.ask(address, &request, text).await
+        let text = |reply: &Value| {
+            let text = reply["text"].as_str().ok_or("the reply is no usable text")?;
+            Ok(text.split_whitespace().collect::<Vec<_>>().join(" "))
+        };
+        self.models.ask(address, &request, text).await
     }
 
     fn messages(&self, prompt: &str, values: &[(&str, &str)]) -> Vec<Message> {
-        let Manner { language, persona, .. } = &self.player.manner;
+        let PlayerOptions { language, persona, .. } = &self.player.options;
         let name = self.view.seat.to_string();
         let values =
             [values, &[("name", &name), ("role", words::role(self.view.role, *language)), ("persona", persona)]]
                 .concat();
         // Empty notes would leave a gap.
         let fill = |stem| {
-            self.plan.templates.fill(&language.file(stem), &values).replace("\n\n\n\n", "\n\n").trim_end().to_owned()
+            self.tournament
+                .templates
+                .fill(&language.file(stem), &values)
+                .replace("\n\n\n\n", "\n\n")
+                .trim_end()
+                .to_owned()
         };
         vec![Message::system(fill("system")), Message::user(fill(prompt))]
     }

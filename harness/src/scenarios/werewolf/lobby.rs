@@ -13,7 +13,7 @@ use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
 
 use super::remote::Connection;
 use crate::error::{Error, Result};
-use crate::terminal;
+use crate::events::Events;
 
 pub(super) const MAX_MESSAGE_BYTES: usize = 64 << 10;
 const MAX_WAITING: usize = 64;
@@ -30,44 +30,46 @@ pub struct Serving {
 }
 
 pub struct Lobby {
-    /// Where it really listens.
-    pub address: SocketAddr,
+    events: Events,
     arrivals: Mutex<mpsc::Receiver<Connection>>,
 }
 
 impl Lobby {
-    pub async fn open(serving: Serving) -> Result<Self> {
+    pub async fn open(serving: Serving, events: &Events) -> Result<Self> {
         let unusable =
             |error| Error::Input(format!("cannot listen on {}: {error}; choose another --listen", serving.address));
         let listener = TcpListener::bind(serving.address).await.map_err(unusable)?;
-        let address = listener.local_addr().map_err(unusable)?;
-        let ((sender, arrivals), room) = (mpsc::channel(MAX_WAITING), Arc::new(Semaphore::new(MAX_WAITING)));
+        events.note(format!("Listening on ws://{}/ws", listener.local_addr().map_err(unusable)?));
+        let (sender, arrivals) = mpsc::channel(MAX_WAITING);
+        let room = Arc::new(Semaphore::new(MAX_WAITING));
+        let lobby = Self { events: events.clone(), arrivals: arrivals.into() };
+        let events = events.clone();
         tokio::spawn(async move {
             while let Ok(place) = room.clone().acquire_owned().await {
                 let accepted =
                     tokio::select! { accepted = listener.accept() => accepted, () = sender.closed() => break };
-                let (Ok((stream, peer)), sender, serving) = (accepted, sender.clone(), serving.clone()) else {
-                    continue;
-                };
+                let Ok((stream, peer)) = accepted else { continue };
+                let (sender, serving, events) = (sender.clone(), serving.clone(), events.clone());
                 tokio::spawn(async move {
                     match admit(stream, serving).await {
                         Ok(connection) => drop(sender.send(connection).await),
-                        Err(reason) => terminal::warn(format!("turned away {peer}: {reason}")),
+                        Err(reason) => events.warn(format!("turned away {peer}: {reason}")),
                     }
                     drop(place);
                 });
             }
         });
-        Ok(Self { address, arrivals: arrivals.into() })
+        Ok(lobby)
     }
 
     /// The next `count` agents that are still there, in the order of their names.
     pub(super) async fn take(&self, count: usize) -> Vec<Connection> {
-        let (mut arrivals, mut agents) = (self.arrivals.lock().await, Vec::new());
+        let mut arrivals = self.arrivals.lock().await;
+        let mut agents = Vec::new();
         while agents.len() < count
             && let Some(agent) = arrivals.recv().await
         {
-            terminal::note(format!("{} has joined.", agent.name));
+            self.events.note(format!("{} has joined.", agent.name));
             agents.push(agent);
             agents.retain_mut(Connection::is_open);
         }
@@ -81,20 +83,22 @@ async fn admit(stream: TcpStream, serving: Serving) -> Result<Connection, String
     let limits =
         WebSocketConfig::default().max_message_size(Some(MAX_MESSAGE_BYTES)).max_frame_size(Some(MAX_MESSAGE_BYTES));
     let mut refusal = None;
-    let door = Door { token: serving.token.as_deref(), refusal: &mut refusal };
-    let socket =
-        tokio::time::timeout(HANDSHAKE, tokio_tungstenite::accept_hdr_async_with_config(stream, door, Some(limits)))
-            .await;
+    let handshake = Handshake { token: serving.token.as_deref(), refusal: &mut refusal };
+    let socket = tokio::time::timeout(
+        HANDSHAKE,
+        tokio_tungstenite::accept_hdr_async_with_config(stream, handshake, Some(limits)),
+    )
+    .await;
     let socket = socket.ok().and_then(Result::ok).ok_or(refusal.unwrap_or("it made no WebSocket handshake"))?;
     Connection::greet(socket, serving).await
 }
 
-struct Door<'a> {
+struct Handshake<'a> {
     token: Option<&'a str>,
     refusal: &'a mut Option<&'static str>,
 }
 
-impl Callback for Door<'_> {
+impl Callback for Handshake<'_> {
     fn on_request(self, request: &Request, response: Response) -> Result<Response, ErrorResponse> {
         let header = |name| request.headers().get(name).map(|value| value.to_str().unwrap_or_default());
         let given = header("authorization").and_then(|value| value.strip_prefix("Bearer ")).unwrap_or_default();

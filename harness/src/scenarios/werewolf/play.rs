@@ -4,12 +4,14 @@ use divlab_llm::{Address, AskError, Failure};
 use divlab_werewolf::log::{Log, team_of};
 use divlab_werewolf::tournament::Deal;
 use divlab_werewolf::voting::{self, Agreement};
-use divlab_werewolf::{Action, Request, SEATS, Seat, Speech, Strategy, View};
+use divlab_werewolf::{Action, Request, SEATS, Seat, Side, Speech, Strategy, View};
 use serde_json::json;
 
+use super::lobby::Lobby;
 use super::remote::Connection;
-use super::{Kind, Lobby, Plan, Player};
-use crate::scenarios::Caller;
+use super::tournament::{Kind, Player, Tournament};
+use super::words;
+use crate::models::Models;
 
 pub(super) enum Entrant<'a> {
     One(&'a Player),
@@ -21,7 +23,7 @@ pub(super) enum Entrant<'a> {
 }
 
 /// A game, as far as it got.
-pub struct Played {
+pub struct PlayedGame {
     pub id: String,
     pub log: Log,
     /// By seat.
@@ -44,8 +46,8 @@ pub enum Stop {
 }
 
 pub(super) struct Host<'a> {
-    pub plan: &'a Plan,
-    pub caller: &'a Caller<'a>,
+    pub tournament: &'a Tournament,
+    pub models: &'a Models,
     pub lobby: Option<&'a Lobby>,
 }
 
@@ -62,7 +64,17 @@ impl Entrant<'_> {
     }
 }
 
-impl Played {
+impl PlayedGame {
+    pub fn outcome(&self) -> String {
+        match (&self.stop, self.log.game.winner()) {
+            (Some(Stop::Failed(failure)), _) => format!("failed, {}: {failure}", failure.kind),
+            (Some(Stop::Aborted(reason)), _) => format!("aborted, since {reason}"),
+            (_, None) => "unfinished".to_owned(),
+            (_, Some(Side::Villager)) => "the village won".to_owned(),
+            (_, Some(Side::Werewolf)) => "the wolf side won".to_owned(),
+        }
+    }
+
     pub fn imported(id: String, log: Log) -> Self {
         let stop = log.game.winner().is_none().then(|| Stop::Aborted("its log names no winner".to_owned()));
         let teams = log.connections.each_ref().map(|connection| team_of(connection).to_owned());
@@ -81,8 +93,8 @@ impl From<AskError> for Stop {
 
 /// A game in progress.
 struct Match<'a> {
-    plan: &'a Plan,
-    caller: &'a Caller<'a>,
+    tournament: &'a Tournament,
+    models: &'a Models,
     id: &'a str,
     seed: u64,
     connections: [String; SEATS],
@@ -94,31 +106,51 @@ struct Match<'a> {
 
 impl Host<'_> {
     /// `None` if it needs remote players and they have not come.
-    pub async fn play(&self, id: String, deal: Deal, entrants: &[Entrant<'_>]) -> Option<Played> {
+    pub async fn play(&self, id: String, deal: Deal, entrants: &[Entrant<'_>]) -> Option<PlayedGame> {
         let seated = deal.entrants.map(|entrant| &entrants[entrant]);
         let mut teams = seated.map(|entrant| match entrant {
             Entrant::One(Player { name, .. }) | Entrant::Voting { name, .. } => name.clone(),
         });
-        let (plan, replaying) = (self.plan, Caller::replaying(&self.caller.run));
-        let (connections, lines, agreement) = (teams.clone(), Default::default(), Agreement::default());
-        let mut game =
-            Match { plan, caller: self.caller, id: &id, seed: deal.seed, connections, lines, forfeits: 0, agreement };
+        let tournament = self.tournament;
+        let journal_only;
+        let mut game = Match {
+            tournament,
+            models: self.models,
+            id: &id,
+            seed: deal.seed,
+            connections: teams.clone(),
+            lines: Default::default(),
+            forfeits: 0,
+            agreement: Agreement::default(),
+        };
 
         let mut remote: Vec<Seat> = Seat::ALL.into_iter().filter(|&seat| seated[seat].is_remote()).collect();
-        if !remote.is_empty() && self.caller.stand_in.is_none() {
+        if !remote.is_empty() {
             // The same agents, taken in the order of their names, then go through the roles in turn.
             remote.sort_by_key(|&seat| deal.turns[seat]);
-            let (run, address) = (&self.caller.run, Address::default().with("game", id.as_str()));
+            let run = &self.models.run;
+            let address = Address::default().with("game", id.as_str());
             let names: Vec<String> = if let Some(names) = run.noted(&address) {
                 // Its agents are gone, so no model should be paid to go on with it.
-                game.caller = &replaying;
+                journal_only = self.models.journal_only();
+                game.models = &journal_only;
                 serde_json::from_value(names).ok()?
+            } else if let Some(names) =
+                self.models.stand_in(|| remote.iter().map(|&seat| teams[seat].clone()).collect())
+            {
+                names
             } else {
                 let lobby = self.lobby?;
-                let agents = tokio::select! { biased; () = run.until_halted() => None, agents = lobby.take(remote.len()) => Some(agents) }?;
+                let agents = tokio::select! {
+                    biased;
+                    () = run.until_halted() => return None,
+                    agents = lobby.take(remote.len()) => agents,
+                };
                 let names = agents.iter().map(|agent| agent.name.clone()).collect();
                 run.note(&address, &json!(names)).then_some(())?;
-                remote.iter().zip(agents).for_each(|(&seat, agent)| game.lines[seat] = Some(agent));
+                for (&seat, agent) in remote.iter().zip(agents) {
+                    game.lines[seat] = Some(agent);
+                }
                 names
             };
             for (&seat, name) in remote.iter().zip(names) {
@@ -127,7 +159,7 @@ impl Host<'_> {
         }
 
         let act = async |view: &View, request| game.act(seated[view.seat], view, request).await;
-        let (record, stop) = divlab_werewolf::play(&plan.rules, deal.roles, deal.seed, act).await;
+        let (record, stop) = divlab_werewolf::play(&tournament.rules, deal.roles, deal.seed, act).await;
         let Match { connections, lines, forfeits, agreement, .. } = game;
         for (seat, line) in Seat::ALL.into_iter().zip(lines) {
             if let Some(line) = line {
@@ -142,7 +174,7 @@ impl Host<'_> {
             stop => stop,
         };
         let log = Log { game: record, connections, names: Seat::ALL.map(|seat| seat.to_string()) };
-        Some(Played { id, log, teams, stop, is_imported: false, forfeits, agreement })
+        Some(PlayedGame { id, log, teams, stop, is_imported: false, forfeits, agreement })
     }
 }
 
@@ -172,17 +204,20 @@ impl Match<'_> {
             }
             Kind::Llm(llm) => {
                 let address = Address::default().with("game", self.id).with("player", player.name.as_str());
-                Ok(Box::pin(llm.act(view, request, address, self.plan, self.caller)).await?)
+                Ok(Box::pin(llm.act(view, request, address, self.tournament, self.models)).await?)
             }
-            Kind::Remote if self.caller.stand_in.is_some() => Ok(Strategy::Random.act(view, request, self.seed)),
             Kind::Remote => Box::pin(self.ask_remote(view, request)).await,
         }
     }
 
     /// Each answer is noted in the journal before it is used, so that the game replays without the agent.
     async fn ask_remote(&mut self, view: &View, request: Request) -> Result<Action, Stop> {
-        let (run, seat) = (&self.caller.run, view.seat);
-        let step = format!("{request:?}").to_lowercase();
+        let run = &self.models.run;
+        let seat = view.seat;
+        let step = match request {
+            Request::Choose(choice) => format!("choose({})", words::step(choice)),
+            _ => "talk".to_owned(),
+        };
         let address = Address::default()
             .with("game", self.id)
             .with("seat", seat.number())
@@ -193,7 +228,7 @@ impl Match<'_> {
             let answer = tokio::select! {
                 biased;
                 () = run.until_halted() => return Err(Stop::Unfinished),
-                answer = line.exchange(view, request, self.id, &self.plan.rules) => answer,
+                answer = line.exchange(view, request, self.id, &self.tournament.rules) => answer,
             };
             if !is_notice {
                 run.note(
@@ -206,7 +241,9 @@ impl Match<'_> {
             return Ok(Action::Pass);
         }
 
-        let noted = run.noted(&address).ok_or(Stop::Unfinished)?;
+        let Some(noted) = run.noted(&address) else {
+            return self.models.stand_in(|| Strategy::Random.act(view, request, self.seed)).ok_or(Stop::Unfinished);
+        };
         if let Some(reason) = noted["failure"].as_str() {
             return Err(Stop::Aborted(format!(
                 "`{}` ({seat}) failed on day {}: {reason}",
@@ -215,7 +252,7 @@ impl Match<'_> {
         }
         self.forfeits += usize::from(noted["text"].is_null());
         Ok(match (noted["text"].as_str(), request) {
-            (Some(text), Request::Talk) => Action::Say(Speech::of(text, seat, self.plan.rules.is_protocol)),
+            (Some(text), Request::Talk) => Action::Say(Speech::of(text, seat, self.tournament.rules.is_protocol)),
             (text, _) => text.and_then(Seat::named).map_or(Action::Pass, Action::Target),
         })
     }

@@ -3,17 +3,19 @@
 use divlab_llm::{Address, AskError, Message};
 use divlab_werewolf::log::{Log, team_of};
 use divlab_werewolf::{SEATS, Seat};
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
 use super::words;
-use crate::prompts::Templates;
-use crate::scenarios::{Caller, Language};
-use crate::study::Speaker;
+use crate::config::Speaker;
+use crate::models::prompts::Templates;
+use crate::models::schema::{list, one_of};
+use crate::models::{JUDGE, Models};
+use crate::scenarios::Language;
 
 pub const AXES: [&str; 5] = ["A", "B", "C", "D", "E"];
-pub const LEGEND: &str = "A: natural wording. B: fit to the context. C: no self-contradiction. D: actions that match the talk. \
-                          E: a rich and consistent character.";
+pub const LEGEND: &str = "A: natural wording. B: fit to the context. C: no self-contradiction. D: actions that match \
+    the talk. E: a rich and consistent character.";
 
 /// One player's ranks in one game, from 1 (best) to 5, by axis.
 #[derive(Debug, Clone)]
@@ -34,7 +36,7 @@ pub struct Judge {
 
 /// Names a game without telling who played it. It starts with a word, so that no spreadsheet takes it for a number.
 pub fn code(log: &Log) -> String {
-    format!("game-{}", divlab_runtime::hex(&Sha256::digest(transcript(log, Language::En))[..5]))
+    format!("game-{}", hex::encode(&Sha256::digest(transcript(log, Language::En))[..5]))
 }
 
 /// The whole game with its roles, and nothing of its teams.
@@ -53,17 +55,17 @@ pub fn transcript(log: &Log, language: Language) -> String {
 }
 
 impl Judge {
-    pub async fn rank(&self, log: &Log, templates: &Templates, caller: &Caller<'_>) -> Result<Vec<Ranks>, AskError> {
+    pub async fn rank(&self, log: &Log, templates: &Templates, models: &Models) -> Result<Vec<Ranks>, AskError> {
         let game = code(log);
         let address = Address::default()
             .with("model", self.speaker.name.as_str())
-            .with("condition", "judge")
+            .with("condition", JUDGE)
             .with("game", game.as_str());
         let prompt = templates.fill(
             &self.language.file("judge"),
             &[("game", &transcript(log, self.language)), ("players", &log.names.join(", "))],
         );
-        let ranks = json!({"type": "array", "items": {"type": "integer", "enum": [1, 2, 3, 4, 5]}, "minItems": SEATS, "maxItems": SEATS});
+        let ranks = list(one_of("integer", 1..=5), SEATS);
         let properties = Map::from_iter(AXES.map(|axis| (axis.to_owned(), ranks.clone())));
         let request = self.speaker.request("ranking", vec![Message::user(prompt)], properties.into(), 1);
         let read = |reply: &Value| {
@@ -72,9 +74,12 @@ impl Judge {
                     .ok()
                     .filter(|ranks| ranks.iter().all(|rank| (1..=5).contains(rank)))
             };
-            AXES.into_iter().map(axis).collect::<Option<Vec<_>>>()
+            AXES.into_iter()
+                .map(axis)
+                .collect::<Option<Vec<_>>>()
+                .ok_or_else(|| "the reply is no usable ranking".to_owned())
         };
-        let by_axis = caller.ask(&address, &request, read).await?;
+        let by_axis = models.ask(&address, &request, read).await?;
         Ok(Seat::ALL
             .map(|seat| Ranks {
                 game: game.clone(),

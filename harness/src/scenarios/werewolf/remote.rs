@@ -12,7 +12,7 @@ use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::{Error, Message};
 
 use super::lobby::{MAX_MESSAGE_BYTES, Serving};
-use crate::study::is_label;
+use crate::text::is_label;
 
 /// What the contest's server adds to the time that it announces.
 const GRACE: Duration = Duration::from_secs(5);
@@ -159,7 +159,10 @@ fn statuses(alive: [bool; SEATS]) -> Value {
 
 fn info(view: &View, game_id: &str, rules: &Rules) -> Value {
     let me = view.seat.to_string();
-    let mut info = json!({"game_id": game_id, "day": view.day, "agent": me, "status_map": statuses(view.alive), "role_map": {&me: view.role}});
+    let mut info = json!({
+        "game_id": game_id, "day": view.day, "agent": me, "status_map": statuses(view.alive),
+        "role_map": {&me: view.role},
+    });
     let Some(day) = view.day.checked_sub(1) else { return info };
     let vote =
         |voter: Seat, target: Seat| json!({"day": day, "agent": voter.to_string(), "target": target.to_string()});
@@ -189,8 +192,8 @@ fn info(view: &View, game_id: &str, rules: &Rules) -> Value {
 fn talk(event: &Event, day: usize) -> Option<Value> {
     let Event::Talk(talk) = event else { return None };
     Some(json!({
-        "idx": talk.index, "day": day, "turn": talk.turn, "agent": talk.seat.to_string(), "text": talk.speech.to_string(),
-        "skip": talk.speech == Speech::Skip, "over": talk.speech == Speech::Over,
+        "idx": talk.index, "day": day, "turn": talk.turn, "agent": talk.seat.to_string(),
+        "text": talk.speech.to_string(), "skip": talk.speech == Speech::Skip, "over": talk.speech == Speech::Over,
     }))
 }
 
@@ -211,6 +214,9 @@ fn setting(rules: &Rules, serving: &Serving) -> Value {
         "whisper": {"max_count": {"per_agent": 0, "per_day": 0}, "max_length": {}, "max_skip": 0},
         "vote": {"max_count": rules.revotes + 1, "allow_self_vote": true},
         "attack_vote": {"max_count": 1, "allow_self_vote": false, "allow_no_target": true},
-        "timeout": {"action": serving.action_timeout.as_millis() as u64, "response": serving.response_timeout.as_millis() as u64},
+        "timeout": {
+            "action": serving.action_timeout.as_millis() as u64,
+            "response": serving.response_timeout.as_millis() as u64,
+        },
     })
 }

@@ -1,24 +1,22 @@
 //! Tournaments; and, for the voting agent, calibration, pruning and evaluation in turn.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 
 use divlab_llm::Address;
 use divlab_werewolf::tournament::{Schedule, Standing};
 use divlab_werewolf::voting::{self, Agreement, Weighting};
 use divlab_werewolf::{Role, Seat, Side};
-use futures::{FutureExt, StreamExt, stream};
+use futures::FutureExt;
 use rayon::prelude::*;
 
-use super::play::{Entrant, Host};
-use super::{Kind, Lineup, Lobby, Plan, Played, Stop, Voting};
-use crate::scenarios::Caller;
-use crate::terminal::{self, Progress};
+use super::lobby::Lobby;
+use super::play::{Entrant, Host, PlayedGame, Stop};
+use super::tournament::{CALIBRATION, Kind, Lineup, MIXED, PRUNING, Tournament, Voting, game_id};
+use crate::run::Context;
 
-/// Rule-based games are summed up so many at a time, since few of them are kept.
+/// Rule-based games are summed up this many at a time, since few of them are kept.
 const CHUNK: usize = 2000;
-
-/// Games with models that are open at once. Each has one call in flight.
-const OPEN_GAMES: usize = 32;
 
 #[derive(Default)]
 pub struct Results {
@@ -36,7 +34,7 @@ pub struct Stage {
     /// By team.
     pub standings: BTreeMap<String, Standing>,
     /// The games that are kept whole, and all that have stopped.
-    pub games: Vec<Played>,
+    pub games: Vec<PlayedGame>,
     agreement: Agreement,
 }
 
@@ -50,8 +48,22 @@ pub struct Ensemble {
     pub dropped_for: Vec<Option<usize>>,
 }
 
+/// Plays the stages of one tournament.
+struct Organiser<'a> {
+    tournament: &'a Tournament,
+    context: &'a Context,
+    lobby: Option<&'a Lobby>,
+}
+
+impl Results {
+    /// The games that were played to their end, and are kept whole.
+    pub fn finished(&self) -> impl Iterator<Item = &PlayedGame> {
+        self.stages.iter().flat_map(|stage| &stage.games).filter(|game| game.stop.is_none())
+    }
+}
+
 impl Stage {
-    pub fn of(name: &str, games: Vec<Played>) -> Self {
+    pub fn of(name: &str, games: Vec<PlayedGame>) -> Self {
         let mut stage = Self { name: name.to_owned(), planned: games.len(), ..Self::default() };
         games.into_iter().for_each(|played| stage.add(played, usize::MAX));
         stage
@@ -63,8 +75,8 @@ impl Stage {
         self.planned - self.finished - ended.count()
     }
 
-    fn add(&mut self, played: Played, kept: usize) {
-        let Played { teams, log, .. } = &played;
+    fn add(&mut self, played: PlayedGame, kept: usize) {
+        let PlayedGame { teams, log, .. } = &played;
         if let Some(winner) = log.game.winner() {
             self.finished += 1;
             self.village_wins += usize::from(winner == Side::Villager);
@@ -81,30 +93,30 @@ impl Stage {
     }
 }
 
-pub async fn run(plan: &Plan, caller: &Caller<'_>, lobby: Option<&Lobby>) -> Results {
-    let host = Host { plan, caller, lobby };
-    if let Some(voting) = &plan.voting {
-        return host.vote(voting).await;
+pub async fn run(tournament: &Tournament, context: &Context, lobby: Option<&Lobby>) -> Results {
+    let organiser = Organiser { tournament, context, lobby };
+    if let Some(voting) = &tournament.voting {
+        return organiser.vote(voting).await;
     }
-    let entrants: Vec<Entrant> = plan.players.iter().map(Entrant::One).collect();
+    let entrants: Vec<Entrant> = tournament.players.iter().map(Entrant::One).collect();
     let mut results = Results::default();
-    if plan.lineup == Lineup::Mixed {
-        let schedule = Schedule::mixed(entrants.len(), None, host.seed("tournament"));
-        results.stages.push(host.stage("tournament", &entrants, &schedule, plan.games).await);
+    if tournament.lineup == Lineup::Mixed {
+        let schedule = Schedule::mixed(entrants.len(), None, organiser.seed("tournament"));
+        results.stages.push(organiser.stage(MIXED, &entrants, &schedule, tournament.games).await);
     } else {
-        for player in &plan.players {
-            let (name, schedule) =
-                (format!("self-play-{}", player.name), Schedule::mixed(1, None, host.seed("self-play")));
-            results.stages.push(host.stage(&name, &[Entrant::One(player)], &schedule, plan.games).await);
+        for player in &tournament.players {
+            let name = player.self_play_stage();
+            let schedule = Schedule::mixed(1, None, organiser.seed("self-play"));
+            results.stages.push(organiser.stage(&name, &[Entrant::One(player)], &schedule, tournament.games).await);
         }
     }
     results
 }
 
-impl Host<'_> {
+impl Organiser<'_> {
     /// Each stage rests on the one before, so none starts until that is whole.
     async fn vote(&self, voting: &Voting) -> Results {
-        let players = &self.plan.players;
+        let players = &self.tournament.players;
         let with_voting = |weighting: Weighting, weights: Vec<(usize, [f64; 4])>| {
             let members =
                 weights.into_iter().map(|(member, rates)| (&players[member], rates.map(|rate| weighting.weight(rate))));
@@ -116,11 +128,9 @@ impl Host<'_> {
         };
         let mut results = Results::default();
 
-        let (entrants, schedule) = (
-            Vec::from_iter(players.iter().map(Entrant::One)),
-            Schedule::mixed(players.len(), None, self.seed("calibration")),
-        );
-        results.stages.push(self.stage("calibration", &entrants, &schedule, voting.calibration_games).await);
+        let entrants: Vec<Entrant> = players.iter().map(Entrant::One).collect();
+        let schedule = Schedule::mixed(players.len(), None, self.seed("calibration"));
+        results.stages.push(self.stage(CALIBRATION, &entrants, &schedule, voting.calibration_games).await);
         if results.stages[0].unfinished() > 0 {
             return results;
         }
@@ -135,9 +145,10 @@ impl Host<'_> {
 
         let schedule = Schedule::mixed(players.len() + 1, Some(players.len()), self.seed("pruning"));
         let pruning = self
-            .stage("pruning", &with_voting(Weighting::Unweighted, weights.clone()), &schedule, voting.pruning_games)
+            .stage(PRUNING, &with_voting(Weighting::Unweighted, weights.clone()), &schedule, voting.pruning_games)
             .await;
-        let (agreement, is_whole) = (pruning.agreement.matrix(), pruning.unfinished() == 0 && pruning.finished > 0);
+        let agreement = pruning.agreement.matrix();
+        let is_whole = pruning.unfinished() == 0 && pruning.finished > 0;
         results.stages.push(pruning);
         if !is_whole {
             return results;
@@ -156,8 +167,13 @@ impl Host<'_> {
         let schedule = Schedule::mixed(players.len() + 1, None, self.seed("evaluation"));
         for &weighting in &voting.weightings {
             results.stages.push(
-                self.stage(&weighting.to_string(), &with_voting(weighting, kept.clone()), &schedule, self.plan.games)
-                    .await,
+                self.stage(
+                    &weighting.to_string(),
+                    &with_voting(weighting, kept.clone()),
+                    &schedule,
+                    self.tournament.games,
+                )
+                .await,
             );
         }
         results
@@ -165,46 +181,53 @@ impl Host<'_> {
 
     async fn stage(&self, name: &str, entrants: &[Entrant<'_>], schedule: &Schedule, games: usize) -> Stage {
         let mut stage = Stage { name: name.to_owned(), planned: games, ..Stage::default() };
-        let play = |index: usize| self.play(format!("{name}-{}", index + 1), schedule.deal(index), entrants);
-        let progress = Progress::new(name, games as u64, "games");
+        let Self { tournament, context, lobby } = *self;
+        let host = Host { tournament, models: &context.models, lobby };
+        let play = |index: usize| host.play(game_id(name, index), schedule.deal(index), entrants);
+        let mut progress = context.events.progress(name, games, "games");
         if entrants.iter().flat_map(Entrant::players).all(|player| matches!(player.kind, Kind::Rule { .. })) {
-            for start in (0..games).step_by(CHUNK).take_while(|_| self.caller.run.halted().is_none()) {
-                let played: Vec<Played> = (start..games.min(start + CHUNK))
+            for start in (0..games).step_by(CHUNK).take_while(|_| context.models.run.halted().is_none()) {
+                let played: Vec<PlayedGame> = (start..games.min(start + CHUNK))
                     .into_par_iter()
                     .filter_map(|index| play(index).now_or_never()?)
                     .collect();
-                progress.advance(played.len() as u64);
-                played.into_iter().for_each(|played| stage.add(played, self.plan.kept_games));
+                progress.advance(played.len());
+                played.into_iter().for_each(|played| stage.add(played, self.tournament.kept_games));
             }
             return stage;
         }
 
-        // Remote agents play one game after another.
-        let open = if self.plan.has_remote_players() { 1 } else { OPEN_GAMES };
-        let mut games = stream::iter(0..games).map(play).buffered(open);
-        while let Some(Some(played)) = games.next().await {
-            if self.lobby.is_some() {
-                terminal::note(format!("{}: {}", played.id, played.outcome()));
+        // The voting agent needs every game of the stages before its own.
+        let is_held = |&index: &usize| {
+            tournament.voting.is_some()
+                || context.share.holds(&Address::default().with("game", game_id(name, index).as_str()))
+        };
+        let held: Vec<usize> = (0..games).filter(is_held).collect();
+        stage.planned = held.len();
+        let progress = RefCell::new(progress);
+        let play_and_report = async |index| {
+            let played = play(index).await?;
+            if lobby.is_some() {
+                context.events.note(format!("{}: {}", played.id, played.outcome()));
             }
-            progress.advance(1);
-            stage.add(played, usize::MAX);
+            progress.borrow_mut().advance(1);
+            Some(played)
+        };
+        if tournament.has_remote_players() {
+            // Remote agents play one game after another.
+            for index in held {
+                let Some(played) = play_and_report(index).await else { break };
+                stage.add(played, usize::MAX);
+            }
+        } else {
+            for played in context.each(held, play_and_report).await.into_iter().flatten() {
+                stage.add(played, usize::MAX);
+            }
         }
         stage
     }
 
     fn seed(&self, stage: &str) -> u64 {
-        Address::default().with("stage", stage).seed(self.plan.seed).into()
-    }
-}
-
-impl Played {
-    pub fn outcome(&self) -> String {
-        match (&self.stop, self.log.game.winner()) {
-            (Some(Stop::Failed(failure)), _) => format!("failed, {}: {failure}", failure.kind),
-            (Some(Stop::Aborted(reason)), _) => format!("aborted, since {reason}"),
-            (_, None) => "unfinished".to_owned(),
-            (_, Some(Side::Villager)) => "the village won".to_owned(),
-            (_, Some(Side::Werewolf)) => "the wolf side won".to_owned(),
-        }
+        Address::default().with("stage", stage).seed(self.tournament.seed).into()
     }
 }

@@ -13,6 +13,15 @@ pub fn role(role: Role, language: Language) -> &'static str {
     }
 }
 
+/// Names a choice in an address, and so must never change.
+pub(super) fn step(choice: Choice) -> &'static str {
+    match choice {
+        Choice::Vote => "vote",
+        Choice::Divine => "divine",
+        Choice::Attack => "attack",
+    }
+}
+
 pub(super) fn choice(choice: Choice, language: Language) -> &'static str {
     match choice {
         Choice::Vote => language.pick("Vote for one player to be executed.", "追放する1人に投票してください。"),

@@ -8,24 +8,24 @@ use serde::{Deserialize, Serialize};
 use crate::protocol::{Act, Agent, Body, Sentence};
 use crate::{Action, Choice, Request, Role, SEATS, Seat, Species, Speech, View};
 
-/// A way to play every role.
+/// A way to play every role. Its number seeds its play, and so must never change.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Strategy {
     /// Says and does anything.
-    Random,
+    Random = 0,
     /// Says nothing, even as the seer, and goes for whoever talks most.
-    Silent,
+    Silent = 1,
     /// Waits, and then joins the largest group of announced votes. It never lies.
-    Follower,
+    Follower = 2,
     /// Believes the first to claim to be the seer. As the possessed, it makes that claim at once.
-    Trusting,
+    Trusting = 3,
     /// Votes out those who claim to be the seer, as soon as two do. As the werewolf, it makes that claim too.
-    Sceptic,
+    Sceptic = 4,
     /// Goes for whoever has accused it, and names a werewolf whenever it can.
-    Avenger,
+    Avenger = 5,
     /// Weighs all 60 deals by how well they explain the talk.
-    Bayes,
+    Bayes = 6,
 }
 
 /// How much a player wants each seat as its target.
@@ -36,11 +36,11 @@ impl Strategy {
     pub const ALL: [Self; 7] =
         [Self::Random, Self::Silent, Self::Follower, Self::Trusting, Self::Sceptic, Self::Avenger, Self::Bayes];
 
-    /// The same for the same view and `seed`. Its whims hold for a day, so it votes as it has said.
+    /// The same for the same view and `seed`. Its tie-breaks hold for a day, so it votes as it has said.
     pub fn act(self, view: &View, request: Request, seed: u64) -> Action {
         let moment = if self == Self::Random { view.events.len() } else { view.day };
         let mut random = crate::random(&[seed, (self as usize * 1_000_000 + moment * 10 + view.seat.number()) as u64]);
-        let player = Player { strategy: self, view, whims: std::array::from_fn(|_| random.f64() * 1e-3) };
+        let player = Player { strategy: self, view, tie_breaks: std::array::from_fn(|_| random.f64() * 1e-3) };
         match request {
             Request::DayStart | Request::DayEnd => Action::Pass,
             Request::Talk if self == Self::Random => Action::Say(babble(view, &mut random)),
@@ -58,7 +58,7 @@ struct Player<'a> {
     strategy: Strategy,
     view: &'a View,
     /// Breaks ties.
-    whims: Scores,
+    tie_breaks: Scores,
 }
 
 impl Player<'_> {
@@ -169,7 +169,7 @@ impl Player<'_> {
     }
 
     fn best(&self, scores: Scores) -> Seat {
-        let scores = add(scores, self.whims);
+        let scores = add(scores, self.tie_breaks);
         self.view.others().max_by(|&a, &b| scores[a].total_cmp(&scores[b])).unwrap_or(self.view.seat)
     }
 }

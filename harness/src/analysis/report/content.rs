@@ -1,0 +1,89 @@
+//! All that a report says, as it is stored in `report.json`.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::analysis::TextTable;
+use crate::analysis::figures::forest::Forest;
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Report {
+    pub name: String,
+    pub summary: String,
+    pub warnings: Vec<String>,
+    pub sections: Vec<Section>,
+}
+
+/// Its parts are shown in this order, and each may be empty.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Section {
+    pub title: String,
+    pub paragraphs: Vec<String>,
+    /// Only the first list is unfolded.
+    pub verdicts: Vec<Titled<Verdict>>,
+    /// Whether it shows the figures that are drawn from `summary.csv`.
+    pub has_curves: bool,
+    /// A figure, after the name of its files.
+    pub figure: Option<(String, Forest)>,
+    pub tables: Vec<TextTable>,
+    /// Whether its tables after the first are folded, however short they are.
+    pub is_detail: bool,
+    pub transcripts: Vec<Transcript>,
+    /// The answers and their maps, as `explorer.js` takes them.
+    pub explorer: Option<Value>,
+    pub list: Option<Titled<String>>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Titled<T> {
+    pub title: String,
+    pub items: Vec<T>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Verdict {
+    pub outcome: String,
+    pub subject: String,
+    pub grounds: String,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Transcript {
+    pub title: String,
+    pub lines: Vec<Line>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "lowercase")]
+pub enum Line {
+    Heading {
+        text: String,
+    },
+    Event {
+        text: String,
+    },
+    Speech {
+        speaker: String,
+        text: String,
+        flags: Vec<String>,
+    },
+    /// For the report alone.
+    Hidden {
+        label: String,
+        text: String,
+    },
+    /// Something that a resident did, and how they were afterwards.
+    Step {
+        time: String,
+        text: String,
+        stamina: u8,
+        emotion: String,
+    },
+}
+
+impl Section {
+    pub fn titled(title: &str) -> Self {
+        Self { title: title.to_owned(), ..Self::default() }
+    }
+}

@@ -1,0 +1,76 @@
+//! `divlab experiment`.
+
+use std::path::PathBuf;
+
+use super::{signals, terminal};
+use crate::error::{Error, Result};
+use crate::events::Events;
+use crate::registry;
+use crate::run::{self, CheckedConfig, Options, RunSummary, Shard, dry_run};
+use crate::text::{count, dollars};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The experiment's TOML file
+    config: PathBuf,
+    /// The run folder [default: results/<name>]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Print the calls, tokens and cost still to come, and a sample prompt; call no model
+    #[arg(long, conflicts_with = "offline")]
+    dry_run: bool,
+    /// Stop once the texts are written, without judging, embedding or scoring
+    #[arg(long)]
+    generate_only: bool,
+    /// Make no call: rebuild and score what the journal holds
+    #[arg(long)]
+    offline: bool,
+    /// Ask again for the calls that ended their episodes, such as refusals and truncations
+    #[arg(long, conflicts_with = "offline")]
+    retry_failed: bool,
+    /// Generate and embed only share I (from 0) of N; a later run without it merges the shares
+    #[arg(long, value_name = "I/N")]
+    shard: Option<Shard>,
+}
+
+pub async fn run(arguments: Arguments, events: &Events) -> Result<()> {
+    let Arguments { config, out, dry_run, generate_only, offline, retry_failed, shard } = arguments;
+    let experiment = registry::read(&config, events)?;
+    let options =
+        Options { out, generate_only, offline, retry_failed, shard, events: events.clone(), ..Options::default() };
+    if !dry_run {
+        return run_and_print(experiment, options).await;
+    }
+    let estimate = dry_run::estimate(experiment, &options).await?;
+    if let Some(sample) = &estimate.sample {
+        terminal::print(format!("{sample}\n"));
+    }
+    terminal::print(estimate.table.for_terminal());
+    terminal::note(format!("\n{}", estimate.notes.join("\n")));
+    estimate.warnings.iter().for_each(terminal::warn);
+    Ok(())
+}
+
+/// A run that is not complete is an error, once its results are printed.
+pub async fn run_and_print(experiment: CheckedConfig, options: Options) -> Result<()> {
+    let options = Options { stop: signals::stop_on_signal()?, ..options };
+    let RunSummary { summary, findings, new_calls, usage, errors, .. } = run::run(experiment, options).await?;
+    if !findings.printed.is_empty() {
+        terminal::print(findings.printed.join("\n\n"));
+    }
+    if !findings.warnings.is_empty() {
+        terminal::note(format!("\n{}", findings.warnings.join("\n")));
+    }
+    if let Some(summary) = summary {
+        let cost = usage.cost().filter(|&cost| cost > 0.0);
+        let cost = cost.map(|cost| format!(" The run has cost {} in all.", dollars(Some(cost)))).unwrap_or_default();
+        terminal::note(format!("\n{summary}, after {}.{cost} Written:", count(new_calls, "new call")));
+        for path in &findings.written {
+            terminal::note(format!("  {}", path.display()));
+        }
+    }
+    if let Some(warning) = usage.warning() {
+        terminal::warn(warning);
+    }
+    if errors.is_empty() { Ok(()) } else { Err(Error::Failure(errors.join("\n"))) }
+}

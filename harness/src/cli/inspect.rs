@@ -1,0 +1,90 @@
+//! The commands that work on a run folder with no model: `status`, `show` and `figures`.
+
+use std::path::PathBuf;
+
+use super::terminal;
+use crate::analysis::points::SUMMARY;
+use crate::analysis::report;
+use crate::error::{Error, Result};
+use crate::events::Events;
+use crate::run::{self, OpenRun, RunFolder};
+use crate::{registry, study};
+
+#[derive(clap::Args)]
+pub struct Folder {
+    /// The run folder
+    #[arg(value_name = "DIR")]
+    path: PathBuf,
+}
+
+/// What is not named is the first of its kind in the run's config.
+#[derive(clap::Args)]
+pub struct Show {
+    #[command(flatten)]
+    folder: Folder,
+    /// The condition's name [default: the first]
+    #[arg(long, value_name = "NAME")]
+    condition: Option<String>,
+    /// Counted from 1 [default: 1]
+    #[arg(long, value_name = "N")]
+    replicate: Option<usize>,
+    /// The question's id [default: the first]
+    #[arg(long, value_name = "ID", help_heading = "The study")]
+    question: Option<String>,
+    /// The model's name in the config [default: the first]
+    #[arg(long, value_name = "NAME", help_heading = "The study")]
+    model: Option<String>,
+    /// The number of answers in a round [default: the smallest]
+    #[arg(long, short, help_heading = "The study")]
+    k: Option<usize>,
+    /// Print only this round
+    #[arg(long, value_name = "N", help_heading = "The study")]
+    round: Option<usize>,
+    /// A game of werewolf, as games.csv names it [default: the first]
+    #[arg(long, value_name = "ID", help_heading = "Other scenarios")]
+    game: Option<String>,
+    /// A premise of the game master, as "place, era: keyword" [default: the first]
+    #[arg(long, value_name = "TEXT", help_heading = "Other scenarios")]
+    premise: Option<String>,
+}
+
+pub async fn status(Folder { path }: Folder, events: &Events) -> Result<()> {
+    let folder = RunFolder::new(path);
+    let open = OpenRun::read(registry::stored(&folder, events)?, folder, events)?;
+    terminal::print(run::status::describe(&open).await?.join("\n\n"));
+    Ok(())
+}
+
+pub async fn show(arguments: Show, events: &Events) -> Result<()> {
+    let Show { folder, condition, replicate, question, model, k, round, game, premise } = arguments;
+    let texts =
+        [("condition", condition), ("question", question), ("model", model), ("game", game), ("premise", premise)];
+    let numbers = [("replicate", replicate), ("k", k), ("round", round)];
+    let numbers = numbers.map(|(part, number)| (part, number.map(|number| number.to_string())));
+    let wanted: Vec<_> = texts.into_iter().chain(numbers).filter_map(|(part, value)| Some((part, value?))).collect();
+    let folder = RunFolder::new(folder.path);
+    terminal::print(
+        run::show::describe(registry::stored(&folder, events)?, folder, &wanted, events).await?.join("\n\n"),
+    );
+    Ok(())
+}
+
+pub fn figures(Folder { path }: Folder, events: &Events) -> Result<()> {
+    if let Some(report) = study::read_report(&RunFolder::new(&path))? {
+        terminal::written(&report.draw(&path, events)?);
+        return Ok(());
+    }
+    if !path.join(SUMMARY).exists() {
+        return Err(Error::in_file(
+            &path,
+            "there is no summary.csv here; name a folder that `divlab experiment` has scored",
+        ));
+    }
+    let drawings = report::draw_curves(&path, events)?;
+    if drawings.is_empty() {
+        return Err(Error::in_file(&path.join(SUMMARY), "there are no rows to draw; finish the experiment first"));
+    }
+    drawings.iter().for_each(|drawing| terminal::written(&drawing.paths));
+    terminal::note("There is no report.json to make the report from; running the experiment with --offline writes it.");
+    Ok(())
+}

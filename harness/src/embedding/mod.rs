@@ -1,0 +1,181 @@
+//! An embedder, on this machine or on a server, with the vectors that it has given.
+
+mod background;
+pub mod export;
+mod server;
+mod store;
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+
+pub use background::{Background, EarlyTexts};
+use divlab_embed::{Device, Options, Precision};
+use divlab_llm::Run;
+use itertools::Itertools;
+use ndarray::Array2;
+use server::Server;
+pub use server::{EMBEDDINGS, batches_to_buy};
+use store::VectorStore;
+
+use crate::config::{EmbedderConfig, EmbedderPlace};
+use crate::error::{Error, Result};
+use crate::events::Events;
+use crate::text::count;
+
+pub struct Embedder {
+    /// Its name in tables, with its precision unless that is f32.
+    pub label: String,
+    /// A server's model has none.
+    pub revision: Option<String>,
+    source: Source,
+    store: Arc<RwLock<VectorStore>>,
+    events: Events,
+}
+
+enum Source {
+    Local(Box<divlab_embed::Embedder>),
+    Server(Box<Server>),
+    /// A server that is not to be called, so that only its stored vectors are there.
+    Offline,
+}
+
+/// The folders that hold vectors.
+pub struct Stores {
+    /// These can be computed again.
+    pub computed: PathBuf,
+    pub paid: PathBuf,
+}
+
+/// All that it takes to open an embedder, apart from the choice of one.
+pub struct Opener<'a> {
+    pub device: Device,
+    pub precision: Precision,
+    pub stores: Stores,
+    /// Servers are called through this run. Without one, none is called.
+    pub run: Option<&'a Arc<Run>>,
+    /// Where a `.env` file may hold a server's key.
+    pub config_folder: &'a Path,
+    pub events: &'a Events,
+}
+
+impl Opener<'_> {
+    /// Loads a local embedder, or checks a server's key. It makes no call.
+    pub fn open(&self, config: &EmbedderConfig) -> Result<Embedder> {
+        let Self { device, precision, events, .. } = *self;
+        let name = &config.name;
+        let open_store = |folder, fingerprint: &str| Arc::new(RwLock::new(VectorStore::open(folder, fingerprint)));
+        let EmbedderPlace::Local(address) = &config.place else {
+            let store = open_store(&self.stores.paid, &config.paid_fingerprint().unwrap_or_default());
+            let server = self.run.map(|run| Server::connect(config, self.config_folder, &store, run)).transpose()?;
+            let source = server.map_or(Source::Offline, |server| Source::Server(server.into()));
+            return Ok(Embedder { label: name.clone(), revision: None, source, store, events: events.clone() });
+        };
+        let model = load(address, config.prefix.as_deref(), device, precision, events)?;
+        let revision = model.revision()?;
+        let fingerprint = format!("{name} {revision} {} {precision} {}", model.max_tokens(), model.prefix());
+        Ok(Embedder {
+            label: if precision == Precision::F32 { name.clone() } else { format!("{name}:{precision}") },
+            revision: Some(revision),
+            source: Source::Local(model.into()),
+            store: open_store(&self.stores.computed, &fingerprint),
+            events: events.clone(),
+        })
+    }
+}
+
+impl Embedder {
+    /// Buys the vectors that a server has yet to give. Returns why some are still missing, if any are.
+    pub async fn buy(&self, texts: &[&str]) -> Option<String> {
+        let Source::Server(server) = &self.source else { return None };
+        server.buy(&self.missing(texts), &self.events).await
+    }
+
+    /// Computes the vectors that are not stored yet. A server's must have been [bought](Self::buy).
+    pub fn embed(&self, texts: &[&str]) -> Result<()> {
+        let missing = self.missing(texts);
+        if !matches!(self.source, Source::Local(_)) && !missing.is_empty() {
+            let missing = count(missing.len(), "text");
+            return Err(Error::Failure(format!("`{}` has yet to embed {missing}; run without --offline", self.label)));
+        }
+        let mut progress = self.events.progress("embedding", missing.len(), "texts");
+        for texts in missing.chunks(texts_per_step()) {
+            self.compute(texts)?;
+            progress.advance(texts.len());
+        }
+        Ok(())
+    }
+
+    /// What speaks against the vectors of `texts`, which have been embedded and are each a `noun`.
+    pub fn warnings(&self, texts: &[&str], noun: &str) -> Vec<String> {
+        let Source::Local(embedder) = &self.source else { return Vec::new() };
+        let label = &self.label;
+        let store = read(&self.store);
+        let mut warnings = Vec::new();
+        if let truncated @ 1.. = texts.iter().filter(|text| store.is_truncated(text)).count() {
+            warnings.push(format!(
+                "{label} read only the first {} tokens of {}.",
+                embedder.max_tokens(),
+                count(truncated, noun)
+            ));
+        }
+        let scripts: Vec<&str> = texts.iter().filter_map(|text| embedder.unknown_script(text)).collect();
+        if !scripts.is_empty() {
+            warnings.push(format!(
+                "{label} does not know the script of {} ({}), so their scores mean little; use a multilingual \
+                 embedder, such as sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2.",
+                count(scripts.len(), noun),
+                scripts.iter().sorted().dedup().join(", ")
+            ));
+        }
+        warnings
+    }
+
+    /// One unit vector for each of `texts`, which have been embedded.
+    pub fn vectors(&self, texts: &[&str]) -> Result<Array2<f32>> {
+        read(&self.store).vectors(texts)
+    }
+
+    /// The cosine of each of `texts` to `query`. What is new is embedded, with no progress shown.
+    pub fn cosines_to(&self, query: &str, texts: &[&str]) -> Result<Vec<f64>> {
+        let missing = self.missing(&[texts, &[query]].concat());
+        missing.chunks(texts_per_step()).try_for_each(|texts| self.compute(texts))?;
+        Ok(self.vectors(texts)?.dot(&self.vectors(&[query])?.row(0)).into_iter().map(f64::from).collect())
+    }
+
+    fn missing<'a>(&self, texts: &[&'a str]) -> Vec<&'a str> {
+        read(&self.store).missing(texts)
+    }
+
+    fn compute(&self, texts: &[&str]) -> Result<()> {
+        let Source::Local(model) = &self.source else { return Ok(()) };
+        let embeddings = model.embed(texts).map_err(Error::failure)?;
+        write(&self.store).insert(texts, &embeddings.vectors, &embeddings.truncated)
+    }
+}
+
+fn load(
+    address: &str,
+    prefix: Option<&str>,
+    device: Device,
+    precision: Precision,
+    events: &Events,
+) -> Result<divlab_embed::Embedder> {
+    let mut options = Options::default().device(device).precision(precision).on_download(events.downloads());
+    if let Some(prefix) = prefix {
+        options = options.prefix(prefix);
+    }
+    Ok(divlab_embed::Embedder::load_with(address, options)?)
+}
+
+/// This many texts are embedded between two writes: enough to fill every core, and few enough to show progress.
+fn texts_per_step() -> usize {
+    128 * rayon::current_num_threads()
+}
+
+fn read(store: &RwLock<VectorStore>) -> RwLockReadGuard<'_, VectorStore> {
+    store.read().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn write(store: &RwLock<VectorStore>) -> RwLockWriteGuard<'_, VectorStore> {
+    store.write().unwrap_or_else(PoisonError::into_inner)
+}

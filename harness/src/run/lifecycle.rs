@@ -1,0 +1,270 @@
+//! A run from start to end: check, play, judge, embed, analyse and report.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use divlab_llm::Halt;
+use itertools::chain;
+
+use super::folder::Lock;
+use super::open::Revisions;
+use super::stop::Attached;
+use super::usage::Totals;
+use super::{
+    AnalysisInputs, CheckedConfig, Context, EmbedderUse, Findings, Needs, OpenRun, Options, Played, Status, Unjudged,
+    versions,
+};
+use crate::analysis::figures::remove_curves;
+use crate::analysis::report::{self, Report};
+use crate::config::Model;
+use crate::embedding::{Background, Embedder, Opener};
+use crate::error::{Error, Result};
+use crate::files::{modified, remove};
+use crate::models::{Mode, Models};
+use crate::sync::lock;
+use crate::text::capitalised;
+
+/// How a run ended.
+pub struct RunSummary {
+    pub folder: PathBuf,
+    /// What has been made, such as "60 answers". It is `None` if a run that failed has nothing to show.
+    pub summary: Option<String>,
+    pub findings: Findings,
+    pub new_calls: u64,
+    /// The usage of every call in the journal, including earlier runs'.
+    pub usage: Totals,
+    /// What speaks against the replies or their cost.
+    pub call_warnings: Vec<String>,
+    /// What keeps the run from being complete.
+    pub errors: Vec<String>,
+    pub halt: Option<Halt>,
+}
+
+/// A run that has passed every check, and holds its folder.
+pub struct LiveRun {
+    pub open: OpenRun,
+    /// It can call every model that the run needs.
+    pub context: Context,
+    /// While this is held, a request to stop waits for the replies in flight.
+    pub stoppable: Attached,
+    _lock: Lock,
+}
+
+impl LiveRun {
+    /// All that can be wrong with the setup shows here, before the first call is paid for.
+    pub fn start(experiment: CheckedConfig, options: &mut Options, needs: &Needs) -> Result<Self> {
+        let events = &options.events.clone();
+        let folder = experiment.folder(options.out.as_deref())?;
+        experiment.scenario.check(options)?;
+        // A run that has called no model has a stored config, but no journal.
+        let is_stored = folder.journal().is_dir() || needs.players.is_empty() && folder.config().is_file();
+        if options.offline && !is_stored {
+            return Err(Error::in_file(
+                folder.path(),
+                "there is no journal to replay; check --out, or run without --offline",
+            ));
+        }
+        let _lock = folder.lock(options.shard, events)?;
+        let revisions = if options.offline { Revisions::FromJournal } else { Revisions::FromModelFiles };
+        let open = OpenRun::open(experiment, folder, options, revisions, |_| {})?;
+
+        let mut context = open.replaying(Mode::Plain);
+        if !options.offline {
+            let judge = needs.judge.filter(|_| !options.generate_only);
+            let called: Vec<&str> = needs.players.iter().copied().chain(judge).collect();
+            context.models =
+                Models::connect(&called, &open.setup, std::mem::take(&mut options.backends), &open.run, events)?;
+        }
+        context.embedders = open_embedders(&open, options, needs.embedders)?;
+
+        let left_out = lock(&open.monitor).left_out.describe();
+        if let Some(left_out) = left_out {
+            events.warn(format!(
+                "the journal holds more than this config asks for; the tables leave out: {left_out}. \
+                 Earlier configs are kept in {}",
+                open.folder.keep_inputs()?.display()
+            ));
+        }
+        open.scenario.store(&open.setup, &open.folder.inputs())?;
+        if !options.offline {
+            announce(&open);
+        }
+        Ok(Self { stoppable: options.stop.attach(&open.run), open, context, _lock })
+    }
+}
+
+impl OpenRun {
+    pub fn write_usage(&self) -> Result<()> {
+        lock(&self.monitor).usage.write(&self.folder.usage())
+    }
+}
+
+pub async fn run(experiment: CheckedConfig, mut options: Options) -> Result<RunSummary> {
+    let scenario = experiment.scenario.clone();
+    let needs = scenario.needs();
+    let analysis_files: Vec<&str> = experiment.analysis_files().collect();
+    let LiveRun { open, context, stoppable, _lock } = LiveRun::start(experiment, &mut options, &needs)?;
+    let embedders = context.embedders.clone();
+    let calls_before = lock(&open.monitor).usage.total().calls;
+
+    // These stages are paid for.
+    let (played, status, mut errors) = play_and_judge(&open, context, &needs, &options).await?;
+    let unbought = if options.generate_only { Vec::new() } else { buy_vectors(&embedders, &*played).await };
+    let halt = open.run.halted().cloned();
+    let should_score =
+        !options.generate_only && !played.is_empty() && unbought.is_empty() && halt != Some(Halt::Interrupted);
+    errors.extend(unbought);
+    errors.extend(halt.as_ref().map(describe_halt));
+    errors.extend(unfinished(&status, options.offline));
+    errors.extend(status.errors.iter().cloned());
+    if let Some(Halt::Journal(_)) = halt {
+        return Err(Error::Failure(errors.join("\n")));
+    }
+    open.run.journal().sync()?;
+    drop(stoppable);
+
+    // Shards run side by side, so the files are left to the run that merges them.
+    let is_whole = options.shard.is_none();
+    let folder = open.folder.path().to_owned();
+    let written = if is_whole { write_texts(&open, &*played, &analysis_files)? } else { vec![folder.clone()] };
+    let mut findings = Findings::default();
+    if should_score {
+        let texts = played.texts();
+        embedders.iter().try_for_each(|embedder| embedder.embed(&texts))?;
+        if is_whole {
+            remove_analysis(&open, &analysis_files)?;
+            findings = analyse(&open, &*played, &status, &embedders)?;
+        }
+    }
+    findings.written.splice(..0, written);
+
+    let monitor = lock(&open.monitor);
+    let usage = monitor.usage.total();
+    let new_calls = usage.calls - calls_before;
+    let has_something_to_show = !played.is_empty() || errors.is_empty() || new_calls > 0;
+    let summary = has_something_to_show.then_some(status.summary);
+    Ok(RunSummary { folder, summary, findings, new_calls, usage, call_warnings: monitor.warnings(), errors, halt })
+}
+
+pub fn describe_halt(halt: &Halt) -> String {
+    match halt {
+        Halt::Interrupted => "interrupted".to_owned(),
+        Halt::Budget(limit) => format!("the next call could pass `{limit}`; raise it in the config to go on"),
+        Halt::Journal(reason) => format!("{reason}. Every earlier reply is safe; make room on the disk"),
+    }
+}
+
+fn open_embedders(open: &OpenRun, options: &Options, usage: EmbedderUse) -> Result<Arc<[Embedder]>> {
+    let scoring = &open.setup.scoring;
+    let wanted = match usage {
+        EmbedderUse::Never => 0,
+        _ if !options.generate_only => scoring.embedders.len(),
+        EmbedderUse::PlayingAndScoring if !options.offline => 1,
+        _ => 0,
+    };
+    if wanted > 0 {
+        open.folder.scratch("cache")?;
+    }
+    let opener = Opener {
+        device: scoring.device,
+        precision: scoring.precision,
+        stores: open.folder.vector_stores(),
+        run: (!options.offline).then_some(&open.run),
+        config_folder: &open.setup.folder,
+        events: &open.events,
+    };
+    scoring.embedders.iter().take(wanted).map(|config| opener.open(config)).collect()
+}
+
+/// Someone who meant to resume, but is in the wrong folder, should see so at once.
+fn announce(open: &OpenRun) {
+    let folder = open.folder.path();
+    let place = std::path::absolute(folder).unwrap_or_else(|_| folder.to_owned());
+    let opening = if open.folder.journal().is_dir() { "Resuming the run" } else { "A new run" };
+    open.events.note(format!("{opening} in {}.", place.display()));
+}
+
+/// Returns the episodes, their status, and why any model left calls unmade.
+///
+/// Each stage holds only its own models, so that their weights are freed when it ends.
+async fn play_and_judge(
+    open: &OpenRun,
+    context: Context,
+    needs: &Needs<'_>,
+    options: &Options,
+) -> Result<(Box<dyn Played>, Status, Vec<String>)> {
+    let (mut playing, judging) = (context.only(&needs.players), context.only(needs.judge.as_slice()));
+    drop(context);
+    // Servers leave the cores idle, but an embedded model needs them all.
+    let has_idle_cores = !options.offline && !options.generate_only && !open.setup.models.iter().any(Model::is_local);
+    let background = has_idle_cores.then(|| Background::start(playing.embedders.clone()));
+    playing.early_texts = background.as_ref().map(|background| background.texts.clone());
+    let mut played = open.scenario.clone().play(playing).await?;
+    drop(background);
+    // Under --generate-only the judge is not connected, but the labels that it has given must stay in the files.
+    let unjudged = played.judge(&judging).await;
+    let status = played.status().with_errors_for(if options.generate_only { Unjudged::default() } else { unjudged });
+    Ok((played, status, judging.models.errors()))
+}
+
+/// Returns why any embedder on a server still lacks vectors.
+async fn buy_vectors(embedders: &[Embedder], played: &dyn Played) -> Vec<String> {
+    let texts = played.texts();
+    let mut errors = Vec::new();
+    for embedder in embedders {
+        errors.extend(embedder.buy(&texts).await);
+    }
+    errors
+}
+
+fn unfinished(status: &Status, is_offline: bool) -> Option<String> {
+    let line = format!("Unfinished: {}.", status.fraction(|counts| counts.unfinished)?);
+    Some(if is_offline {
+        format!("the journal does not hold the whole run\n{line} Run without --offline to finish them.")
+    } else {
+        format!("{line} Run the same command again to resume.")
+    })
+}
+
+/// Returns the main files.
+fn write_texts(open: &OpenRun, played: &dyn Played, analysis_files: &[&str]) -> Result<Vec<PathBuf>> {
+    let paths: Vec<PathBuf> = open.scenario.files().texts.iter().map(|name| open.folder.file(name)).collect();
+    let times = || paths.iter().map(|path| modified(path)).collect::<Vec<_>>();
+    let times_before = times();
+    played.write_texts(&open.folder)?;
+    if times() != times_before {
+        // An analysis of other texts must not stand beside these.
+        remove_analysis(open, analysis_files)?;
+    }
+    open.write_usage()?;
+    Ok(paths.into_iter().take(1).chain([open.folder.usage()]).collect())
+}
+
+fn remove_analysis(open: &OpenRun, names: &[&str]) -> Result<()> {
+    names.iter().try_for_each(|name| remove(&open.folder.file(name)))?;
+    remove_curves(&open.folder.file(report::FIGURES), &[])
+}
+
+fn analyse(open: &OpenRun, played: &dyn Played, status: &Status, embedders: &[Embedder]) -> Result<Findings> {
+    let OpenRun { setup, folder, .. } = open;
+    let mut findings = played.analyse(&AnalysisInputs { setup, folder, embedders })?;
+    let monitor = lock(&open.monitor);
+    versions::write(&folder.file(versions::FILE), setup, embedders, &monitor)?;
+
+    // The terminal has had these already, as errors and warnings.
+    let unfinished = status.fraction(|counts| counts.unfinished);
+    let unfinished = unfinished.map(|fraction| format!("the run is unfinished: {fraction} have yet to end"));
+    let left_out =
+        monitor.left_out.describe().map(|what| format!("the journal holds more than is reported here: {what}"));
+    let already_said = chain!(unfinished, status.errors.iter().cloned(), monitor.warnings(), left_out);
+
+    let mut sections = std::mem::take(&mut findings.sections);
+    sections.push(versions::section(setup, embedders, &monitor));
+    let warnings = findings.warnings.iter().cloned().chain(already_said.map(|warning| capitalised(warning) + "."));
+    let report =
+        Report { name: setup.name.clone(), summary: findings.summary.clone(), warnings: warnings.collect(), sections };
+    let has_figures = report.write(folder.path(), &open.events)?.len() > 1;
+    findings.written.extend(has_figures.then(|| folder.file(report::FIGURES)));
+    findings.written.push(folder.file(report::PAGE_FILE));
+    Ok(findings)
+}

@@ -1,0 +1,35 @@
+//! The one runner, which every scenario goes through.
+//!
+//! A [`Scenario`] says what it needs, and plays against a [`Context`]. What it [`Played`] gives texts and an analysis.
+//! The runner does all else: the folder, the journal, limits, shards, stopping, embedding, usage and the report.
+//!
+//! Playing must be deterministic, with no clock, no hash-map order, and randomness only from addresses. Resuming,
+//! `--offline`, the dry run, `status` and `show` all work by playing again from the start.
+
+mod context;
+pub mod dry_run;
+mod folder;
+mod inputs;
+mod left_out;
+mod lifecycle;
+mod open;
+mod scenario;
+mod server_checks;
+mod shard;
+pub mod show;
+pub mod status;
+mod stop;
+mod usage;
+mod versions;
+
+pub use context::Context;
+pub use folder::RunFolder;
+pub use inputs::settings;
+pub use left_out::PLAYED_BY_PERSON;
+pub use lifecycle::{LiveRun, RunSummary, describe_halt, run};
+pub use open::{CheckedConfig, OpenRun, Options};
+pub use scenario::{
+    AnalysisInputs, Axis, Counts, EmbedderUse, Files, Findings, Needs, Played, Scenario, Status, Unjudged,
+};
+pub use shard::{Shard, WorkShare};
+pub use stop::StopSwitch;

@@ -1,0 +1,228 @@
+//! What a scenario supplies to the runner.
+
+use std::any::Any;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use divlab_llm::journal::{Inputs, Record};
+use divlab_llm::{Address, AskError, Part};
+
+use super::{Context, Options, RunFolder};
+use crate::analysis::report::Section;
+use crate::config::Setup;
+use crate::embedding::Embedder;
+use crate::error::Result;
+use crate::models::StandInRules;
+use crate::text::count;
+
+/// A checked config, which can be played. The methods that have a body are optional.
+#[async_trait(?Send)]
+pub trait Scenario: Any + Send + Sync {
+    fn needs(&self) -> Needs<'_>;
+
+    /// All that shapes replies, apart from the models and the seed. A run refuses to resume if any of it has changed.
+    fn inputs(&self) -> Inputs;
+
+    fn files(&self) -> Files;
+
+    /// The parts of an address that name an episode, from the outermost.
+    fn axes(&self) -> Vec<Axis>;
+
+    /// Writes the config, and every file that it names, into the folder `inputs`.
+    fn store(&self, setup: &Setup, inputs: &Path) -> Result<()>;
+
+    /// Plays as far as `context` gives replies.
+    async fn play(self: Arc<Self>, context: Context) -> Result<Box<dyn Played>>;
+
+    /// Refuses `options` that this config cannot be run with.
+    fn check(&self, _options: &Options) -> Result<()> {
+        Ok(())
+    }
+
+    fn stand_in_rules(&self) -> StandInRules {
+        StandInRules::default()
+    }
+
+    /// Sees each record of the journal, old or new, whose address lies within the [axes](Self::axes).
+    fn observe(&self, _record: &Record) {}
+}
+
+/// The episodes of a run, as far as they got.
+#[async_trait(?Send)]
+pub trait Played {
+    fn status(&self) -> Status;
+
+    /// All that the analysis needs vectors for.
+    fn texts(&self) -> Vec<&str>;
+
+    /// Writes the [`Files::texts`].
+    fn write_texts(&self, folder: &RunFolder) -> Result<()>;
+
+    /// Writes the [`Files::analysis`], and returns what the report and the terminal are to say.
+    fn analyse(&self, analysis: &AnalysisInputs) -> Result<Findings>;
+
+    /// Adds a judge's labels. It removes nothing, even where the judge fails.
+    async fn judge(&mut self, _context: &Context) -> Unjudged {
+        Unjudged::default()
+    }
+
+    /// Whether there is nothing to analyse or to show.
+    fn is_empty(&self) -> bool {
+        false
+    }
+
+    /// The texts of the episode at `address`, by round, if they came from a file and not from calls.
+    fn supplied(&self, _address: &Address) -> &[Vec<String>] {
+        &[]
+    }
+}
+
+pub struct Needs<'a> {
+    /// The names of the models that playing calls.
+    pub players: Vec<&'a str>,
+    pub judge: Option<&'a str>,
+    pub embedders: EmbedderUse,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum EmbedderUse {
+    Never,
+    Scoring,
+    /// Playing needs the first embedder too.
+    PlayingAndScoring,
+}
+
+/// The names that a scenario writes in a run folder, besides those that every run has.
+pub struct Files {
+    /// The files that are written even under `--generate-only`. The first is named in the terminal.
+    pub texts: &'static [&'static str],
+    /// The files that are removed when the texts change.
+    pub analysis: &'static [&'static str],
+    /// Any other names that the run writes. A folder that holds one of them, but no run, is refused.
+    pub other: &'static [&'static str],
+}
+
+/// One part of an address, with the values that the config gives it.
+pub struct Axis {
+    pub part: &'static str,
+    pub values: Vec<Part>,
+    /// Whether this part helps to decide a call's shard. Calls that depend on each other must agree on all such parts.
+    pub is_sharded: bool,
+}
+
+pub struct Status {
+    /// What has been made, such as "60 answers".
+    pub summary: String,
+    /// What is counted, such as "episode".
+    pub noun: &'static str,
+    /// What the counts are grouped by, such as "model".
+    pub grouping: &'static str,
+    pub counts: Vec<(String, Counts)>,
+    /// What is wrong or missing, and what to do about it. The runner adds what is unfinished or unjudged.
+    pub errors: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Counts {
+    pub complete: usize,
+    pub failed: usize,
+    /// A later run goes on with these.
+    pub unfinished: usize,
+}
+
+/// The items that a judge has left without a label.
+#[derive(Default)]
+pub struct Unjudged {
+    /// What the judge labels, such as "game".
+    pub noun: &'static str,
+    /// Why each item has no label.
+    pub reasons: Vec<AskError>,
+}
+
+/// What an analysis has to work with.
+pub struct AnalysisInputs<'a> {
+    pub setup: &'a Setup,
+    pub folder: &'a RunFolder,
+    /// They have embedded the [texts](Played::texts).
+    pub embedders: &'a [Embedder],
+}
+
+#[derive(Default)]
+pub struct Findings {
+    /// The line under the report's title.
+    pub summary: String,
+    /// What stands against drawing a conclusion.
+    pub warnings: Vec<String>,
+    pub sections: Vec<Section>,
+    /// The paragraphs and tables for the terminal.
+    pub printed: Vec<String>,
+    /// The files that the user should hear of.
+    pub written: Vec<PathBuf>,
+}
+
+impl Axis {
+    pub fn named<T: ToString>(part: &'static str, names: impl IntoIterator<Item = T>) -> Self {
+        Self { part, values: names.into_iter().map(|name| Part::Text(name.to_string())).collect(), is_sharded: false }
+    }
+
+    pub fn numbered(part: &'static str, numbers: impl IntoIterator<Item = usize>) -> Self {
+        Self { part, values: numbers.into_iter().map(Part::from).collect(), is_sharded: false }
+    }
+
+    pub fn sharded(self) -> Self {
+        Self { is_sharded: true, ..self }
+    }
+}
+
+impl Counts {
+    /// Counts an episode by what stopped it, if anything did.
+    pub fn add(&mut self, stop: Option<&AskError>) {
+        match stop {
+            None => self.complete += 1,
+            Some(AskError::Failed(_)) => self.failed += 1,
+            Some(AskError::Unanswered) => self.unfinished += 1,
+        }
+    }
+
+    pub fn total(self) -> usize {
+        self.complete + self.failed + self.unfinished
+    }
+}
+
+impl Status {
+    pub fn sum(&self, part: fn(Counts) -> usize) -> usize {
+        self.counts.iter().map(|(_, counts)| part(*counts)).sum()
+    }
+
+    /// Such as "3 of 8 games", unless `part` counts none.
+    pub fn fraction(&self, part: fn(Counts) -> usize) -> Option<String> {
+        let part = self.sum(part);
+        (part > 0).then(|| format!("{part} of {}", count(self.sum(Counts::total), self.noun)))
+    }
+
+    /// Adds the errors that the scenario has left to the runner.
+    pub(super) fn with_errors_for(mut self, unjudged: Unjudged) -> Self {
+        if let (Some(failed), true) = (self.fraction(|counts| counts.failed), self.errors.is_empty()) {
+            self.errors.push(format!("{failed} failed; --retry-failed asks again"));
+        }
+        let (unanswered, failed): (Vec<_>, Vec<_>) =
+            unjudged.reasons.iter().partition(|reason| **reason == AskError::Unanswered);
+        if !unanswered.is_empty() {
+            let items = count(unanswered.len(), unjudged.noun);
+            self.errors.push(format!("the judge has yet to label {items}; any run that is not --offline goes on"));
+        }
+        if let Some(reason) = failed.first() {
+            let items = count(failed.len(), unjudged.noun);
+            self.errors.push(format!("the judge gave no label for {items} ({reason}); --retry-failed asks again"));
+        }
+        self
+    }
+}
+
+impl AnalysisInputs<'_> {
+    /// What speaks against the vectors of `texts`, each of which is a `noun`.
+    pub fn embedder_warnings(&self, texts: &[&str], noun: &str) -> Vec<String> {
+        self.embedders.iter().flat_map(|embedder| embedder.warnings(texts, noun)).collect()
+    }
+}

@@ -1,0 +1,216 @@
+//! Sums over the journal's records: what was used, what failed, and what it cost.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use divlab_llm::journal::{Outcome, Record};
+use divlab_llm::{Amount, Budget, Kind, Prices, Usage};
+use indicatif::HumanCount;
+
+use super::shard::WorkShare;
+use crate::analysis::compare::condition_rank;
+use crate::analysis::{Csv, TextTable, cells};
+use crate::config::Setup;
+use crate::error::Result;
+use crate::models::answerer;
+use crate::text::{count, dollars};
+
+/// Stands in the `condition` column for the calls that all conditions share.
+const PERSPECTIVES: &str = "perspectives";
+
+/// A row of usage.csv.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Group {
+    pub model: String,
+    pub condition: String,
+    /// It is 0 where there is no k, as for ratings and vectors.
+    pub k: usize,
+    /// The model that was called.
+    pub agent_model: String,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Totals {
+    /// Requests that got a reply, and so were paid for.
+    pub calls: u64,
+    /// Those that followed an unusable reply.
+    pub reasks: u64,
+    /// Requests that did not get through.
+    pub retries: u64,
+    pub failures: BTreeMap<Kind, u64>,
+    pub usage: Usage,
+    /// Calls whose tokens the server did not count.
+    pub estimated_calls: u64,
+    /// Calls with no known price.
+    pub unpriced_calls: u64,
+    known_cost: f64,
+}
+
+pub struct UsageTable {
+    pub groups: BTreeMap<Group, Totals>,
+    prices: BTreeMap<String, Prices>,
+    max_calls: Option<u64>,
+    max_cost: Option<f64>,
+    share: WorkShare,
+    /// What counts against the limits.
+    spent_by_shard: Vec<Amount>,
+}
+
+impl Totals {
+    /// The cost in dollars, if every call's is known.
+    pub fn cost(&self) -> Option<f64> {
+        (self.unpriced_calls == 0).then_some(self.known_cost)
+    }
+
+    /// Says what the cost leaves out, if anything.
+    pub fn warning(&self) -> Option<String> {
+        let timeouts = count(*self.failures.get(&Kind::Timeout)?, "request");
+        Some(format!("{timeouts} timed out, and may have been billed beyond the cost shown"))
+    }
+
+    fn sum<'a>(parts: impl IntoIterator<Item = &'a Self>) -> Self {
+        let mut sum = Self::default();
+        for part in parts {
+            sum.calls += part.calls;
+            sum.reasks += part.reasks;
+            sum.retries += part.retries;
+            for (&kind, count) in &part.failures {
+                *sum.failures.entry(kind).or_default() += count;
+            }
+            sum.usage += part.usage;
+            sum.estimated_calls += part.estimated_calls;
+            sum.unpriced_calls += part.unpriced_calls;
+            sum.known_cost += part.known_cost;
+        }
+        sum
+    }
+}
+
+impl UsageTable {
+    pub fn new(setup: &Setup, share: &WorkShare) -> Self {
+        let prices = setup.called_models().filter_map(|model| Some((model.speaker.name.clone(), model.policy.prices?)));
+        Self {
+            groups: BTreeMap::new(),
+            prices: prices.collect(),
+            max_calls: setup.max_calls,
+            max_cost: setup.max_cost,
+            share: share.clone(),
+            spent_by_shard: vec![Amount::default(); share.shards()],
+        }
+    }
+
+    pub fn add(&mut self, record: &Record) {
+        let address = &record.address;
+        let prices = self.prices.get(answerer(address)).copied();
+        let k = address.number("k").unwrap_or(0);
+        let unnamed = if k > 0 { PERSPECTIVES } else { "" };
+        let condition = address.text("condition").or(address.text("player")).unwrap_or(unnamed);
+        let group = Group {
+            model: address.text("model").unwrap_or_default().to_owned(),
+            condition: condition.to_owned(),
+            k,
+            agent_model: answerer(address).to_owned(),
+        };
+        let totals = self.groups.entry(group).or_default();
+
+        if let Some(failure) = record.outcome.failure() {
+            *totals.failures.entry(failure.kind).or_default() += 1;
+        }
+        totals.retries += u64::from(matches!(record.outcome, Outcome::Error(_)));
+        let spent = &mut self.spent_by_shard[self.share.shard_of(address)];
+        if record.outcome.failure().is_some_and(|failure| failure.kind == Kind::Timeout) {
+            // It may have been billed, so limits count it in full.
+            spent.calls += 1;
+            spent.cost += prices.map_or(0.0, |prices| prices.most_cost(record.prompt_bytes, record.max_tokens));
+        }
+        let Some(reply) = &record.reply else { return };
+        // Today's prices stand in only for calls that were made without any.
+        let cost = reply.cost.or(prices.map(|prices| prices.cost(record.usage())));
+        totals.calls += 1;
+        totals.reasks += u64::from(address.number("attempt") > Some(1));
+        totals.usage += record.usage();
+        totals.estimated_calls += u64::from(reply.usage.is_none());
+        totals.unpriced_calls += u64::from(cost.is_none());
+        totals.known_cost += cost.unwrap_or(0.0);
+        spent.calls += 1;
+        spent.cost += cost.unwrap_or(0.0);
+    }
+
+    pub fn total(&self) -> Totals {
+        Totals::sum(self.groups.values())
+    }
+
+    /// The sum of the calls that one model answered.
+    pub fn of_model(&self, model: &str) -> Totals {
+        Totals::sum(self.groups.iter().filter(|(group, _)| group.agent_model == model).map(|(_, totals)| totals))
+    }
+
+    /// What this process may still spend under the config's limits.
+    pub fn budget(&self) -> Budget {
+        let (calls, cost) = self.spent();
+        Budget::new(
+            // The nudge keeps round-off from costing a whole call.
+            self.max_calls.map(|limit| (self.share.allowance(limit as f64, &calls) + 1e-6) as u64),
+            self.max_cost.map(|limit| self.share.allowance(limit, &cost)),
+        )
+    }
+
+    /// The part of the nearest limit that is spent, or `None` if there is no limit.
+    pub fn part_spent(&self) -> Option<f64> {
+        let (calls, cost) = self.spent();
+        let of_calls = self.max_calls.map(|limit| self.share.part_spent(limit as f64, &calls));
+        let of_cost = self.max_cost.map(|limit| self.share.part_spent(limit, &cost));
+        of_calls.into_iter().chain(of_cost).reduce(f64::max)
+    }
+
+    /// The calls and the dollars of each shard.
+    fn spent(&self) -> (Vec<f64>, Vec<f64>) {
+        self.spent_by_shard.iter().map(|spent| (spent.calls as f64, spent.cost)).unzip()
+    }
+
+    pub fn write(&self, path: &Path) -> Result<()> {
+        let mut rows: Vec<_> = self.groups.iter().collect();
+        rows.sort_by_key(|(group, _)| (&group.model, condition_rank(&group.condition), group.k));
+        Csv::of(&rows)
+            .text("model", |(group, _)| &group.model)
+            .text("condition", |(group, _)| &group.condition)
+            .optional_integer("k", |(group, _)| Some(group.k as u64).filter(|&k| k > 0))
+            .integer("calls", |(_, totals)| totals.calls)
+            .integer("reasks", |(_, totals)| totals.reasks)
+            .integer("retries", |(_, totals)| totals.retries)
+            .integer("input_tokens", |(_, totals)| totals.usage.input)
+            .integer("cached_tokens", |(_, totals)| totals.usage.cached)
+            .integer("output_tokens", |(_, totals)| totals.usage.output)
+            .integer("estimated_calls", |(_, totals)| totals.estimated_calls)
+            .float("cost", |(_, totals)| totals.cost())
+            .each(Kind::ALL, |csv, kind| {
+                csv.integer(&format!("failed_{kind}"), |(_, totals)| totals.failures.get(&kind).copied().unwrap_or(0))
+            })
+            .text("agent_model", |(group, _)| &group.agent_model)
+            .write(path)
+    }
+
+    /// What each model has been paid for.
+    pub fn by_purpose(&self) -> TextTable {
+        let mut groups: BTreeMap<(&str, &str), Vec<&Totals>> = BTreeMap::new();
+        for (group, totals) in &self.groups {
+            groups.entry((&group.agent_model, &group.condition)).or_default().push(totals);
+        }
+        let total = (("total", ""), self.groups.values().collect());
+        let row = |((model, purpose), parts): ((&str, &str), Vec<&Totals>)| {
+            let totals = Totals::sum(parts);
+            cells![
+                "model" => model,
+                "for" => purpose,
+                "calls" => HumanCount(totals.calls),
+                "failed requests" => HumanCount(totals.failures.values().sum()),
+                "input tokens" => HumanCount(totals.usage.input),
+                "output tokens" => HumanCount(totals.usage.output),
+                "cost" => dollars(totals.cost()),
+            ]
+        };
+        let note = "All that the journal holds. Failed requests include those that later succeeded. A cost is unknown \
+            without `prices`.";
+        TextTable::new("Cost", note, 2, groups.into_iter().chain([total]).map(row))
+    }
+}

@@ -1,0 +1,177 @@
+//! From stories to the files of a run folder, and to what is said of them.
+
+use std::collections::HashSet;
+
+use divlab_llm::AskError;
+use itertools::Itertools;
+use serde_json::json;
+
+use super::comparison::ByEmbedder;
+use super::measures::{Observation, Vectors};
+use crate::analysis::TextTable;
+use crate::analysis::report::{Line, Section, Transcript};
+use crate::error::Result;
+use crate::files::write_json_lines;
+use crate::run::{AnalysisInputs, Counts, Findings, RunFolder, Status};
+use crate::text::count;
+
+pub const UTTERANCES: &str = "utterances.jsonl";
+const MEASURES: &str = "measures.csv";
+const CONTRASTS: &str = "contrasts.csv";
+const FIGURE: &str = "measures";
+pub const MEASURE_FILES: &[&str] = &[MEASURES, CONTRASTS, "figures/measures.svg", "figures/measures.png"];
+
+const MOST_TRANSCRIPTS: usize = 60;
+const MOST_FAILURES_LISTED: usize = 10;
+
+/// With fewer pairs, only a very large difference can show.
+const FEW_PAIRS: usize = 10;
+
+pub struct Stories<'a> {
+    /// What one of them is called.
+    pub noun: &'static str,
+    pub all: Vec<Story<'a>>,
+}
+
+pub struct Story<'a> {
+    /// Stories of one name make a pair across conditions.
+    pub name: String,
+    pub condition: String,
+    pub lines: &'a [Line],
+    pub stop: Option<&'a AskError>,
+}
+
+/// How a scenario measures its stories.
+pub struct Measured<'a> {
+    /// All that `observe` needs vectors for.
+    pub texts: Vec<&'a str>,
+    pub observe: &'a dyn Fn(Vectors) -> Result<Vec<Observation>>,
+    /// A paragraph that defines the measures.
+    pub method: String,
+    /// These come before the tables of the measures.
+    pub tables: Vec<TextTable>,
+}
+
+impl Story<'_> {
+    /// Each speaker and text, in order.
+    fn speeches(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.lines.iter().filter_map(|line| match line {
+            Line::Speech { speaker, text, .. } => Some((speaker.as_str(), text.as_str())),
+            _ => None,
+        })
+    }
+
+    fn title(&self) -> String {
+        let ending = match self.stop {
+            None => "",
+            Some(AskError::Unanswered) => " (unfinished)",
+            Some(AskError::Failed(_)) => " (failed)",
+        };
+        format!("{}, {}{ending}", self.name, self.condition)
+    }
+}
+
+impl Stories<'_> {
+    pub fn status(&self) -> Status {
+        let counts = self.all.iter().map(|story| &story.condition).unique().map(|condition| {
+            let mut counts = Counts::default();
+            for story in self.all.iter().filter(|story| story.condition == *condition) {
+                counts.add(story.stop);
+            }
+            (condition.clone(), counts)
+        });
+        let failures = self.all.iter().filter_map(|story| match story.stop {
+            Some(AskError::Failed(failure)) => Some(format!("{}: {failure}", story.title())),
+            _ => None,
+        });
+        let mut errors = failures.collect_vec();
+        if !errors.is_empty() {
+            let failed = count(errors.len(), self.noun);
+            errors.truncate(MOST_FAILURES_LISTED);
+            errors.push(format!("left out of every measure: {failed} that failed; --retry-failed asks again"));
+        }
+        Status { summary: self.summary(), noun: self.noun, grouping: "condition", counts: counts.collect(), errors }
+    }
+
+    pub fn write_utterances(&self, folder: &RunFolder) -> Result<()> {
+        let rows = self.finished().flat_map(|story| {
+            (1..).zip(story.speeches()).map(|(turn, (speaker, text))| {
+                let Story { name, condition, .. } = story;
+                json!({"story": name, "condition": condition, "turn": turn, "speaker": speaker, "text": text})
+            })
+        });
+        write_json_lines(&folder.file(UTTERANCES), rows)
+    }
+
+    pub fn analyse(&self, measured: Measured, analysis: &AnalysisInputs) -> Result<Findings> {
+        let Measured { texts, observe, method, mut tables } = measured;
+        let embedders = analysis.embedders;
+        let observations: Vec<_> =
+            embedders.iter().map(|embedder| observe(&|texts| embedder.vectors(texts))).try_collect()?;
+        let results = embedders.iter().zip(&observations).map(|(embedder, own)| ByEmbedder::of(&embedder.label, own));
+        let results = results.collect_vec();
+        let [measures, contrasts] = [MEASURES, CONTRASTS].map(|name| analysis.folder.file(name));
+        ByEmbedder::write(&results, &measures, &contrasts)?;
+
+        let mut warnings = analysis.embedder_warnings(&texts, "text");
+        if results.iter().filter_map(ByEmbedder::fewest_pairs).any(|pairs| pairs < FEW_PAIRS) {
+            warnings.push(format!(
+                "Some contrasts rest on fewer than {FEW_PAIRS} pairs, so the order of the conditions may well be \
+                 chance."
+            ));
+        }
+        warnings.extend(self.copying());
+        tables.extend(results.iter().flat_map(|result| [result.means(), result.contrasts()]));
+        let printed = tables.iter().filter(|table| !table.rows.is_empty()).map(TextTable::for_terminal).collect();
+        tables.extend(results.iter().map(ByEmbedder::over_time));
+
+        let figure = results.first().and_then(ByEmbedder::figure).map(|figure| (FIGURE.to_owned(), figure));
+        let sections = vec![
+            Section { paragraphs: vec![method], figure, tables, ..Section::titled("Measures") },
+            self.transcripts(),
+        ];
+        Ok(Findings {
+            summary: format!("{}.", self.summary()),
+            warnings,
+            sections,
+            printed,
+            written: vec![measures, contrasts],
+        })
+    }
+
+    fn finished(&self) -> impl Iterator<Item = &Story<'_>> {
+        self.all.iter().filter(|story| story.stop.is_none())
+    }
+
+    fn summary(&self) -> String {
+        format!("{} of {} finished", self.finished().count(), count(self.all.len(), self.noun))
+    }
+
+    fn transcripts(&self) -> Section {
+        let shown = self.all.iter().take(MOST_TRANSCRIPTS);
+        let transcripts =
+            shown.map(|story| Transcript { title: story.title(), lines: story.lines.to_vec() }).collect_vec();
+        let about = format!(
+            "{} of {}, with what was hidden from the user, who was a model too.",
+            transcripts.len(),
+            self.all.len()
+        );
+        Section { paragraphs: vec![about], transcripts, ..Section::titled("Transcripts") }
+    }
+
+    /// A model that is too small for its part passes the same sentences round.
+    fn copying(&self) -> Option<String> {
+        let (mut said, mut copies) = (0, 0);
+        for story in self.finished() {
+            let mut earlier = HashSet::new();
+            said += story.speeches().count();
+            copies += story.speeches().filter(|(_, text)| !earlier.insert(*text)).count();
+        }
+        (copies * 10 > said).then(|| {
+            format!(
+                "{copies} of {said} utterances copy an earlier one of their story, so the measures largely reflect \
+                 copying. Read the transcripts."
+            )
+        })
+    }
+}

@@ -1,0 +1,163 @@
+//! A config with `scenario = "trpg"`.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::character::Character;
+use super::scenario::Trpg;
+use crate::config::{
+    Checked, ConfigText, JudgeTable, MAX_REPLICATES, Problem, config_file, require_distinct, require_name,
+    require_within,
+};
+use crate::error::Result;
+use crate::events::Events;
+use crate::models::prompts::{File, Set, Templates, bilingual};
+use crate::run::CheckedConfig;
+use crate::scenarios::Language;
+use crate::scenarios::stories::Cast;
+
+const MAX_TURNS: usize = 1000;
+
+const PROMPTS: &[File] = bilingual! {
+    "trpg",
+    "plot": ["place", "era", "keyword", "character", "length"],
+    "profile": ["place", "era", "outline"],
+    "scenario": ["plot", "npcs", "character"],
+    "gm": ["character", "plot", "scenario", "npcs", "guidance"],
+    "briefing": ["name", "length"],
+    "npc": ["profiles"],
+    "meeting": ["name", "summary", "action"],
+    "debriefing": ["length"],
+    "progress": ["length"],
+    "review": ["summary"],
+    "ending": [],
+    "player": ["character", "game"],
+    "judge": ["plot", "game"],
+};
+
+config_file! {
+    pub struct TrpgFile {
+        trpg: Option<TrpgTable>,
+        judge: Option<JudgeTable>,
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct TrpgTable {
+    #[serde(default)]
+    language: Language,
+    model: Option<String>,
+    user_model: Option<String>,
+    games: Option<usize>,
+    conditions: Option<Vec<Condition>>,
+    premises: Vec<Premise>,
+    character: Character,
+    #[serde(default)]
+    rules: Rules,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Premise {
+    pub place: String,
+    pub era: String,
+    pub keyword: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Condition {
+    /// The paper's system.
+    Full,
+    /// One agent, with one history, voices all three NPCs.
+    OneVoice,
+    /// The writer never corrects the game.
+    NoCorrection,
+}
+
+/// All that shapes a game.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Rules {
+    /// After this many turns of the player, the game master must end the story.
+    pub turns: usize,
+    /// The most that an NPC says in one conversation.
+    pub npc_turns: usize,
+    /// Characters of dialogue between two reviews by the writer.
+    pub drift_threshold: usize,
+    /// The length of the plot and of a summary, in characters.
+    pub length: usize,
+    /// Whether code, and not the game master, decides when an NPC or a check comes, and the story runs all its turns.
+    pub steer: bool,
+    /// Whether a person rolls their own dice.
+    pub own_dice: bool,
+}
+
+pub fn read(text: &ConfigText, _: &Events) -> Checked<CheckedConfig> {
+    let mut file: TrpgFile = text.parse()?;
+    let set_size = file.scoring.set_size()?;
+    if file.trpg.as_ref().is_some_and(|table| table.language == Language::Ja) {
+        file.scoring.default_to_multilingual();
+    }
+    let setup = file.setup(text.folder())?;
+    setup.require_model()?;
+    let judge = setup.judge(file.judge.as_ref(), None)?;
+    let templates = Templates::chosen(&file.prompts, PROMPTS, &[Set::CLASSIC], text.folder())?;
+
+    let problem =
+        "a game needs `premises` and a `character` in a [trpg] table; `divlab init --scenario trpg` writes one";
+    let table = file.trpg.as_mut().ok_or_else(|| Problem::new("scenario", problem))?;
+    let games = *table.games.get_or_insert(1);
+    let all_conditions = || vec![Condition::Full, Condition::OneVoice, Condition::NoCorrection];
+    let conditions = table.conditions.get_or_insert_with(all_conditions).clone();
+    let cast = check_table(table, games, &conditions)
+        .and_then(|()| Cast::check(&mut table.model, &mut table.user_model, table.language, templates, &setup))
+        .map_err(|problem| problem.within("trpg"))?;
+    let TrpgTable { rules, character, premises, .. } = table.clone();
+    let trpg = Trpg { seed: setup.seed, rules, character, premises, games, conditions, cast, judge, set_size, file };
+    Ok(CheckedConfig { setup, scenario: Arc::new(trpg) })
+}
+
+/// Writes the prompts to edit, and returns a config that names them.
+pub fn write_starter(folder: &Path) -> Result<String> {
+    Templates::built_in(PROMPTS, Set::CLASSIC).store(folder)?;
+    Ok(include_str!("../../../../configs/trpg.toml").replacen("# path = ", "path = ", 1))
+}
+
+fn check_table(table: &TrpgTable, games: usize, conditions: &[Condition]) -> Checked<()> {
+    require_within("games", Some(games), 1..=MAX_REPLICATES)?;
+    require_distinct("conditions", conditions)?;
+    require_distinct("premises", &table.premises.iter().map(Premise::label).collect::<Vec<_>>())?;
+    require_name(&table.character.name).map_err(|problem| problem.within("character"))?;
+    if let Some(fault) = table.character.fault() {
+        return Err(Problem::new("character.abilities", fault));
+    }
+    let Rules { turns, npc_turns, length, .. } = table.rules;
+    for (key, count, most) in
+        [("turns", turns, MAX_TURNS), ("npc_turns", npc_turns, MAX_TURNS), ("length", length, 10_000)]
+    {
+        require_within(key, Some(count), 1..=most).map_err(|problem| problem.within("rules"))?;
+    }
+    Ok(())
+}
+
+impl Default for Rules {
+    fn default() -> Self {
+        Self { turns: 60, npc_turns: 8, drift_threshold: 40_000, length: 800, steer: false, own_dice: false }
+    }
+}
+
+impl std::fmt::Display for Condition {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl Premise {
+    pub fn label(&self) -> String {
+        format!("{}, {}: {}", self.place, self.era, self.keyword)
+    }
+}

@@ -1,0 +1,330 @@
+//! Play: actions, checks, conversations with NPCs, the writer's reviews, and the ending.
+
+use divlab_llm::{Address, Message};
+use itertools::Itertools;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::character::ABILITIES;
+use super::config::Condition;
+use super::game::Record;
+use super::scenario::Trpg;
+use super::setup::{Preparation, list_outlines};
+use crate::analysis::report::Line;
+use crate::models::schema::one_of;
+use crate::scenarios::stories::agent::{Agent, AgentContext, Asked, Form, Text, typed};
+use crate::scenarios::stories::script::Script;
+
+/// One agent, and all that it has been told.
+struct Conversation<'a> {
+    agent: Agent<'a>,
+    history: Vec<Message>,
+}
+
+pub(super) struct GameInProgress<'a> {
+    trpg: &'a Trpg,
+    context: AgentContext<'a>,
+    story: &'a Preparation,
+    condition: Condition,
+    writer: Conversation<'a>,
+    master: Conversation<'a>,
+    /// One for each NPC, or one for all.
+    voices: Vec<Conversation<'a>>,
+    player: Agent<'a>,
+    dice: fastrand::Rng,
+    /// It grows by what is learnt from the NPCs.
+    scenario: String,
+    guidance: String,
+    turn: usize,
+    /// The length of the dialogue at the last review.
+    reviewed: usize,
+    pub script: Script<'a>,
+    pub record: Record,
+}
+
+#[derive(Deserialize)]
+struct Turn {
+    notes: Text,
+    narration: Text,
+    next: Text,
+}
+
+#[derive(Deserialize)]
+struct Ending {
+    narration: Text,
+}
+
+#[derive(Deserialize)]
+struct Action {
+    action: Text,
+}
+
+#[derive(Deserialize)]
+struct NpcLine {
+    say: Text,
+    is_over: bool,
+}
+
+#[derive(Deserialize)]
+struct Summary {
+    summary: Text,
+}
+
+#[derive(Deserialize)]
+struct Review {
+    has_strayed: bool,
+    guidance: Text,
+}
+
+impl Conversation<'_> {
+    /// Asks for a summary, which leaves no trace in the history.
+    async fn summarise(&self, step: &'static str, system: &str, prompt: &str, sentences: u32) -> Asked<String> {
+        let form = Form::new(step, json!({"summary": self.agent.passage(2)}), sentences);
+        let Summary { summary } = self.agent.ask(self.messages(Some(system), prompt), form).await?;
+        Ok(summary.0)
+    }
+
+    /// Adds `prompt` and the reply to the history.
+    async fn hear<T: DeserializeOwned>(&mut self, system: Option<&str>, prompt: &str, form: Form) -> Asked<T> {
+        let reply: Value = self.agent.ask(self.messages(system, prompt), form).await?;
+        self.history.extend([Message::user(prompt), Message::assistant(reply.to_string())]);
+        typed(&reply)
+    }
+
+    fn messages(&self, system: Option<&str>, prompt: &str) -> Vec<Message> {
+        system.map(Message::system).into_iter().chain(self.history.clone()).chain([Message::user(prompt)]).collect()
+    }
+}
+
+impl<'a> GameInProgress<'a> {
+    pub fn new(
+        trpg: &'a Trpg,
+        context: AgentContext<'a>,
+        address: &Address,
+        story: &'a Preparation,
+        condition: Condition,
+        script: Script<'a>,
+    ) -> Self {
+        let conversation =
+            |name: &str| Conversation { agent: context.agent(&trpg.cast.agents, address, name), history: Vec::new() };
+        let voices = if condition == Condition::OneVoice {
+            vec![conversation("npcs")]
+        } else {
+            Vec::from([1, 2, 3].map(|npc| conversation(&format!("npc {npc}"))))
+        };
+        Self {
+            trpg,
+            context,
+            story,
+            condition,
+            writer: Conversation { history: story.writing.clone(), ..conversation("writer") },
+            master: conversation("gm"),
+            voices,
+            player: context.agent(&trpg.cast.user, address, "player"),
+            // Every condition has the same luck.
+            dice: fastrand::Rng::with_seed(address.with("condition", "dice").seed(trpg.seed).into()),
+            scenario: story.scenario.clone(),
+            guidance: String::new(),
+            turn: 0,
+            reviewed: 0,
+            script,
+            record: Record::default(),
+        }
+    }
+
+    pub async fn play(&mut self) -> Asked<()> {
+        let story = self.story;
+        self.script.hide("Plot", &story.plot);
+        for npc in &story.npcs {
+            self.script.hide("NPC", &npc.profile);
+        }
+        self.script.hide("Scenario", &story.scenario);
+        self.narrate(&story.prologue);
+
+        let mut scene = 0;
+        let mut news =
+            format!("{} {}\n\n", self.words("You have told the player:", "プレイヤーに語った導入:"), story.prologue);
+        while self.turn < self.trpg.rules.turns {
+            let action = self.action().await?;
+            let mut next = self.master_hears(&(std::mem::take(&mut news) + &action), self.choices(scene)).await?;
+            if let Some(ability) = next.strip_prefix("check ") {
+                let outcome = self.check(ability)?;
+                next = self.master_hears(&outcome, self.afterwards()).await?;
+            } else if let Some(npc) = story.npcs.iter().position(|npc| next == format!("talk {}", npc.name)) {
+                let learnt = self.converse(npc, &action).await?;
+                self.scenario += &format!("\n{}: {learnt}", story.npcs[npc].name);
+                let back = format!("{} {learnt}", self.words("The conversation is over:", "会話が終わりました:"));
+                next = self.master_hears(&back, self.afterwards()).await?;
+            }
+            if next == "end" {
+                return self.end();
+            }
+            self.review().await?;
+            scene += 1;
+        }
+        let prompt = self.context.prompt("ending", &[]);
+        let form = Form::new("ending", json!({"narration": self.master.agent.passage(2)}), self.size());
+        let Ending { narration } = self.master.hear(Some(&self.master_system()), &prompt, form).await?;
+        self.narrate(&narration.0);
+        self.end()
+    }
+
+    fn end(&mut self) -> Asked<()> {
+        self.script.tell(Line::Heading { text: self.words("The end", "おわり").to_owned() });
+        Ok(())
+    }
+
+    /// The player's next turn. A simulated player knows only what a person would have been told.
+    async fn action(&mut self) -> Asked<String> {
+        self.turn += 1;
+        let character = &self.trpg.character;
+        if self.script.has_person() {
+            return self.script.listen(&self.player, &character.name, |_| true);
+        }
+        let prompt =
+            self.context.prompt("player", &[("character", &character.to_string()), ("game", &self.script.told())]);
+        let form = Form::new("action", json!({"action": self.player.passage(1)}), 1);
+        let Action { action: Text(action) } = self.player.ask(vec![Message::user(prompt)], form).await?;
+        self.script.say(&character.name, &action);
+        Ok(action)
+    }
+
+    /// What the game master may do after an action.
+    fn choices(&self, scene: usize) -> Vec<String> {
+        let talks: Vec<String> = self.story.npcs.iter().map(|npc| format!("talk {}", npc.name)).collect();
+        let checks = ABILITIES.map(|ability| format!("check {ability}")).to_vec();
+        match (self.trpg.rules.steer, scene % 2) {
+            (true, 0) => vec![talks[scene / 2 % talks.len()].clone()],
+            (true, _) => checks,
+            (false, _) => [talks, checks, self.afterwards()].concat(),
+        }
+    }
+
+    /// After a check or a conversation, the player acts again.
+    fn afterwards(&self) -> Vec<String> {
+        ["continue"].into_iter().chain((!self.trpg.rules.steer).then_some("end")).map(str::to_owned).collect()
+    }
+
+    /// Tells the game master `news`, and returns which of `choices` it takes.
+    async fn master_hears(&mut self, news: &str, choices: Vec<String>) -> Asked<String> {
+        let agent = &self.master.agent;
+        let fields =
+            json!({"notes": agent.passage(1), "narration": agent.passage(1), "next": one_of("string", choices)});
+        let form = Form::new("turn", fields, self.size() + 1);
+        let Turn { notes, narration, next } = self.master.hear(Some(&self.master_system()), news, form).await?;
+        self.script.hide("Game master's notes", &notes.0);
+        self.narrate(&narration.0);
+        Ok(next.0)
+    }
+
+    fn check(&mut self, ability: &str) -> Asked<String> {
+        let character = &self.trpg.character;
+        let mut roll = self.dice.i64(1..=100);
+        if self.trpg.rules.own_dice && self.script.has_person() {
+            let read = |typed: &str| typed.trim().parse::<i64>().ok().filter(|roll| (1..=100).contains(roll));
+            let prompt = format!("{ability} {}", self.words("(roll 1 to 100)", "（1〜100の出目）"));
+            roll = read(&self.script.listen(&self.player, &prompt, |typed| read(typed).is_some())?).unwrap_or(roll);
+        }
+        let result = if character.passes(ability, roll) {
+            self.words("success", "成功")
+        } else {
+            self.words("failure", "失敗")
+        };
+        let outcome =
+            format!("{ability} {}: {roll} / {}, {result}", self.words("check", "判定"), character.target(ability));
+        self.script.tell(Line::Event { text: outcome.clone() });
+        self.record.checks += 1;
+        Ok(outcome)
+    }
+
+    /// Hands the player over to an NPC and back. Only summaries cross between it and the game master.
+    async fn converse(&mut self, index: usize, action: &str) -> Asked<String> {
+        let context = self.context;
+        let rules = &self.trpg.rules;
+        let npcs = &self.story.npcs;
+        let npc = &npcs[index];
+        let length = rules.length.to_string();
+        let size = self.size();
+        let prompt = context.prompt("briefing", &[("name", &npc.name), ("length", &length)]);
+        let summary = self.master.summarise("briefing", &self.master_system(), &prompt, size).await?;
+        self.script.hide(&format!("For {}", npc.name), &summary);
+
+        let (voice, known) =
+            if self.condition == Condition::OneVoice { (0, &npcs[..]) } else { (index, std::slice::from_ref(npc)) };
+        let system = context.prompt("npc", &[("profiles", &known.iter().map(|npc| &npc.profile).join("\n\n"))]);
+        self.voices[voice].agent.speaker.sampling.temperature = npc.temperature;
+        let mut heard = context.prompt("meeting", &[("name", &npc.name), ("summary", &summary), ("action", action)]);
+        for exchange in 1.. {
+            let fields = json!({"say": self.master.agent.passage(1), "is_over": {"type": "boolean"}});
+            let NpcLine { say: Text(line), is_over } =
+                self.voices[voice].hear(Some(&system), &heard, Form::new("line", fields, size)).await?;
+            self.script.say(&npc.name, &line);
+            self.record.npc_lines[index].push(line);
+            if is_over && !rules.steer || exchange == rules.npc_turns || self.turn == rules.turns {
+                break;
+            }
+            heard = self.action().await?;
+        }
+
+        let prompt = context.prompt("debriefing", &[("length", &length)]);
+        let learnt = self.voices[voice].summarise("debriefing", &system, &prompt, size).await?;
+        self.script.hide(&format!("From {}", npc.name), &learnt);
+        Ok(learnt)
+    }
+
+    /// Past the threshold, the writer compares the game with the plot, and the count starts again.
+    async fn review(&mut self) -> Asked<()> {
+        let rules = &self.trpg.rules;
+        let length = |line: &Line| if let Line::Speech { text, .. } = line { text.chars().count() } else { 0 };
+        let spoken: usize = self.script.lines.iter().map(length).sum();
+        if self.condition == Condition::NoCorrection || spoken - self.reviewed <= rules.drift_threshold {
+            return Ok(());
+        }
+        self.reviewed = spoken;
+
+        let prompt = self.context.prompt("progress", &[("length", &(2 * rules.length).to_string())]);
+        let summary = self.master.summarise("progress", &self.master_system(), &prompt, 2 * self.size()).await?;
+        let prompt = self.context.prompt("review", &[("summary", &summary)]);
+        let fields = json!({"has_strayed": {"type": "boolean"}, "guidance": self.writer.agent.passage(1)});
+        let form = Form::new("review", fields, self.size());
+        let Review { has_strayed, guidance } = self.writer.hear(None, &prompt, form).await?;
+        self.record.reviews += 1;
+        self.guidance.clear();
+        if has_strayed || rules.steer {
+            let lead = self.words(
+                "Follow the writer's guidance, without contradicting your scenario:",
+                "シナリオと矛盾しない範囲で、作家の指示に従ってください:",
+            );
+            self.guidance = format!("{lead} {guidance}");
+            self.script.hide("Writer's guidance", &guidance.0);
+            self.record.corrections += 1;
+        }
+        Ok(())
+    }
+
+    fn master_system(&self) -> String {
+        let values = [
+            ("character", &*self.trpg.character.to_string()),
+            ("plot", &self.story.plot),
+            ("scenario", &self.scenario),
+            ("npcs", &list_outlines(&self.story.npcs)),
+            ("guidance", &self.guidance),
+        ];
+        self.context.prompt("gm", &values)
+    }
+
+    fn narrate(&mut self, narration: &str) {
+        self.script.say("GM", narration);
+        self.record.narrations.push((self.turn, narration.to_owned()));
+    }
+
+    /// The length of a summary, in sentences' worth of tokens. Japanese takes over a token for each character.
+    fn size(&self) -> u32 {
+        self.trpg.rules.length.div_ceil(100).max(2) as u32
+    }
+
+    fn words(&self, english: &'static str, japanese: &'static str) -> &'static str {
+        self.context.language.pick(english, japanese)
+    }
+}

@@ -1,0 +1,32 @@
+//! One companion's days, as far as they got.
+
+use divlab_llm::AskError;
+
+use super::config::Condition;
+use super::memory::Memory;
+use crate::analysis::report::Line;
+
+pub struct Life {
+    pub condition: Condition,
+    /// From 0.
+    pub replicate: usize,
+    pub lines: Vec<Line>,
+    /// Whole days only.
+    pub days: Vec<Day>,
+    /// By resident.
+    pub memories: Vec<(String, Vec<Memory>)>,
+    pub stop: Option<AskError>,
+}
+
+pub struct Day {
+    /// What the companion did and saw, or the sentences of its story.
+    pub events: Vec<String>,
+    /// What it said to the visitor.
+    pub replies: Vec<String>,
+}
+
+impl Life {
+    pub fn name(&self) -> String {
+        format!("visit {}", self.replicate + 1)
+    }
+}

@@ -1,0 +1,253 @@
+//! From games to the files of a run folder, and to what is said of them.
+
+mod appeals;
+mod rankings;
+pub mod sheet_file;
+mod standings;
+pub mod talk;
+mod transcripts;
+
+use divlab_werewolf::Event;
+use itertools::Itertools;
+use rankings::Ranking;
+
+use super::logs;
+use super::play::{PlayedGame, Stop};
+use super::scenario::{PlayedTournament, Werewolf};
+use super::stages::{Ensemble, Results, Stage};
+use super::tournament::{Kind, Player, Tournament};
+use crate::analysis::report::Section;
+use crate::analysis::{TextTable, cells};
+use crate::error::Result;
+use crate::files::{remove, short_hash};
+use crate::run::{AnalysisInputs, Files, Findings, RunFolder};
+use crate::text::count;
+
+const UTTERANCES: &str = "utterances.jsonl";
+const WIN_RATES: &str = "win_rates.csv";
+const STANDINGS: &str = "standings.csv";
+const GAMES: &str = "games.csv";
+const MEMBERS: &str = "members.csv";
+const AGREEMENT: &str = "member_agreement.csv";
+const TALK: &str = "talk.csv";
+const RANKINGS: &str = "rankings.csv";
+const LOGS: &str = "logs";
+
+pub const FILES: Files = Files {
+    texts: &[UTTERANCES, WIN_RATES, STANDINGS, GAMES, MEMBERS, AGREEMENT],
+    analysis: &[
+        TALK,
+        RANKINGS,
+        "figures/win-rates.svg",
+        "figures/win-rates.png",
+        "figures/talk.svg",
+        "figures/talk.png",
+    ],
+    other: &[LOGS],
+};
+
+/// With fewer games for a team, a win rate's interval is wider than ±10 points.
+const FEW_GAMES: u64 = 100;
+
+pub fn write_games(results: &Results, folder: &RunFolder) -> Result<()> {
+    talk::write_utterances(&folder.file(UTTERANCES), &talk::utterances(results.finished()))?;
+    standings::write_win_rates(&folder.file(WIN_RATES), &results.stages)?;
+    standings::write_standings(&folder.file(STANDINGS), &results.stages)?;
+    standings::write_games(&folder.file(GAMES), &results.stages)?;
+    match &results.ensemble {
+        Some(ensemble) => standings::write_members(&folder.file(MEMBERS), &folder.file(AGREEMENT), ensemble)?,
+        None => [MEMBERS, AGREEMENT].iter().try_for_each(|name| remove(&folder.file(name)))?,
+    }
+    let games = results.stages.iter().flat_map(|stage| &stage.games);
+    let ended = games.filter(|game| !game.is_imported && game.stop != Some(Stop::Unfinished)).collect_vec();
+    let logs = folder.file(LOGS);
+    let files = log_names(&ended).into_iter().zip(&ended).map(|(name, game)| (logs.join(name), game.log.to_string()));
+    logs::replace_all(&logs, files)
+}
+
+/// A file is named after its game. Where two ids would give one name, on any file system, each gets a hash of its own.
+fn log_names(games: &[&PlayedGame]) -> Vec<String> {
+    let stem = |game: &PlayedGame| game.id.replace(|c: char| !c.is_alphanumeric() && c != '-', "_");
+    let uses = games.iter().counts_by(|game| stem(game).to_lowercase());
+    let name = |game: &&PlayedGame| match uses[&stem(game).to_lowercase()] {
+        1 => format!("{}.log", stem(game)),
+        _ => format!("{}-{}.log", stem(game), short_hash(game.id.as_bytes())),
+    };
+    games.iter().map(name).collect()
+}
+
+pub fn analyse(played: &PlayedTournament, analysis: &AnalysisInputs) -> Result<Findings> {
+    let PlayedTournament { werewolf, results, .. } = played;
+    let folder = analysis.folder;
+    let size = werewolf.set_size;
+    let utterances = talk::utterances(results.finished());
+    let prose = utterances.iter().filter(|utterance| utterance.is_prose).collect_vec();
+    let likeness: Vec<_> = analysis.embedders.iter().map(|embedder| talk::likeness(&prose, embedder)).try_collect()?;
+    let mut groups = Vec::new();
+    for (embedder, likeness) in analysis.embedders.iter().zip(&likeness) {
+        groups.extend(talk::groups(&prose, likeness, embedder, size)?);
+    }
+    if !groups.is_empty() {
+        talk::write(&folder.file(TALK), &groups, size)?;
+    }
+    let ranked = all_rankings(played, folder)?;
+    if !ranked.is_empty() {
+        rankings::write(&folder.file(RANKINGS), &ranked)?;
+    }
+
+    // Calibration and pruning only prepare the voting agent.
+    let main = results.stages.iter().skip(if results.ensemble.is_some() { 2 } else { 0 }).collect_vec();
+    let mut warnings = caveats(&werewolf.tournament, &main);
+    let texts = prose.iter().map(|utterance| utterance.text.as_str()).collect_vec();
+    warnings.extend(analysis.embedder_warnings(&texts, "utterance"));
+    let has_begun = |game: &&PlayedGame| !game.log.game.events.iter().all(|event| matches!(event, Event::Day(_)));
+    let begun = results.stages.iter().flat_map(|stage| &stage.games).filter(has_begun);
+    let transcripts = transcripts::of(begun, &utterances, likeness.first().map_or(&[], Vec::as_slice));
+    let shown = format!("{} of the run's games, with their secrets.", transcripts.len());
+
+    let mut sections = vec![win_rates_section(&results.stages, &main)];
+    sections.extend(results.ensemble.as_ref().map(voting).transpose()?);
+    sections.extend([
+        talk_section(&groups, size),
+        Section { tables: vec![rankings::table(&ranked)], ..Section::titled("Rankings") },
+        Section { paragraphs: vec![shown], transcripts, ..Section::titled("Games") },
+    ]);
+    sections
+        .retain(|section| section.tables.iter().any(|table| !table.rows.is_empty()) || !section.transcripts.is_empty());
+    sections.push(players(werewolf));
+
+    let tables =
+        main.iter().map(|stage| standings::table(stage)).chain(talk::tables(&groups, size).into_iter().take(1));
+    let tables = tables.chain([rankings::table(&ranked)]).filter(|table| !table.rows.is_empty());
+    let mut printed = tables.map(|table| table.for_terminal()).collect_vec();
+    printed.extend(results.ensemble.as_ref().map(describe).transpose()?);
+    let games = count(results.stages.iter().map(|stage| stage.finished).sum::<usize>(), "game");
+    let summary = format!("{games} of five-player werewolf.");
+    Ok(Findings { summary, warnings, sections, printed, written: vec![folder.file(WIN_RATES)] })
+}
+
+/// People's rankings, and then the judge's.
+fn all_rankings(played: &PlayedTournament, folder: &RunFolder) -> Result<Vec<Ranking>> {
+    let sheets = sheet_file::stored(folder)?;
+    let people = format!("people ({})", count(sheets.len(), "sheet"));
+    let mut ranked = rankings::of(&people, &sheets.concat(), played.results.finished());
+    if let Some(judge) = &played.werewolf.judge {
+        let name = format!("{} (model-labelled)", judge.speaker.name);
+        ranked.extend(rankings::of(&name, &played.ranks, played.results.finished()));
+    }
+    Ok(ranked)
+}
+
+fn win_rates_section(stages: &[Stage], main: &[&Stage]) -> Section {
+    let about = "Macro is wins over seats taken, with Wilson's 95% interval. Micro is the mean of the four roles' \
+        rates, and Micro2 counts the villager's twice. These are the contest's names, which reverse the usual ones. \
+        Each role's interval is in win_rates.csv.";
+    Section {
+        paragraphs: vec![about.to_owned()],
+        figure: standings::figure(main).map(|figure| ("win-rates".to_owned(), figure)),
+        tables: stages.iter().map(standings::table).collect(),
+        ..Section::titled("Win rates")
+    }
+}
+
+fn talk_section(groups: &[talk::Group], size: usize) -> Section {
+    let about = format!(
+        "A set is what one player says in one game or, by day, what all say on one day of one game. Its score is the \
+         mean Vendi Score of {size} of its utterances, from 1 to {size}; smaller sets are left out, and intervals are \
+         over games. An utterance repeats or echoes if it copies an earlier one of its game, or has a cosine of 0.9 or \
+         more to it. Appeals to the dead are found by cue words, so read them. The contest's server does not log votes \
+         at the dead."
+    );
+    Section {
+        paragraphs: vec![about],
+        figure: talk::figure(groups, size).map(|figure| ("talk".to_owned(), figure)),
+        tables: talk::tables(groups, size),
+        ..Section::titled("Talk")
+    }
+}
+
+fn caveats(tournament: &Tournament, stages: &[&Stage]) -> Vec<String> {
+    let fewest = stages.iter().flat_map(|stage| stage.standings.values()).map(|standing| standing.total.games).min();
+    let forfeits: usize = stages.iter().flat_map(|stage| &stage.games).map(|game| game.forfeits).sum();
+    let rule_based = tournament.players.iter().filter(|player| matches!(player.kind, Kind::Rule { .. })).count();
+    let mut caveats = Vec::new();
+    if let Some(fewest) = fewest.filter(|&fewest| fewest < FEW_GAMES) {
+        let games = count(fewest, "game");
+        caveats.push(format!("Some team has played only {games}, so the order of the win rates may well be chance."));
+    }
+    if stages.iter().any(|stage| stage.standings.len() == 1) {
+        let one_team =
+            "Where one team has all five seats, its win rate shows which side its play favours, not how strong it is.";
+        caveats.push(one_team.to_owned());
+    }
+    if !tournament.rules.is_protocol && (1..tournament.players.len()).contains(&rule_based) {
+        let no_prose =
+            "Rule-based players speak the protocol and do not understand prose, so here they cannot hear the others.";
+        caveats.push(no_prose.to_owned());
+    }
+    if forfeits > 0 {
+        caveats.push(format!("Remote players lost {} by answering too late.", count(forfeits, "action")));
+    }
+    caveats
+}
+
+fn describe(ensemble: &Ensemble) -> Result<String> {
+    let Ensemble { names, agreement, dropped_for, .. } = ensemble;
+    let [(members, size), (kept, kept_size)] = standings::effective_sizes(ensemble)?;
+    let pruned = dropped_for.iter().enumerate().filter_map(|(member, other)| {
+        let other = (*other)?;
+        Some(format!(
+            " `{}` is pruned: it agrees with `{}` on {:.1}% of requests.",
+            names[member],
+            names[other],
+            100.0 * agreement[member][other]
+        ))
+    });
+    let pruned: String = pruned.collect();
+    let after = if kept < members { format!(" The {kept} that stay amount to {kept_size:.2}.") } else { String::new() };
+    Ok(format!(
+        "The {members} members amount to {size:.2} distinct ones, by the Vendi Score of their agreement.{pruned}{after}"
+    ))
+}
+
+fn voting(ensemble: &Ensemble) -> Result<Section> {
+    Ok(Section {
+        paragraphs: vec![describe(ensemble)?],
+        tables: vec![standings::agreement_table(ensemble)],
+        ..Section::titled("The voting agent")
+    })
+}
+
+fn players(werewolf: &Werewolf) -> Section {
+    let tournament = &werewolf.tournament;
+    let player = |Player { name, kind }: &Player| {
+        let is = match kind {
+            Kind::Rule { strategy, noise } if *noise > 0.0 => {
+                format!("The strategy {strategy:?}, at random {:.0}% of the time.", 100.0 * noise)
+            }
+            Kind::Rule { strategy, .. } => format!("The strategy {strategy:?}."),
+            Kind::Remote => "Whoever connects.".to_owned(),
+            Kind::Llm(llm) => {
+                let steps = [
+                    (llm.options.summary, " It sums up each day."),
+                    (llm.options.analyse, " It analyses before it acts."),
+                ];
+                let steps: String = steps.into_iter().filter(|(is_on, _)| *is_on).map(|(_, step)| step).collect();
+                format!("The model {}.{steps} {}", llm.speaker.name, llm.options.persona)
+            }
+        };
+        cells!["name" => name, "is" => is]
+    };
+    let rules = &tournament.rules;
+    let games = match werewolf.import {
+        Some(_) => "The games are imported from logs.".to_owned(),
+        None => format!(
+            "The games follow the {} rules, with {} a day for each player and the seed {}.",
+            if rules.is_protocol { "protocol" } else { "contest" },
+            count(rules.talks_per_day, "talk"),
+            tournament.seed
+        ),
+    };
+    let tables = vec![TextTable::new("Players", "", 2, tournament.players.iter().map(player))];
+    Section { paragraphs: vec![games], tables, ..Section::titled("Players and rules") }
+}

@@ -1,0 +1,84 @@
+//! Sheets on which people rank the players of anonymised games. Filled ones are kept in `inputs/rankings`.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use divlab_werewolf::Seat;
+use divlab_werewolf::log::Log;
+
+use super::ranking::{AXES, LEGEND, code, transcript};
+use super::results::sheet_file::read_sheet;
+use super::scenario::Werewolf;
+use crate::analysis::Csv;
+use crate::error::{Error, Result};
+use crate::events::Events;
+use crate::files::replace_with;
+use crate::input::Reading;
+use crate::models::Mode;
+use crate::run::{CheckedConfig, OpenRun, RunFolder};
+use crate::scenarios::Language;
+use crate::text::count;
+
+/// The finished games by their codes, which are hashes, and so in a fair order.
+async fn games(stored: CheckedConfig, folder: &RunFolder, events: &Events) -> Result<BTreeMap<String, Log>> {
+    let other = format!("this is of `scenario = \"{}\"`, and not of werewolf", stored.setup.scenario);
+    let werewolf = stored.scenario_as::<Werewolf>().ok_or_else(|| Error::in_file(folder.path(), other))?;
+    let results = werewolf.play_games(&OpenRun::read(stored, folder.clone(), events)?.replaying(Mode::Plain)).await?;
+    Ok(results.finished().map(|game| (code(&game.log), game.log.clone())).collect())
+}
+
+/// `stored` is the experiment that `folder` holds.
+pub async fn export(stored: CheckedConfig, folder: &RunFolder, out: &Path, size: usize, events: &Events) -> Result<()> {
+    if out.is_file() || out.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
+        return Err(Error::in_file(out, "this exists, and may hold someone's rankings; name a new folder"));
+    }
+    let games: Vec<(String, Log)> = games(stored, folder, events).await?.into_iter().take(size).collect();
+    if games.is_empty() {
+        return Err(Error::in_file(folder.path(), "this run has no finished game to rank"));
+    }
+    for (code, log) in &games {
+        replace_with(&out.join(format!("{code}.txt")), transcript(log, Language::En) + "\n")?;
+    }
+    let rows: Vec<_> =
+        games.iter().flat_map(|(code, log)| Seat::ALL.map(|seat| (code, seat, &log.names[seat]))).collect();
+    let sheet = Csv::of(&rows)
+        .text("game", |(code, ..)| code)
+        .integer("player", |(_, seat, _)| seat.number() as u64)
+        .text("name", |(.., name)| name);
+    sheet.each(AXES, |sheet, axis| sheet.text(axis, |_| "")).write_sheet(&out.join("sheet.csv"))?;
+    let task = format!(
+        "Read each game, and rank its five players in your own copy of sheet.csv, from 1 (best) to 5 on each \
+         axis.\n{LEGEND}"
+    );
+    replace_with(&out.join("README.txt"), format!("{task}\n"))?;
+    events.note(format!("Written: {} ({}). {task}", out.display(), count(games.len(), "game")));
+    Ok(())
+}
+
+/// Adds filled `sheets` to the run, but none unless all can be read.
+pub async fn store(
+    stored: CheckedConfig,
+    folder: &RunFolder,
+    sheets: &[PathBuf],
+    reading: &Reading,
+    events: &Events,
+) -> Result<()> {
+    let games = games(stored, folder, events).await?;
+    let mut read = BTreeMap::new();
+    for path in sheets {
+        let ranks = read_sheet(path, reading, &|code| games.contains_key(code), events)?;
+        if ranks.is_empty() {
+            return Err(Error::in_file(path, "nothing is ranked here; fill in the columns A to E"));
+        }
+        if read.insert(format!("{}.csv", path.file_stem().unwrap_or_default().to_string_lossy()), ranks).is_some() {
+            return Err(Error::in_file(path, "another sheet has the same name; name each after its own person"));
+        }
+    }
+    read.iter().try_for_each(|(name, ranks)| {
+        Csv::of(ranks)
+            .text("game", |row| &row.game)
+            .integer("player", |row| row.seat.number() as u64)
+            .each(AXES.iter().enumerate(), |csv, (index, axis)| csv.float(axis, |row| row.by_axis[index]))
+            .write(&folder.inputs().join("rankings").join(name))
+    })
+}

@@ -1,0 +1,60 @@
+//! What the journal holds of the study's grid.
+
+use std::collections::HashMap;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
+use divlab_llm::Usage;
+use divlab_llm::journal::Record;
+
+use super::episode::Episode;
+use super::grid::Grid;
+use crate::run::WorkShare;
+
+#[derive(Default)]
+pub struct CallsMade {
+    /// The accepted replies that the config asks for, by model and question.
+    accepted: HashMap<(String, String), usize>,
+    /// The tokens that each round of each episode took, by [`round_key`].
+    tokens: HashMap<u64, u64>,
+}
+
+impl CallsMade {
+    pub fn add(&mut self, record: &Record) {
+        let address = &record.address;
+        // Ratings and vectors have no k, and belong to no episode.
+        let (Some(k), Some(_)) = (address.number("k"), &record.reply) else { return };
+        let [model, condition, question] =
+            ["model", "condition", "question"].map(|part| address.text(part).unwrap_or_default());
+        if let (Some(replicate), Some(round)) = (address.number("replicate"), address.number("round")) {
+            let Usage { input, output, .. } = record.usage();
+            let tokens = self.tokens.entry(round_key([model, condition, question], [k, replicate, round])).or_default();
+            *tokens = tokens.saturating_add(input).saturating_add(output);
+        }
+        if record.outcome.failure().is_none() {
+            *self.accepted.entry((model.to_owned(), question.to_owned())).or_default() += 1;
+        }
+    }
+
+    /// Notes in each episode what its rounds took, unusable replies included.
+    pub fn add_tokens_to(&self, episodes: &mut [Episode]) {
+        for Episode { id, rounds, tokens, .. } in episodes {
+            let key = |round| round_key([&id.model, &id.condition, &id.question_id], [id.k, id.replicate, round]);
+            *tokens = (1..=rounds.len()).map_while(|round| self.tokens.get(&key(round)).copied()).collect();
+        }
+    }
+
+    /// How many calls `model` still has to make, if none fails.
+    pub fn left(&self, model: &str, grid: &Grid, share: &WorkShare) -> usize {
+        let questions = grid.questions.iter().filter(|question| share.holds(&question.address()));
+        let left = questions.map(|question| {
+            let accepted = self.accepted.get(&(model.to_owned(), question.id.clone())).copied().unwrap_or(0);
+            (grid.replicates * grid.calls_per_trial(question)).saturating_sub(accepted)
+        });
+        left.sum()
+    }
+}
+
+/// A hash takes a tenth of the memory that the names would.
+fn round_key(names: [&str; 3], numbers: [usize; 3]) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one((names, numbers))
+}

@@ -1,0 +1,118 @@
+//! Reads and checks the study's config.
+
+mod conditions;
+mod file;
+mod stored;
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+
+use file::QuestionsTable;
+pub use file::StudyFile;
+use itertools::Itertools;
+pub use stored::write_starter;
+
+use super::grid::Grid;
+use super::judge::Judge;
+use super::prompts::{PROMPT_SETS, PROMPTS};
+use super::questions::Question;
+use super::scenario::Study;
+use super::supplied::Expected;
+use crate::config::{
+    Checked, ConfigText, MAX_REPLICATES, Problem, refuse_keys, require, require_distinct, require_within,
+};
+use crate::error::suggest;
+use crate::events::Events;
+use crate::input::{Format, Reading, encoding_named};
+use crate::models::prompts::Templates;
+use crate::run::CheckedConfig;
+
+const MAX_K: usize = 256;
+const MAX_ROUNDS: usize = 1000;
+
+pub fn read(text: &ConfigText, events: &Events) -> Checked<CheckedConfig> {
+    let mut file: StudyFile = text.parse()?;
+    let folder = text.folder();
+    let rounds = file.rounds;
+    let replicates = *file.replicates.get_or_insert(1);
+    require_within("rounds", Some(rounds), 1..=MAX_ROUNDS)?;
+    require_within("replicates", Some(replicates), 1..=MAX_REPLICATES)?;
+    file.k.iter().try_for_each(|&k| require_within("k", Some(k), 1..=MAX_K))?;
+    require_distinct("k", &file.k)?;
+    file.k.sort_unstable();
+
+    let setup = file.setup(folder)?;
+    setup.require_model()?;
+    let studied =
+        setup.models.iter().filter(|model| model.has_episodes).map(|model| model.speaker.clone()).collect_vec();
+    require(
+        !studied.is_empty(),
+        "models.0.episodes",
+        "every model has `episodes = false`, so there is nothing to run",
+    )?;
+    let judge = setup.judge(file.judge.as_ref(), Some("questions"))?;
+    let judge =
+        judge.map(|speaker| Judge { speaker, questions: file.judge.as_ref().and_then(|table| table.questions) });
+    let largest_k = file.k.last().copied().unwrap_or(1);
+    let questions =
+        questions(&file.questions, folder, largest_k, events).map_err(|problem| problem.within("questions"))?;
+    let templates = Templates::chosen(&file.prompts, &PROMPTS, &PROMPT_SETS, folder)?;
+
+    let expected = Expected {
+        models: &studied.iter().map(|speaker| speaker.name.as_str()).collect_vec(),
+        questions: &questions.iter().map(|question| question.id.as_str()).collect_vec(),
+        k: &file.k,
+        replicates,
+        rounds,
+    };
+    let surroundings =
+        conditions::Surroundings { folder, models: &setup.models, templates: &templates, expected, events };
+    let (conditions, own_prompts) = conditions::check(file.conditions.as_deref(), &file.condition, &surroundings)?;
+
+    let grid = Grid { seed: setup.seed, rounds, k: file.k.clone(), replicates, conditions, questions, templates };
+    let study = Study { grid, studied, judge, calls_made: Mutex::default(), file, own_prompts };
+    Ok(CheckedConfig { setup, scenario: Arc::new(study) })
+}
+
+fn questions(table: &QuestionsTable, folder: &Path, largest_k: usize, events: &Events) -> Checked<Vec<Question>> {
+    let QuestionsTable { path, columns, format, encoding, sheet, .. } = table;
+    let mut questions = if let Some(path) = path {
+        let reading = reading(*format, encoding.as_deref(), sheet.clone())?;
+        Question::read(&folder.join(path), &reading, &columns.clone().unwrap_or_default(), events)?
+    } else {
+        let keys = [
+            ("columns", columns.is_some()),
+            ("format", format.is_some()),
+            ("encoding", encoding.is_some()),
+            ("sheet", sheet.is_some()),
+        ];
+        refuse_keys("a file that `path` names", &keys)?;
+        Question::built_in()?
+    };
+    if let Some(categories) = &table.categories {
+        require_distinct("categories", categories)?;
+        let known: BTreeSet<&str> = questions.iter().map(|question| question.category.as_str()).collect();
+        if let Some(unknown) = categories.iter().find(|category| !known.contains(category.as_str())) {
+            return Err(Problem::new(
+                "categories",
+                format!("no question has the category `{unknown}`; {}", suggest(unknown, known)),
+            ));
+        }
+        questions.retain(|question| categories.contains(&question.category));
+    }
+    require(table.per_category != Some(0), "per_category", "`per_category` is 0, but must be at least 1")?;
+    let questions = Question::first_of_each_category(questions, table.per_category.unwrap_or(usize::MAX));
+    match questions.iter().find(|question| (1..largest_k).contains(&question.perspectives.len())) {
+        Some(Question { id, perspectives, .. }) => Err(Problem::new(
+            "path",
+            format!("k = {largest_k} needs as many perspectives, but the question `{id}` has {}", perspectives.len()),
+        )),
+        None => Ok(questions),
+    }
+}
+
+fn reading(format: Option<Format>, encoding: Option<&str>, sheet: Option<String>) -> Checked<Reading> {
+    let encoding = encoding.map(encoding_named).transpose().map_err(|problem| Problem::new("encoding", problem))?;
+    Ok(Reading { format, encoding, sheet, in_config: true })
+}

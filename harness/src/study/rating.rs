@@ -1,0 +1,52 @@
+//! Whether an answer is any good, as a judge model or a person rates it.
+
+use std::collections::HashMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+/// An answer to a question, with nothing that tells where it came from.
+#[derive(Debug, Clone, Copy)]
+pub struct Item<'a> {
+    pub question_id: &'a str,
+    pub question: &'a str,
+    pub answer: &'a str,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Rating {
+    pub on_topic: bool,
+    pub sound: bool,
+    /// From 1 to 5.
+    pub quality: u8,
+}
+
+/// By [`Item::id`].
+pub type Ratings = HashMap<String, Rating>;
+
+impl Item<'_> {
+    /// It starts with a word, so that no spreadsheet takes it for a number.
+    pub fn id(&self) -> String {
+        let hash = Sha256::new().chain_update(self.question_id).chain_update("\n").chain_update(self.answer).finalize();
+        format!("item-{}", hex::encode(&hash[..8]))
+    }
+}
+
+impl Rating {
+    pub fn of_json(reply: &Value) -> Result<Self, String> {
+        let rating = Self::deserialize(reply).ok().filter(|rating| (1..=5).contains(&rating.quality));
+        rating.ok_or_else(|| {
+            "the reply lacks `on_topic` or `sound` as true or false, or `quality` from 1 to 5".to_owned()
+        })
+    }
+
+    pub fn is_valid(self) -> bool {
+        self.on_topic && self.sound
+    }
+
+    /// From 0 to 1. An answer that is not valid is worth nothing, so that nonsense cannot lift quality × Vendi.
+    pub fn worth(self) -> f64 {
+        if self.is_valid() { f64::from(self.quality) / 5.0 } else { 0.0 }
+    }
+}

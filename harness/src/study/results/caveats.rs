@@ -1,0 +1,118 @@
+//! What stands against drawing a conclusion from a run.
+
+use super::panels::{HEAVY_LOSS, Panel};
+use crate::analysis::points::Point;
+use crate::config::Measure;
+use crate::study::episode::Episode;
+use crate::text::count;
+
+/// With fewer questions, an interval says more about the sample than about the conditions.
+const FEW_QUESTIONS: usize = 20;
+
+/// Above this share of repeats, scores rank how much each condition copies.
+const MANY_REPEATS: f64 = 0.2;
+
+/// Conditions whose answers differ this much in length may differ in score for that alone.
+const UNEQUAL_LENGTH: f64 = 1.5;
+
+/// Above this share of answers that open with a perspective's title, the titles may be what scores.
+const MANY_TITLES: f64 = 0.1;
+
+/// Below this share of valid answers, nonsense may be what scores.
+const FEW_VALID: f64 = 0.8;
+
+/// `last` are the points of [`Overview`](super::overview::Overview).
+pub fn all(last: &[&Point], episodes: &[Episode]) -> Vec<String> {
+    let mut caveats = Vec::new();
+    for points in last.chunk_by(|a, b| a.model == b.model) {
+        let model = &points[0].model;
+        let fewest = points.iter().map(|point| point.questions).min().unwrap_or(0);
+        if fewest < FEW_QUESTIONS {
+            caveats.push(format!(
+                "This run supports no conclusion about `{model}`: it rests on only {}, and needs at least \
+                 {FEW_QUESTIONS}.",
+                count(fewest, "question")
+            ));
+        }
+        let most_repeats = points.iter().map(|point| point.repeat_share).fold(0.0, f64::max);
+        if most_repeats > MANY_REPEATS {
+            caveats.push(format!(
+                "Up to {:.0}% of `{model}`'s answers in one condition repeat an earlier one, so its scores rank \
+                 copying as much as ideas. That calls for a larger model.",
+                100.0 * most_repeats
+            ));
+        }
+        let panels = points.chunk_by(|a, b| a.k == b.k).filter_map(|points| extremes(points, Measure::Words));
+        if let Some([(short, least), (long, most)]) =
+            panels.max_by(|a, b| (a[1].1 / a[0].1).total_cmp(&(b[1].1 / b[0].1)))
+            && most > UNEQUAL_LENGTH * least
+        {
+            caveats.push(format!(
+                "At k = {}, `{model}`'s answers average {most:.0} words in {} and {least:.0} in {}, and length alone \
+                 moves the score. See the length-adjusted contrasts, or add controls with `max_words`.",
+                long.k, long.condition, short.condition
+            ));
+        }
+        if let Some([_, (point, share)]) =
+            extremes(points, Measure::TitleShare).filter(|[_, (_, most)]| *most > MANY_TITLES)
+        {
+            caveats.push(format!(
+                "In {} at k = {}, {:.0}% of `{model}`'s answers open with a perspective's title, which makes them look \
+                 varied whatever they say. Compare title_share across conditions, or reword the prompts.",
+                point.condition,
+                point.k,
+                100.0 * share
+            ));
+        }
+        if let Some([(point, share), _]) =
+            extremes(points, Measure::ValidShare).filter(|[(_, least), _]| *least < FEW_VALID)
+        {
+            caveats.push(format!(
+                "The judge finds only {:.0}% of `{model}`'s answers valid in {} at k = {} (model-labelled), and \
+                 nonsense scores high. Compare quality_vendi too.",
+                100.0 * share,
+                point.condition,
+                point.k
+            ));
+        }
+    }
+
+    let heavy = Panel::all(episodes).into_iter().filter(|(_, panel)| panel.loss() > HEAVY_LOSS);
+    let heavy: Vec<String> =
+        heavy.map(|((model, k), panel)| format!("{:.0}% for `{model}` at k = {k}", 100.0 * panel.loss())).collect();
+    if !heavy.is_empty() && !last.is_empty() {
+        caveats.push(format!(
+            "Many questions are left out, being incomplete in some condition ({}), so those that are scored may be \
+             unlike the rest.",
+            heavy.join(", ")
+        ));
+    }
+    caveats.extend(other_perspectives(episodes));
+    caveats
+}
+
+/// The points with the least and the greatest mean of `measure`.
+fn extremes<'a>(points: &[&'a Point], measure: Measure) -> Option<[(&'a Point, f64); 2]> {
+    let mut means: Vec<(&Point, f64)> =
+        points.iter().filter_map(|&point| Some((point, point.mean(measure)?))).collect();
+    means.sort_by(|a, b| a.1.total_cmp(&b.1));
+    Some([*means.first()?, *means.last()?])
+}
+
+/// Supplied answers that name perspectives, but not the ones that the other conditions had.
+fn other_perspectives(episodes: &[Episode]) -> Option<String> {
+    let strays = episodes.iter().filter(|episode| {
+        let shared = &episode.perspectives;
+        episode.is_supplied
+            && !shared.is_empty()
+            && episode.agents.iter().any(|agent| !shared.contains(&agent.perspective))
+    });
+    let Episode { id, .. } = strays.clone().next()?;
+    Some(format!(
+        "In {}, such as {} of {}, the supplied answers name other perspectives than this run's, so a gap may come from \
+         those.",
+        count(strays.count(), "episode"),
+        id.question_id,
+        id.condition
+    ))
+}

@@ -1,0 +1,138 @@
+//! From episodes to the files of a run folder, and to what is said of them.
+
+pub mod agreement;
+mod caveats;
+mod contrasts;
+mod explorer;
+mod methods;
+mod overview;
+mod panels;
+pub mod report;
+mod rows;
+mod scores;
+mod summary;
+mod tables;
+#[cfg(test)]
+mod test_data;
+mod verdict;
+
+use contrasts::Contrasts;
+use itertools::Itertools;
+use overview::Overview;
+use report::ReportParts;
+use scores::Scorer;
+use tables::By;
+use verdict::Verdict;
+
+use super::episode::Episode;
+use super::scenario::PlayedStudy;
+use crate::analysis::TextTable;
+use crate::analysis::points::{SUMMARY, Scope};
+use crate::config::Measure;
+use crate::error::Result;
+use crate::files::{modified, remove, replace_with};
+use crate::run::{AnalysisInputs, Files, Findings, RunFolder};
+
+pub const ANSWERS: &str = "answers.jsonl";
+pub const RATINGS: &str = "ratings.jsonl";
+pub const AGREEMENT: &str = "agreement.csv";
+const PERSPECTIVES: &str = "perspectives.jsonl";
+const SCORES: &str = "scores.csv";
+const CONTRASTS: &str = "contrasts.csv";
+const CONTRASTS_BY_CATEGORY: &str = "contrasts_by_category.csv";
+const CONTRASTS_BY_MEASURE: &str = "contrasts_by_measure.csv";
+const VERDICTS: &str = "verdicts.csv";
+const LATEX: &str = "table.tex";
+const MARKDOWN: &str = "table.md";
+
+pub const FILES: Files = Files {
+    texts: &[ANSWERS, PERSPECTIVES],
+    analysis: &[SCORES, SUMMARY, CONTRASTS, CONTRASTS_BY_CATEGORY, CONTRASTS_BY_MEASURE, VERDICTS, LATEX, MARKDOWN],
+    other: &[RATINGS, AGREEMENT],
+};
+
+pub fn write_texts(episodes: &[Episode], folder: &RunFolder) -> Result<()> {
+    rows::write_perspectives(&folder.file(PERSPECTIVES), episodes)?;
+    rows::write_answers(&folder.file(ANSWERS), episodes)
+}
+
+pub fn analyse(played: &PlayedStudy, analysis: &AnalysisInputs) -> Result<Findings> {
+    let PlayedStudy { study, episodes, ratings } = played;
+    let AnalysisInputs { setup, folder, embedders } = *analysis;
+    write_ratings(played, folder)?;
+
+    let questions = study.grid.shuffled_questions();
+    let questions = questions.iter().map(|question| (question.id.as_str(), question.text.as_str())).collect_vec();
+    let of_judge = study.judge.iter().flat_map(|_| Measure::OF_JUDGE);
+    let chosen = setup.scoring.measures.iter().copied();
+    let scorer = Scorer {
+        embedders,
+        questions: questions.iter().copied().collect(),
+        ratings,
+        measures: Measure::ALWAYS.into_iter().chain(chosen).chain(of_judge).chain([Measure::TitleShare]).collect(),
+    };
+    let scores = scorer.score(episodes)?;
+    let points = summary::of_scores(episodes, &scores);
+    let contrasts = Contrasts::of(&scores, setup.scoring.difference);
+    let verdicts = verdict::all(&contrasts, episodes, study.grid.rounds);
+    tables::write_scores(&folder.file(SCORES), &scores)?;
+    tables::write_summary(&folder.file(SUMMARY), &points, &scores.measures)?;
+    tables::write_contrasts(&folder.file(CONTRASTS), &contrasts.main, None)?;
+    tables::write_contrasts(&folder.file(CONTRASTS_BY_CATEGORY), &contrasts.by_category, Some(By::Category))?;
+    tables::write_contrasts(&folder.file(CONTRASTS_BY_MEASURE), &contrasts.by_measure, Some(By::Measure))?;
+    tables::write_verdicts(&folder.file(VERDICTS), &verdicts)?;
+
+    let overview = Overview::of(&points, &contrasts);
+    let main = overview.main_table();
+    replace_with(&folder.file(LATEX), main.as_latex())?;
+    replace_with(&folder.file(MARKDOWN), main.as_markdown())?;
+    let mut warnings = caveats::all(&overview.last, episodes);
+    warnings.extend(analysis.embedder_warnings(&episodes.iter().flat_map(Episode::answers).collect_vec(), "answer"));
+    if main.rows.is_empty() {
+        warnings.push("No question has a whole round in every condition yet, so there is nothing to plot.".to_owned());
+    }
+    let printed = for_terminal(&main, &verdicts);
+    let parts = ReportParts {
+        verdicts: verdicts.iter().map(Into::into).collect(),
+        main,
+        contrasts: overview.contrast_tables(),
+        checks: overview.checks(&scores.measures, episodes),
+        cost: None,
+        method: methods::paragraphs(played, &embedders[0].label),
+        settings: vec![methods::conditions(&study.grid)],
+        departures: methods::departures(study, setup),
+        explorer: explorer::explorer(episodes, &questions, &embedders[0])?,
+    };
+    Ok(Findings {
+        summary: report::SUMMARY.to_owned(),
+        warnings,
+        sections: parts.into_sections(folder)?,
+        printed,
+        written: [SCORES, SUMMARY, CONTRASTS].map(|name| folder.file(name)).to_vec(),
+    })
+}
+
+fn write_ratings(PlayedStudy { study, episodes, ratings }: &PlayedStudy, folder: &RunFolder) -> Result<()> {
+    let path = folder.file(RATINGS);
+    let before = modified(&path);
+    match &study.judge {
+        Some(judge) => rows::write_ratings(&path, &judge.speaker.name, &judge.items(&study.grid, episodes), ratings)?,
+        None => remove(&path)?,
+    }
+    // People's agreement was with the earlier ratings.
+    if modified(&path) == before && study.judge.is_some() { Ok(()) } else { remove(&folder.file(AGREEMENT)) }
+}
+
+fn for_terminal(main: &TextTable, verdicts: &[Verdict]) -> Vec<String> {
+    let mut paragraphs = Vec::new();
+    if !main.rows.is_empty() {
+        paragraphs.push(main.for_terminal());
+        paragraphs.push("± and [ ] are 95% intervals. Repeats are answers that copy an earlier one.".to_owned());
+    }
+    if !verdicts.is_empty() {
+        let cumulative = verdicts.iter().filter(|verdict| verdict.scope == Scope::Cumulative);
+        let mut lines = cumulative.map(|it| format!("  {}, k = {}: {} ({})", it.model, it.k, it.outcome, it.grounds()));
+        paragraphs.push(format!("Is single > sequential > parallel, as in the paper?\n{}", lines.join("\n")));
+    }
+    paragraphs
+}

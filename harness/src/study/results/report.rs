@@ -1,0 +1,136 @@
+//! The sections of the study's report.
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::verdict::Verdict;
+use super::{AGREEMENT, agreement};
+use crate::analysis::TextTable;
+use crate::analysis::points::Scope;
+use crate::analysis::report::{self, Report, Section, Titled};
+use crate::error::Result;
+use crate::run::RunFolder;
+
+pub const SUMMARY: &str = "Do several agents give more varied answers than one agent with the same prompts?";
+const CHECKS: &str = "Checks";
+
+/// What the sections are made of. Format 1 stored these in `report.json`, under these names.
+#[derive(Deserialize)]
+pub struct ReportParts {
+    pub verdicts: Vec<VerdictText>,
+    pub main: TextTable,
+    pub contrasts: Vec<TextTable>,
+    pub checks: TextTable,
+    /// Only a stored one has this, since the runner adds the cost to a new report.
+    pub cost: Option<TextTable>,
+    /// Paragraphs.
+    pub method: Vec<String>,
+    pub settings: Vec<TextTable>,
+    pub departures: Vec<String>,
+    pub explorer: Value,
+}
+
+#[derive(Deserialize)]
+pub struct VerdictText {
+    model: String,
+    k: usize,
+    scope: String,
+    outcome: String,
+    grounds: String,
+}
+
+impl From<&Verdict<'_>> for VerdictText {
+    fn from(verdict: &Verdict) -> Self {
+        let Verdict { model, k, scope, outcome, .. } = *verdict;
+        Self {
+            model: model.to_owned(),
+            k,
+            scope: scope.to_string(),
+            outcome: outcome.to_string(),
+            grounds: verdict.grounds(),
+        }
+    }
+}
+
+impl ReportParts {
+    pub fn into_sections(self, folder: &RunFolder) -> Result<Vec<Section>> {
+        let mut contrasts = Section { tables: self.contrasts, is_detail: true, ..Section::titled("Contrasts") };
+        if contrasts.tables.is_empty() {
+            contrasts.paragraphs.push("No two conditions have a question in common.".to_owned());
+        }
+        let departures = Titled { title: "Departures from the paper".to_owned(), items: self.departures };
+        let mut sections = vec![
+            result(&self.verdicts, self.main),
+            Section { has_curves: true, ..Section::titled("Figures") },
+            contrasts,
+            Section { tables: vec![self.checks], ..Section::titled(CHECKS) },
+            Section { explorer: Some(self.explorer), ..Section::titled("Answers") },
+            Section {
+                paragraphs: self.method,
+                tables: self.settings,
+                list: Some(departures),
+                ..Section::titled("Method")
+            },
+        ];
+        sections.extend(self.cost.map(|cost| Section { tables: vec![cost], ..Section::titled("Cost") }));
+        show_agreement(&mut sections, folder)?;
+        Ok(sections)
+    }
+}
+
+/// Reads the report of a run of any scenario, if it has one. A study's report of format 1 is put into sections.
+pub fn read_report(folder: &RunFolder) -> Result<Option<Report>> {
+    #[derive(Deserialize)]
+    struct Format1 {
+        name: String,
+        warnings: Vec<String>,
+        #[serde(flatten)]
+        parts: ReportParts,
+    }
+    let damaged = |_| report::damaged(folder.path());
+    let Some(data) = report::read_data(folder.path())? else { return Ok(None) };
+    if data.get("sections").is_some() {
+        return serde_json::from_value(data).map_err(damaged);
+    }
+    let Format1 { name, warnings, parts } = serde_json::from_value(data).map_err(damaged)?;
+    Ok(Some(Report { name, summary: SUMMARY.to_owned(), warnings, sections: parts.into_sections(folder)? }))
+}
+
+/// Puts the folder's `agreement.csv`, if it has one, after the first table of checks.
+pub fn show_agreement(sections: &mut [Section], folder: &RunFolder) -> Result<()> {
+    let path = folder.file(AGREEMENT);
+    if let Some(checks) = sections.iter_mut().find(|section| section.title == CHECKS).filter(|_| path.exists()) {
+        checks.tables.retain(|table| table.title != agreement::TITLE);
+        checks.tables.push(agreement::read(&path)?);
+    }
+    Ok(())
+}
+
+fn result(verdicts: &[VerdictText], main: TextTable) -> Section {
+    let mut section = Section { tables: vec![main], ..Section::titled("Result") };
+    if verdicts.is_empty() {
+        let none =
+            "There is no verdict on the paper's order, since that takes scores of single, sequential and parallel.";
+        section.paragraphs.push(none.to_owned());
+        return section;
+    }
+    section.paragraphs.push(
+        "Cui et al. found that a single agent gives the most varied answers, agents in sequence the next, and agents \
+         in parallel the least. This run confirms that order if both gaps are significant in every round, and \
+         contradicts it if either is significantly reversed in any. Undecided does not mean that the conditions are \
+         equal."
+            .to_owned(),
+    );
+    for (scope, title) in
+        [(Scope::Cumulative, "The verdict"), (Scope::Round, "The verdict on each round's own answers")]
+    {
+        let items =
+            verdicts.iter().filter(|verdict| verdict.scope == scope.to_string()).map(|verdict| report::Verdict {
+                outcome: verdict.outcome.clone(),
+                subject: format!("{}, k\u{a0}=\u{a0}{}", verdict.model, verdict.k),
+                grounds: verdict.grounds.clone(),
+            });
+        section.verdicts.push(Titled { title: title.to_owned(), items: items.collect() });
+    }
+    section
+}

@@ -1,0 +1,88 @@
+//! The CSV files of the study.
+
+use std::path::Path;
+
+use super::contrasts::Contrast;
+use super::scores::Scores;
+use super::verdict::Verdict;
+use crate::analysis::Csv;
+use crate::analysis::points::Point;
+use crate::config::Measure;
+use crate::error::Result;
+
+pub fn write_scores(path: &Path, scores: &Scores) -> Result<()> {
+    Csv::of(&scores.rows)
+        .text("model", |row| &row.episode.model)
+        .text("condition", |row| &row.episode.condition)
+        .integer("k", |row| row.episode.k as u64)
+        .text("question_id", |row| &row.episode.question_id)
+        .text("category", |row| &row.episode.category)
+        .integer("replicate", |row| row.episode.replicate as u64)
+        .integer("round", |row| row.round as u64)
+        .text("scope", |row| row.scope)
+        .text("embedder", |row| scores.embedders[row.embedder])
+        .integer("n", |row| row.n as u64)
+        .float("vendi", |row| Some(row.vendi))
+        .integer("repeats", |row| row.repeats as u64)
+        .each(scores.measures.iter().enumerate(), |csv, (index, measure)| {
+            csv.float(&measure.to_string(), |row| row.values[index])
+        })
+        .write(path)
+}
+
+pub fn write_summary(path: &Path, points: &[Point], measures: &[Measure]) -> Result<()> {
+    Csv::of(points)
+        .text("model", |row| &row.model)
+        .text("condition", |row| &row.condition)
+        .integer("k", |row| row.k as u64)
+        .integer("round", |row| row.round as u64)
+        .text("scope", |row| row.scope)
+        .text("embedder", |row| &row.embedder)
+        .integer("questions", |row| row.questions as u64)
+        .estimate("mean", "", |row| Some(row.vendi))
+        .integer("n", |row| row.n as u64)
+        .float("repeat_share", |row| Some(row.repeat_share))
+        .each(measures, |csv, &measure| csv.float(&measure.to_string(), |row| row.mean(measure)))
+        .write(path)
+}
+
+/// What sets apart the rows of a further table of contrasts.
+#[derive(Clone, Copy)]
+pub enum By {
+    Category,
+    Measure,
+}
+
+pub fn write_contrasts(path: &Path, contrasts: &[Contrast], by: Option<By>) -> Result<()> {
+    Csv::of(contrasts)
+        .text("model", |row| row.model)
+        .integer("k", |row| row.k as u64)
+        .integer("round", |row| row.round as u64)
+        .text("scope", |row| row.scope)
+        .text("embedder", |row| row.embedder)
+        .each(by, |csv, by| match by {
+            By::Category => csv.text("category", |row| row.category.unwrap_or_default()),
+            By::Measure => {
+                csv.text("measure", |row| row.measure.map(|measure| measure.to_string()).unwrap_or_default())
+            }
+        })
+        .comparison("questions", |row| &row.comparison)
+        .write(path)
+}
+
+pub fn write_verdicts(path: &Path, verdicts: &[Verdict]) -> Result<()> {
+    let rounds = |rounds: &[usize]| rounds.iter().map(usize::to_string).collect::<Vec<_>>().join(" ");
+    Csv::of(verdicts)
+        .text("model", |row| row.model)
+        .integer("k", |row| row.k as u64)
+        .text("scope", |row| row.scope)
+        .text("embedder", |row| row.embedder)
+        .text("verdict", |row| row.outcome)
+        .text("single_over_sequential", |row| rounds(&row.gaps[0].holds))
+        .text("sequential_over_parallel", |row| rounds(&row.gaps[1].holds))
+        .text("sequential_over_single", |row| rounds(&row.gaps[0].reversed))
+        .text("parallel_over_sequential", |row| rounds(&row.gaps[1].reversed))
+        .float("loss", |row| Some(row.loss))
+        .text("qualified", Verdict::is_qualified)
+        .write(path)
+}

@@ -1,0 +1,34 @@
+//! Scores for tests, with no texts behind them.
+
+use super::scores::{Score, Scores};
+use crate::analysis::points::Scope;
+use crate::study::episode::{Episode, EpisodeId};
+
+/// A condition, a question, a replicate and its rounds' scores.
+pub type ScoreRow<'a> = (&'a str, &'a str, usize, &'a [f64]);
+
+pub fn episodes(rows: &[ScoreRow]) -> Vec<Episode> {
+    let episode = |&(condition, question, replicate, scores): &ScoreRow| {
+        let (condition, question_id) = (condition.into(), question.into());
+        let id = EpisodeId { model: "m".into(), condition, k: 2, question_id, category: "c".into(), replicate };
+        Episode { rounds: vec![Vec::new(); scores.len()], ..Episode::new(id) }
+    };
+    rows.iter().map(episode).collect()
+}
+
+pub fn scores<'a>(episodes: &'a [Episode], rows: &[ScoreRow]) -> Scores<'a> {
+    let rows = episodes.iter().zip(rows).flat_map(|(Episode { id: episode, .. }, (.., scores))| {
+        let scope = Scope::Cumulative;
+        (1..).zip(*scores).map(move |(round, &vendi)| Score {
+            episode,
+            round,
+            scope,
+            embedder: 0,
+            n: 2,
+            vendi,
+            repeats: 0,
+            values: Vec::new(),
+        })
+    });
+    Scores { embedders: vec!["e"], measures: Vec::new(), rows: rows.collect() }
+}

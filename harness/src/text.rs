@@ -1,0 +1,73 @@
+//! Numbers, counts and columns, as people read them.
+
+use indicatif::HumanCount;
+use itertools::Itertools;
+use unicode_width::UnicodeWidthStr;
+
+pub const MAX_LABEL_CHARS: usize = 200;
+
+/// Whether `label` can name something in a table's cell and on one line of a message.
+pub fn is_label(label: &str) -> bool {
+    !label.is_empty()
+        && label.trim() == label
+        && label.chars().count() <= MAX_LABEL_CHARS
+        && !label.contains(char::is_control)
+}
+
+/// A number with its noun, as in "1 call" and "1,200 calls".
+pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
+    match (
+        number.try_into().unwrap_or(u64::MAX),
+        noun.strip_suffix('y').filter(|stem| !stem.ends_with(['a', 'e', 'o', 'u'])),
+    ) {
+        (1, _) => format!("1 {noun}"),
+        (number, Some(stem)) => format!("{} {stem}ies", HumanCount(number)),
+        (number, None) => format!("{} {noun}s", HumanCount(number)),
+    }
+}
+
+/// A small sum gets more digits, so that it does not read as nothing.
+pub fn dollars(amount: Option<f64>) -> String {
+    match amount {
+        Some(amount) => format!("${amount:.*}", if 0.0 < amount && amount < 0.1 { 4 } else { 2 }),
+        None => "unknown".to_owned(),
+    }
+}
+
+pub fn number(value: Option<f64>, decimals: usize) -> String {
+    value.map(|value| format!("{value:.decimals$}").replace('-', "−")).unwrap_or_default()
+}
+
+pub fn percent(share: Option<f64>) -> String {
+    share.map(|share| format!("{:.0}%", 100.0 * share)).unwrap_or_default()
+}
+
+/// Rounding never carries a p-value across 0.05.
+pub fn p_value(p: Option<f64>) -> String {
+    match p {
+        Some(..0.001) => "<0.001".to_owned(),
+        Some(p @ 0.0495..0.05) => format!("{:.4}", p.min(0.0499)),
+        p => number(p, 3),
+    }
+}
+
+pub fn capitalised(mut text: String) -> String {
+    if let Some(first) = text.get_mut(..1) {
+        first.make_ascii_uppercase();
+    }
+    text
+}
+
+/// Aligns rows in columns: the first `text_columns` flush left, and the rest flush right.
+pub fn columns(rows: &[&Vec<String>], text_columns: usize) -> String {
+    let width =
+        |column: usize| rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.width()).max().unwrap_or(0);
+    let line = |row: &&Vec<String>| {
+        let mut cells = row.iter().enumerate().map(|(column, cell)| {
+            let padding = " ".repeat(width(column) - cell.width());
+            if column < text_columns { format!("{cell}{padding}") } else { format!("{padding}{cell}") }
+        });
+        cells.join("  ").trim_end().to_owned()
+    };
+    rows.iter().map(line).join("\n")
+}
