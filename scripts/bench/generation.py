@@ -5,7 +5,7 @@ python scripts/bench/generation.py HuggingFaceTB/SmolLM2-360M-Instruct SmolLM2-3
 llama-server must be on the PATH, and built for this processor (cmake -DGGML_NATIVE=ON), since some packaged builds
 use no AVX. Both sides get the same questions, perspectives, prompts, schemas and sampling, and both cache prompts. They
 write different texts, so tokens are printed too. Rates include loading the model. With --limit, a run is stopped after
-so many seconds, and its rate is that of the answers so far, which come from the early and cheap rounds.
+so many seconds. That is only for a first look: it counts no call that is under way, which wrongs the slower side.
 """
 
 import argparse
@@ -66,7 +66,9 @@ def experiment(program: str, arguments: argparse.Namespace, prompts: str, model_
         # A small model can fail an episode, which only lowers the count of answers.
         process = measure.run(command, allowed=(0, 1, 124, 137))
         seconds = time.time() - start
-        records = [json.loads(line) for line in next(out.glob("journal/*")).read_text().splitlines()[1:]]
+        records = [json.loads(line) for file in out.glob("journal/*") for line in file.read_text().splitlines()[1:]]
+    if not records:
+        raise SystemExit(f"no call ended in {seconds:.0f} s:\n{''.join(process.lines)}")
     replies = [json.loads(r.get("json") or r["reply"]["text"]) for r in records if r["outcome"] == "accepted"]
     answers = sum(len(reply["answers"]) for reply in replies)
     usage = [record["reply"]["usage"] for record in records if "reply" in record]
@@ -114,7 +116,7 @@ def main() -> None:
     parser.add_argument("gguf", type=Path, help="the same model, as Q8_0")
     parser.add_argument("--questions", type=int, default=2, choices=range(1, 6))
     parser.add_argument("--study-rounds", type=int, default=3)
-    parser.add_argument("--slots", type=int, nargs="*", default=[4, 16])
+    parser.add_argument("--slots", type=int, nargs="*", default=[1, 3])
     parser.add_argument("--server-options", default="", help="further flags for llama-server")
     parser.add_argument("--classic", metavar="PROGRAM", help="also time this build of divlab on the classic prompts")
     parser.add_argument("--limit", type=int, default=0, metavar="SECONDS")
