@@ -1,18 +1,21 @@
 //! A sentence-transformers model: tokenise, run, pool, normalise.
 
 use std::collections::HashMap;
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
 use divlab_runtime::ops::Compute;
 use divlab_runtime::{ModelFiles, OnDownload};
-use ndarray::{Array1, Array2};
+use ndarray::{Array1, Array2, s};
 use rayon::prelude::*;
 use serde::Deserialize;
-use tokenizers::{Tokenizer, TruncationParams};
+use tokenizers::{Tokenizer, TruncationDirection, TruncationParams};
 
-use crate::encoder::{Config, Encoder};
+use crate::encoder::{Config, Encoder, MODEL_TYPES};
+use crate::head::Head;
 use crate::scripts::Scripts;
+use crate::settings::{Settings, usual_prefix};
 use crate::{Device, Download, Error, LoadError, Precision, batch};
 
 /// Tokens in a batch: enough to repay reading the weights, few enough to stay in the processor's cache.
@@ -25,6 +28,7 @@ pub struct Options {
     device: Device,
     precision: Precision,
     prefix: Option<String>,
+    revision: Option<String>,
     on_download: Option<OnDownload>,
 }
 
@@ -39,8 +43,13 @@ impl Options {
         Self { precision, ..self }
     }
 
-    /// Text to put before each text. By default that is `query: ` for a model with `e5` in its name, since
-    /// those are trained to expect it, and nothing for any other.
+    /// A commit, branch or tag of a hub model. By default it is the cached one, or else the hub's `main`.
+    pub fn revision(self, revision: impl Into<String>) -> Self {
+        Self { revision: Some(revision.into()), ..self }
+    }
+
+    /// Text to put before each text. By default that is the model's own default prompt, or `query: ` for a model of
+    /// the e5 family, since those are trained to expect it.
     pub fn prefix(self, prefix: impl Into<String>) -> Self {
         Self { prefix: Some(prefix.into()), ..self }
     }
@@ -66,9 +75,11 @@ pub struct Embedder {
     files: ModelFiles,
     tokenizer: Tokenizer,
     model: Encoder,
+    head: Head,
     prefix: String,
+    /// How many of each text's first tokens are not pooled.
+    unpooled_tokens: usize,
     scripts: Scripts,
-    dimensions: usize,
     max_tokens: usize,
     lower_case: bool,
     /// `None` on the CPU. It shrinks when the GPU runs out of memory.
@@ -80,7 +91,7 @@ impl Embedder {
     ///
     /// # Errors
     ///
-    /// If the model cannot be found or read, or is not a BERT or an MPNet with mean pooling.
+    /// If the model cannot be found or read, or has an architecture, a layer or a setting that is not supported.
     pub fn load(model: &str) -> Result<Self, LoadError> {
         Self::load_with(model, Options::default())
     }
@@ -95,51 +106,58 @@ impl Embedder {
         struct Architecture {
             model_type: String,
         }
-        #[derive(Deserialize)]
-        struct Input {
-            max_seq_length: usize,
-            #[serde(default)]
-            do_lower_case: bool,
-        }
 
         let compute = Compute::new(options.device, options.precision)?;
-        let files = ModelFiles::open(model, None, options.on_download)?;
-        let Architecture { model_type } = files.json("config.json")?;
-        if !["bert", "mpnet"].contains(&model_type.as_str()) {
-            return Err(
-                files.unsupported(format!("it is a `{model_type}` model, and the embedder runs `bert` and `mpnet`"))
-            );
+        let files = ModelFiles::open(model, options.revision.as_deref(), options.on_download)?;
+        let is_folder = Path::new(model).is_dir();
+        if is_folder
+            && let Some(revision) = options.revision
+            && revision != files.revision()?
+        {
+            return Err(files.unsupported(format!("it is a folder, and so has no revision `{revision}` to choose")));
         }
-        require_mean_pooling(&files)?;
+        let Architecture { model_type } = files.json("config.json")?;
+        if !MODEL_TYPES.contains(&model_type.as_str()) {
+            let known = MODEL_TYPES.join(", ");
+            return Err(files.unsupported(format!("it is a `{model_type}` model, and the embedder runs {known}")));
+        }
         let config: Config = files.json("config.json")?;
-        let input: Input = files.json("sentence_bert_config.json")?;
-        let max_tokens = input.max_seq_length.min(config.max_tokens());
+        let settings = Settings::read(&files)?;
+        let head = Head::load(&files, config.hidden_size, settings.truncate_dim)?;
+        let max_tokens = config.max_tokens().min(settings.max_tokens.unwrap_or(usize::MAX));
         if max_tokens < 3 {
             return Err(files.unsupported("its max_seq_length leaves no room for text"));
         }
 
         let mut tokenizer = files.tokenizer()?;
-        let truncation = TruncationParams { max_length: max_tokens, ..Default::default() };
+        let direction = if settings.truncates_left { TruncationDirection::Left } else { TruncationDirection::Right };
+        let truncation = TruncationParams { max_length: max_tokens, direction, ..Default::default() };
         tokenizer.with_truncation(Some(truncation)).map_err(|error| files.unsupported(error))?;
-        let prefix = options.prefix.unwrap_or_else(|| usual_prefix(model).to_owned());
-        let model = Encoder::load(&config, max_tokens, files.weights(&compute)?, &compute)
-            .map_err(|error| files.unsupported(error))?;
-        Ok(Self {
+        let prefix = options.prefix.or(settings.default_prompt);
+        let mut embedder = Self {
+            model: Encoder::load(&config, max_tokens, files.weights(&compute)?, &compute)
+                .map_err(|error| files.unsupported(error))?,
             files,
             tokenizer,
-            model,
-            prefix,
+            head,
+            prefix: prefix.unwrap_or_else(|| usual_prefix(model, is_folder).to_owned()),
+            unpooled_tokens: 0,
             scripts: Scripts::default(),
-            dimensions: config.hidden_size,
             max_tokens,
-            lower_case: input.do_lower_case,
+            lower_case: settings.lower_case,
             gpu_batch_tokens: (!compute.device().is_cpu()).then(|| GPU_BATCH_TOKENS.into()),
-        })
+        };
+        if !embedder.head.includes_prompt && !embedder.prefix.is_empty() {
+            // As in sentence-transformers, that is the prefix by itself, with its start mark and without its end mark.
+            let (tokens, _) = embedder.tokenise("").map_err(|error| embedder.files.unsupported(error))?;
+            embedder.unpooled_tokens = tokens.len().saturating_sub(1);
+        }
+        Ok(embedder)
     }
 
     /// The length of each vector.
     pub fn dimensions(&self) -> usize {
-        self.dimensions
+        self.head.dimensions
     }
 
     /// How much of a text the model reads, its start and end marks included.
@@ -186,14 +204,14 @@ impl Embedder {
         let pooled: HashMap<&[u32], Array1<f32>> =
             distinct.iter().copied().zip(self.pool(&distinct).map_err(Error::failed)?).collect();
 
-        let mut vectors = Array2::zeros((texts.len(), self.dimensions));
+        let mut vectors = Array2::zeros((texts.len(), self.dimensions()));
         for (index, (tokens, _)) in tokenised.iter().enumerate() {
-            let sum = &pooled[tokens.as_slice()];
-            let length = sum.dot(sum).sqrt();
+            let vector = &pooled[tokens.as_slice()];
+            let length = vector.dot(vector).sqrt();
             if !length.is_normal() {
                 return Err(Error::BadVector { index });
             }
-            vectors.row_mut(index).assign(&(sum / length));
+            vectors.row_mut(index).assign(&(vector / length));
         }
         Ok(Embeddings { vectors, truncated: (0..texts.len()).filter(|&index| tokenised[index].1).collect() })
     }
@@ -208,44 +226,23 @@ impl Embedder {
 
     fn pool(&self, texts: &[&[u32]]) -> candle_core::Result<Vec<Array1<f32>>> {
         if let Some(budget) = &self.gpu_batch_tokens {
-            return batch::run_shrinking(texts, budget, |batch| self.model.pooled(batch));
+            return batch::run_shrinking(texts, budget, |batch| self.pool_batch(batch));
         }
         // Each core takes whole batches, and helps with the others' once none is left.
         let batches: Vec<_> = batch::split(texts, CPU_BATCH_TOKENS).collect();
         let pooled: candle_core::Result<Vec<_>> =
-            batches.into_par_iter().with_max_len(1).map(|batch| self.model.pooled(batch)).collect();
+            batches.into_par_iter().with_max_len(1).map(|batch| self.pool_batch(batch)).collect();
         Ok(pooled?.into_iter().flatten().collect())
     }
-}
 
-/// The model's files do not say so; only its card does.
-fn usual_prefix(model: &str) -> &'static str {
-    // A folder in the hub's cache ends in `snapshots/<commit>`.
-    let mut parts = model.rsplit(['/', '\\']).filter(|part| !part.is_empty());
-    let name = parts.clone().find(|part| part.starts_with("models--")).or(parts.next()).unwrap_or_default();
-    if name.split(['-', '_']).any(|word| word.eq_ignore_ascii_case("e5")) { "query: " } else { "" }
-}
-
-/// Any other pooling, or a further layer, would silently give other vectors than the model's own.
-fn require_mean_pooling(files: &ModelFiles) -> Result<(), LoadError> {
-    #[derive(Deserialize)]
-    struct Module {
-        #[serde(rename = "type")]
-        class: String,
-    }
-    let modules: Vec<Module> = files.json("modules.json")?;
-    let is_known =
-        |module: &&Module| [".Transformer", ".Pooling", ".Normalize"].iter().any(|end| module.class.ends_with(end));
-    if let Some(module) = modules.iter().find(|module| !is_known(module)) {
-        return Err(files.unsupported(format!("the embedder has no {} layer", module.class)));
-    }
-
-    // Older files have a flag for each mode, and newer ones name the mode.
-    let pooling: serde_json::Map<_, _> = files.json("1_Pooling/config.json")?;
-    let flags = pooling.iter().filter(|(_, on)| **on == true).filter_map(|(key, _)| key.strip_prefix("pooling_mode_"));
-    let modes: Vec<&str> = flags.chain(pooling.get("pooling_mode").and_then(|mode| mode.as_str())).collect();
-    match modes[..] {
-        ["mean" | "mean_tokens"] => Ok(()),
-        _ => Err(files.unsupported("it does not use mean pooling")),
+    fn pool_batch(&self, texts: &[&[u32]]) -> candle_core::Result<Vec<Array1<f32>>> {
+        let states = self.model.states(texts)?;
+        let mut end = 0;
+        let pool = |text: &&[u32]| {
+            let start = end + self.unpooled_tokens.min(text.len());
+            end += text.len();
+            self.head.apply(states.slice(s![start..end, ..]))
+        };
+        Ok(texts.iter().map(pool).collect())
     }
 }

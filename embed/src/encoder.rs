@@ -1,18 +1,27 @@
-//! The transformer: BERT, or its variant MPNet.
+//! The transformer: BERT, or one of its variants RoBERTa and MPNet.
 
 use candle_core::{DType, Result, Tensor, bail};
 use candle_nn::{Embedding, Module, VarBuilder, embedding};
 use divlab_runtime::ops::{Compute, EncoderAttention, Linear, Norm};
-use ndarray::{Array1, ArrayView1};
+use ndarray::Array2;
 use rayon::prelude::*;
 
 use crate::mpnet;
+
+/// The values of `model_type` that name a [`Family`].
+pub(crate) const MODEL_TYPES: [&str; 4] = ["bert", "mpnet", "roberta", "xlm-roberta"];
+
+/// Fixed by MPNet's architecture, and RoBERTa's default.
+const PAD_TOKEN: u32 = 1;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Family {
     Bert,
     Mpnet,
+    /// XLM-RoBERTa differs only in its tokenizer.
+    #[serde(alias = "xlm-roberta")]
+    Roberta,
 }
 
 /// Mirrors `config.json`.
@@ -28,17 +37,28 @@ pub(crate) struct Config {
     pub max_position_embeddings: usize,
     pub layer_norm_eps: f64,
     pub position_embedding_type: Option<String>,
+    pub pad_token_id: Option<u32>,
+    #[serde(default)]
+    pub is_decoder: bool,
 }
 
 impl Config {
     pub fn max_tokens(&self) -> usize {
-        let unused = if self.model_type == Family::Mpnet { mpnet::UNUSED_POSITIONS } else { 0 };
-        self.max_position_embeddings.saturating_sub(unused)
+        self.max_position_embeddings.saturating_sub(self.padding().map_or(0, |padding| padding as usize + 1))
+    }
+
+    /// The padding token, in the families whose positions count from one past its id.
+    fn padding(&self) -> Option<u32> {
+        match self.model_type {
+            Family::Bert => None,
+            Family::Mpnet => Some(PAD_TOKEN),
+            Family::Roberta => Some(self.pad_token_id.unwrap_or(PAD_TOKEN)),
+        }
     }
 }
 
 pub(crate) struct Encoder {
-    family: Family,
+    padding: Option<u32>,
     word_embeddings: Embedding,
     position_embeddings: Embedding,
     layer_norm: Norm,
@@ -50,15 +70,21 @@ impl Encoder {
     pub fn load(config: &Config, max_tokens: usize, weights: VarBuilder, compute: &Compute) -> Result<Self> {
         let &Config { hidden_size, num_attention_heads: heads, max_position_embeddings: positions, .. } = config;
         let has_absolute_positions = config.position_embedding_type.as_ref().is_none_or(|kind| kind == "absolute");
-        if config.hidden_act != "gelu" || !has_absolute_positions || heads == 0 || hidden_size % heads != 0 {
-            bail!("config.json describes no standard BERT or MPNet");
+        if config.hidden_act != "gelu" || !has_absolute_positions || config.is_decoder {
+            bail!("the embedder runs only encoders with the activation `gelu` and absolute positions");
         }
+        if heads == 0 || hidden_size % heads != 0 {
+            bail!("config.json describes no possible model");
+        }
+        // A model that was saved with the head of a task has its family's name before each tensor's.
+        let has_words = |name: &&str| weights.pp(name).contains_tensor("embeddings.word_embeddings.weight");
+        let weights = MODEL_TYPES.into_iter().find(has_words).map_or(weights.clone(), |name| weights.pp(name));
         let (embeddings, encoder) = (weights.pp("embeddings"), weights.pp("encoder"));
         let places = embeddings.get((positions, hidden_size), "position_embeddings.weight")?;
         let (places, bias) = match config.model_type {
             Family::Mpnet => (places, mpnet::attention_bias(heads, max_tokens, encoder.pp("relative_attention_bias"))?),
             // Every token of a single text is of the first type.
-            Family::Bert => (
+            Family::Bert | Family::Roberta => (
                 places.broadcast_add(&embeddings.get_unchecked("token_type_embeddings.weight")?.get(0)?)?,
                 Tensor::zeros((heads, 2 * max_tokens - 1), places.dtype(), places.device())?,
             ),
@@ -73,7 +99,7 @@ impl Encoder {
             },
         );
         Ok(Self {
-            family: config.model_type,
+            padding: config.padding(),
             word_embeddings: word_embeddings?,
             position_embeddings: Embedding::new(places, hidden_size),
             layer_norm: layer_norm(config, embeddings.pp("LayerNorm"), compute)?,
@@ -82,13 +108,13 @@ impl Encoder {
         })
     }
 
-    /// The sum of each text's token states, which points the same way as their mean.
-    pub fn pooled(&self, texts: &[&[u32]]) -> Result<Vec<Array1<f32>>> {
+    /// The last layer's state of each token, one text after another.
+    pub fn states(&self, texts: &[&[u32]]) -> Result<Array2<f32>> {
         let device = self.word_embeddings.embeddings().device();
         let words = self.word_embeddings.forward(&Tensor::new(texts.concat(), device)?)?;
-        let positions: Vec<u32> = match self.family {
-            Family::Bert => texts.iter().flat_map(|text| 0..text.len() as u32).collect(),
-            Family::Mpnet => texts.iter().flat_map(|text| mpnet::positions(text)).collect(),
+        let positions: Vec<u32> = match self.padding {
+            None => texts.iter().flat_map(|text| 0..text.len() as u32).collect(),
+            Some(padding) => texts.iter().flat_map(|text| positions_after(padding, text)).collect(),
         };
         let places = self.position_embeddings.forward(&Tensor::new(positions, device)?)?;
         let mut states = self.layer_norm.forward(&words, Some(&places))?;
@@ -102,13 +128,17 @@ impl Encoder {
                 .forward(&layer.output.forward(&layer.intermediate.forward(&states)?)?, Some(&states))?;
         }
 
-        let (width, states) = (states.dim(1)?, states.to_dtype(DType::F32)?.flatten_all()?.to_vec1::<f32>()?);
-        let mut rows = states.chunks(width).map(ArrayView1::from);
-        Ok(lengths
-            .iter()
-            .map(|&length| rows.by_ref().take(length).fold(Array1::zeros(width), |sum, row| sum + row))
-            .collect())
+        let values = states.to_dtype(DType::F32)?.flatten_all()?.to_vec1()?;
+        Array2::from_shape_vec(states.dims2()?, values).map_err(candle_core::Error::wrap)
     }
+}
+
+/// A literal `<pad>` in a text takes no position, as in the reference implementation.
+fn positions_after(padding: u32, tokens: &[u32]) -> impl Iterator<Item = u32> {
+    tokens.iter().scan(padding, move |last, &token| {
+        *last += u32::from(token != padding);
+        Some(if token == padding { padding } else { *last })
+    })
 }
 
 struct Layer {
@@ -130,7 +160,9 @@ impl Layer {
             compute.linear(&each("weight", &[outputs, inputs])?, &each("bias", &[outputs])?)
         };
         let [q, k, v, o, norm] = match config.model_type {
-            Family::Bert => ["self.query", "self.key", "self.value", "output.dense", "output.LayerNorm"],
+            Family::Bert | Family::Roberta => {
+                ["self.query", "self.key", "self.value", "output.dense", "output.LayerNorm"]
+            }
             Family::Mpnet => ["attn.q", "attn.k", "attn.v", "attn.o", "LayerNorm"],
         }
         .map(|name| format!("attention.{name}"));
@@ -147,5 +179,7 @@ impl Layer {
 
 fn layer_norm(config: &Config, weights: VarBuilder, compute: &Compute) -> Result<Norm> {
     let part = |name| weights.get(config.hidden_size, name);
-    Ok(compute.norm(part("weight")?, Some(part("bias")?), config.layer_norm_eps))
+    // Google's own checkpoints keep TensorFlow's names.
+    let [scale, shift] = if weights.contains_tensor("gamma") { ["gamma", "beta"] } else { ["weight", "bias"] };
+    Ok(compute.norm(part(scale)?, Some(part(shift)?), config.layer_norm_eps))
 }

@@ -3,8 +3,10 @@
 mod batch;
 mod embedder;
 mod encoder;
+mod head;
 mod mpnet;
 mod scripts;
+mod settings;
 
 pub use divlab_runtime::{Device, Download, Error as LoadError, Precision};
 pub use embedder::{Embedder, Embeddings, Options};

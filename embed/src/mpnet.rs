@@ -1,12 +1,9 @@
-//! What sets MPNet (Song et al., 2020) apart from BERT: its positions, and one learned bias on the distance
+//! What sets MPNet (Song et al., 2020) apart from RoBERTa: one learned bias on the distance
 //! between tokens, which every layer adds to its attention scores.
 
 use candle_core::{Result, Tensor};
 use candle_nn::{Module, VarBuilder, embedding};
 
-/// Fixed by the architecture: positions count from one past the padding token's id.
-const PAD_TOKEN: u32 = 1;
-pub(crate) const UNUSED_POSITIONS: usize = PAD_TOKEN as usize + 1;
 const BUCKETS: usize = 32;
 const MAX_DISTANCE: usize = 128;
 
@@ -14,14 +11,6 @@ const MAX_DISTANCE: usize = 128;
 pub(crate) fn attention_bias(heads: usize, max_tokens: usize, weights: VarBuilder) -> Result<Tensor> {
     let buckets = Tensor::from_iter((0..2 * max_tokens - 1).map(|key| bucket(max_tokens - 1, key)), weights.device())?;
     embedding(BUCKETS, heads, weights)?.forward(&buckets)?.t()
-}
-
-/// A literal `<pad>` in a text takes no position, as in the reference implementation.
-pub(crate) fn positions(tokens: &[u32]) -> impl Iterator<Item = u32> {
-    tokens.iter().scan(PAD_TOKEN, |last, &token| {
-        *last += u32::from(token != PAD_TOKEN);
-        Some(if token == PAD_TOKEN { PAD_TOKEN } else { *last })
-    })
 }
 
 /// Half of the buckets look back and half ahead. In each half, near distances have a bucket each, and

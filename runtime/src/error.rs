@@ -26,6 +26,21 @@ pub enum Error {
     )]
     UnknownModel { model: String },
 
+    #[error("the Hugging Face hub has no revision `{revision}` of `{model}`; check `revision`, and the model's name")]
+    UnknownRevision { model: String, revision: String },
+
+    #[error(
+        "the model `{model}` is gated: accept its terms on its page of the Hugging Face hub, and set HF_TOKEN to a \
+         token of that account"
+    )]
+    Gated { model: String },
+
+    #[error(
+        "another process is downloading `{model}`, but makes no progress; end the process that holds {}",
+        path.display()
+    )]
+    Locked { model: String, path: PathBuf },
+
     #[error("the model `{model}` has no {file}")]
     MissingFile { model: String, file: String },
 
@@ -47,6 +62,9 @@ pub enum Error {
 impl Error {
     /// Whether the remedy is to ask for another model or device, and not to try again.
     pub fn is_bad_choice(&self) -> bool {
-        !matches!(self, Self::Download { .. } | Self::NotCached { .. } | Self::DeviceUnavailable { .. })
+        !matches!(
+            self,
+            Self::Download { .. } | Self::Locked { .. } | Self::NotCached { .. } | Self::DeviceUnavailable { .. }
+        )
     }
 }

@@ -6,6 +6,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Component, Path, PathBuf};
 
+use candle_core::DType;
 use candle_nn::VarBuilder;
 use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
@@ -47,6 +48,10 @@ impl ModelFiles {
         let revision = revision.unwrap_or("main");
         let file = gguf.as_deref().unwrap_or("config.json");
         let config = match (HubFile { model, revision, file, on_download: on_download.as_ref() }).path(false) {
+            // hf-hub does not say which of the two the hub lacks.
+            Err(Error::MissingFile { .. }) if revision != "main" => {
+                return Err(Error::UnknownRevision { model: model.to_owned(), revision: revision.to_owned() });
+            }
             Err(Error::MissingFile { .. }) if gguf.is_none() => return Err(unknown()),
             path => path?,
         };
@@ -112,6 +117,16 @@ impl ModelFiles {
         serde_json::from_value(value).map_err(|error| self.unsupported(format!("{file}: {error}")))
     }
 
+    /// What was `read` from a file that the model need not have.
+    pub fn optional<T>(&self, read: Result<T, Error>) -> Result<Option<T>, Error> {
+        match read {
+            Err(Error::MissingFile { .. } | Error::NotCached { .. }) => Ok(None),
+            // As in Python, a model that is in the cache loads without the hub.
+            Err(Error::Download { .. }) if self.has_cached_weights() => Ok(None),
+            read => read.map(Some),
+        }
+    }
+
     /// The tokenizer, without the padding and truncation that its file may ask for.
     pub fn tokenizer(&self) -> Result<Tokenizer, Error> {
         self.load("tokenizer.json", |path| {
@@ -127,9 +142,22 @@ impl ModelFiles {
         Ok(VarBuilder::from_backend(Box::new(Weights(files)), compute.dtype(), compute.device().clone()))
     }
 
+    /// The weights of a layer that has a `file` of its own, in f32 on the CPU.
+    pub fn layer_weights(&self, file: &str) -> Result<VarBuilder<'static>, Error> {
+        let weights = Weights(vec![self.load(file, WeightsFile::open)?]);
+        Ok(VarBuilder::from_backend(Box::new(weights), DType::F32, candle_core::Device::Cpu))
+    }
+
     /// The error for a model that is whole, but not of a kind that the caller can run.
     pub fn unsupported(&self, reason: impl Display) -> Error {
         Error::Unsupported { model: self.model.clone(), reason: reason.to_string() }
+    }
+
+    fn has_cached_weights(&self) -> bool {
+        let Source::Hub { commit, .. } = &self.source else { return true };
+        ["model.safetensors", "model.safetensors.index.json"]
+            .iter()
+            .any(|file| HubFile { model: &self.model, revision: commit, file, on_download: None }.is_cached())
     }
 
     fn each_weights_file<T>(&self, visit: impl Fn(&str) -> Result<T, Error>) -> Result<Vec<T>, Error> {
@@ -187,7 +215,15 @@ fn is_hub_id(model: &str) -> bool {
 }
 
 fn digest_folder(folder: &Path, only: Option<&str>) -> io::Result<String> {
-    let mut paths = folder.read_dir()?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
+    let list = |folder: &Path| folder.read_dir()?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>();
+    let mut paths = list(folder)?;
+    // sentence-transformers keeps each further layer in a folder, such as `2_Dense`.
+    let is_layer = |path: &&PathBuf| {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        path.is_dir() && folder.join("modules.json").exists() && name.starts_with(|c: char| c.is_ascii_digit())
+    };
+    let in_layers = paths.iter().filter(is_layer).map(|layer| list(layer)).collect::<io::Result<Vec<_>>>()?;
+    paths.extend(in_layers.concat());
     paths.retain(|path| path.extension().is_some_and(|end| ["json", "jinja", "safetensors"].iter().any(|&e| end == e)));
     paths.sort();
     let paths = only.map_or(paths, |file| vec![folder.join(file)]);

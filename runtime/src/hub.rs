@@ -1,9 +1,9 @@
 //! One file from the Hugging Face hub, through the cache that its other clients use too.
 
 use std::error::Error as _;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use hf_hub::progress::{DownloadEvent, ProgressEvent, ProgressHandler};
 use hf_hub::{HFClient, HFError};
@@ -13,6 +13,9 @@ use crate::Error;
 
 /// How long a download may go without progress, unless `HF_HUB_DOWNLOAD_TIMEOUT` says otherwise.
 const STALL_SECONDS: u64 = 60;
+
+/// A little more than hf-hub waits for a lock, so that a held lock is not taken for a stalled download.
+const LOCK_WAIT: Duration = Duration::from_secs(12);
 
 /// How far a download has come.
 #[derive(Debug, Clone, Copy)]
@@ -46,6 +49,10 @@ impl HubFile<'_> {
         self.block_on(self.fetch(afresh))
     }
 
+    pub fn is_cached(&self) -> bool {
+        matches!(self.block_on(self.cached()), Ok(Some(_)))
+    }
+
     /// The file's size, or 0 if it is in the cache. It is not fetched.
     pub fn bytes_to_fetch(&self) -> Result<u64, Error> {
         self.block_on(async {
@@ -53,7 +60,7 @@ impl HubFile<'_> {
                 return Ok(0);
             }
             let (owner, name) = hf_hub::split_id(self.model);
-            let repository = HFClient::new().map_err(|error| self.explain(&error))?.model(owner, name);
+            let repository = client().map_err(|error| self.explain(&error))?.model(owner, name);
             let request = repository.get_file_metadata().filepath(self.file).revision(self.revision).send();
             let metadata = tokio::time::timeout(stall_limit(), request).await.map_err(|_| self.stalled())?;
             Ok(metadata.map_err(|error| self.explain(&error))?.file_size)
@@ -64,7 +71,11 @@ impl HubFile<'_> {
     fn block_on<T: Send>(&self, work: impl Future<Output = Result<T, Error>> + Send) -> Result<T, Error> {
         let run = || {
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-            runtime.map_err(|error| self.failed(error.to_string()))?.block_on(work)
+            let runtime = runtime.map_err(|error| self.failed(error.to_string()))?;
+            let result = runtime.block_on(work);
+            // hf-hub leaves a thread waiting for each lock that it has given up on.
+            runtime.shutdown_background();
+            result
         };
         std::thread::scope(|scope| scope.spawn(run).join()).map_err(|_| self.failed("the download crashed".into()))?
     }
@@ -72,7 +83,7 @@ impl HubFile<'_> {
     /// `None` if the hub must be asked, and may be.
     async fn cached(&self) -> Result<Option<PathBuf>, Error> {
         // Making a client reads every certificate, so one serves all looks into the cache.
-        static FOR_CACHE: LazyLock<Result<HFClient, HFError>> = LazyLock::new(HFClient::new);
+        static FOR_CACHE: LazyLock<Result<HFClient, HFError>> = LazyLock::new(client);
         let (owner, name) = hf_hub::split_id(self.model);
         let repository = FOR_CACHE.as_ref().map_err(|error| self.explain(error))?.model(owner, name);
         let request = repository.download_file().filename(self.file).revision(self.revision).local_files_only(true);
@@ -90,7 +101,7 @@ impl HubFile<'_> {
         }
 
         let (owner, name) = hf_hub::split_id(self.model);
-        let repository = HFClient::new().map_err(|error| self.explain(&error))?.model(owner, name);
+        let repository = client().map_err(|error| self.explain(&error))?.model(owner, name);
         let request = || repository.download_file().filename(self.file).revision(self.revision);
         let stall = stall_limit();
         let watcher = Arc::new(Watcher {
@@ -99,15 +110,21 @@ impl HubFile<'_> {
             on_download: self.on_download.cloned(),
             moved: Notify::new(),
         });
+        let mut others_progress = (0, Instant::now());
+        let patience = stall.max(LOCK_WAIT);
         loop {
             tokio::select! {
                 result = request().force_download(afresh).progress(watcher.clone()).send() => match result {
                     // Another process is fetching the same file, and hf-hub waits only ten seconds.
-                    Err(HFError::CacheLockTimeout { .. }) => {}
+                    Err(HFError::CacheLockTimeout { path }) => match bytes_behind_lock(&path) {
+                        bytes if bytes != others_progress.0 => others_progress = (bytes, Instant::now()),
+                        _ if others_progress.1.elapsed() < stall => {}
+                        _ => return Err(Error::Locked { model: self.model.to_owned(), path }),
+                    },
                     result => return result.map_err(|error| self.explain(&error)),
                 },
                 // hf-hub sets no timeout.
-                () = async { while tokio::time::timeout(stall, watcher.moved.notified()).await.is_ok() {} } => {
+                () = async { while tokio::time::timeout(patience, watcher.moved.notified()).await.is_ok() {} } => {
                     return Err(self.stalled());
                 }
             }
@@ -119,6 +136,11 @@ impl HubFile<'_> {
         match error {
             HFError::EntryNotFound { .. } => Error::MissingFile { model, file },
             HFError::LocalEntryNotFound { .. } => Error::NotCached { model, file },
+            HFError::AuthRequired { context } | HFError::Forbidden { context }
+                if context.error_code.as_deref() == Some("GatedRepo") =>
+            {
+                Error::Gated { model }
+            }
             // The hub answers 401 for a name that does not exist, so as not to reveal private ones.
             HFError::RepoNotFound { .. } | HFError::AuthRequired { .. } | HFError::Forbidden { .. } => {
                 Error::UnknownModel { model }
@@ -137,6 +159,33 @@ impl HubFile<'_> {
     fn failed(&self, reason: String) -> Error {
         Error::Download { model: self.model.to_owned(), file: self.file.to_owned(), reason }
     }
+}
+
+/// hf-hub takes the variables that name folders as they stand. Python expands `~` and `$NAME` in them.
+fn client() -> Result<HFClient, HFError> {
+    let expanded = |path: PathBuf| {
+        let path = path.to_string_lossy();
+        let home = || std::env::home_dir()?.into_os_string().into_string().ok();
+        PathBuf::from(&*shellexpand::full_with_context_no_errors(&path, home, |name| std::env::var(name).ok()))
+    };
+    let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty());
+    let token_file = variable("HF_TOKEN_PATH").map_or_else(|| hf_hub::hf_home().join("token"), PathBuf::from);
+    let mut builder = HFClient::builder().cache_dir(expanded(hf_hub::resolve_cache_dir()));
+    if variable("HF_TOKEN").or(variable("HF_HUB_DISABLE_IMPLICIT_TOKEN")).is_none()
+        && let Ok(token) = std::fs::read_to_string(expanded(token_file))
+        && !token.trim().is_empty()
+    {
+        builder = builder.token(token.trim());
+    }
+    builder.build()
+}
+
+/// How much the cache holds of the model whose `lock` is `<cache>/.locks/<model>/<name>`. It grows while the
+/// holder of the lock makes progress.
+fn bytes_behind_lock(lock: &Path) -> u64 {
+    let folder = || Some(lock.ancestors().nth(3)?.join(lock.parent()?.file_name()?).join("blobs"));
+    let files = folder().and_then(|folder| folder.read_dir().ok()).into_iter().flatten().flatten();
+    files.filter_map(|file| file.metadata().ok()).map(|metadata| metadata.len()).sum()
 }
 
 fn stall_limit() -> Duration {

@@ -25,7 +25,13 @@ pub struct Reply {
     /// The model's name, as the server gave it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub model: Option<String>,
-    /// The tokens that the server counted.
+    /// The host that a router passed the request to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub host: Option<String>,
+    /// The provider whose marks the reply bears, where the config names none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub recognised_as: Option<String>,
+    /// The tokens that the server counted. A count that it left out is 0.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub usage: Option<Usage>,
     /// Dollars charged, by the server's word or else by the prices then in force.
@@ -47,8 +53,21 @@ pub struct Usage {
     /// The part of `input` that was read from the provider's cache.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub cached: u64,
+    /// The part of `input` that was written to that cache.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub cache_writes: u64,
+    /// The part of `cache_writes` that is kept for an hour, at a higher price.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub hour_writes: u64,
     /// The reply, thinking included.
     pub output: u64,
+}
+
+impl Usage {
+    /// With no use of a cache.
+    pub fn new(input: u64, output: u64) -> Self {
+        Self { input, output, ..Self::default() }
+    }
 }
 
 fn is_zero(count: &u64) -> bool {
@@ -59,6 +78,8 @@ impl std::ops::AddAssign for Usage {
     fn add_assign(&mut self, other: Self) {
         self.input = self.input.saturating_add(other.input);
         self.cached = self.cached.saturating_add(other.cached);
+        self.cache_writes = self.cache_writes.saturating_add(other.cache_writes);
+        self.hour_writes = self.hour_writes.saturating_add(other.hour_writes);
         self.output = self.output.saturating_add(other.output);
     }
 }
@@ -74,12 +95,15 @@ pub struct Failure {
     /// How long the server asked us to wait.
     #[serde(skip)]
     pub retry_after: Option<Duration>,
+    /// What came, if it came with a status of success and so may have been billed.
+    #[serde(skip)]
+    pub response: Option<Box<Reply>>,
 }
 
 impl Failure {
     /// A failure with no advice on waiting.
     pub fn new(kind: Kind, reason: impl Into<String>) -> Self {
-        Self { kind, reason: reason.into(), retry_after: None }
+        Self { kind, reason: reason.into(), retry_after: None, response: None }
     }
 }
 

@@ -106,7 +106,9 @@ impl Client {
             };
             match verdict {
                 Verdict::Accepted(json) => {
-                    self.caller.iter().for_each(|caller| caller.health().note_accepted(request));
+                    if let Some(caller) = &self.caller {
+                        caller.health().note_accepted(request);
+                    }
                     return serde_json::from_str(&json)
                         .map_err(|error| AskError::Failed(Failure::new(Kind::Malformed, error.to_string())));
                 }

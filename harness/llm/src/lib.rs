@@ -36,9 +36,11 @@ mod health;
 pub mod http;
 pub mod journal;
 mod parse;
+mod rejections;
 mod request;
 mod retry;
 mod run;
+pub mod thinking;
 
 pub use address::{Address, Part};
 pub use backend::{Backend, Class, Failure, Kind, Reply, Usage};

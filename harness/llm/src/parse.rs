@@ -1,26 +1,53 @@
 //! Whether a reply holds the JSON that was asked for.
 
+use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use crate::{Failure, Kind, Reply};
+use crate::{Failure, Kind, Reply, thinking};
 
 /// How many opening braces to try in a reply that is not plain JSON.
 const MAX_CANDIDATES: usize = 64;
 
+const ONLY_THINKING: &str = "the reply holds thinking but no answer; set `thinking = false`, or check the server's \
+    reasoning parser";
+
 /// The protocol's test of a reply's JSON. The error says what is wrong with it.
 pub(crate) type Check<'a> = &'a (dyn Fn(&Value) -> Result<(), String> + Sync);
+
+/// Whether the reply's text holds thinking. Marks inside plain JSON are only words of the answer.
+pub(crate) fn thinks_in_text(reply: &Reply) -> bool {
+    serde_json::from_str::<IgnoredAny>(&reply.text).is_err() && thinking::split(&reply.text).has_thought
+}
 
 /// The part of the reply's text that is the JSON.
 pub(crate) fn usable_json<'a>(reply: &'a Reply, max_tokens: u32, check: Check) -> Result<&'a str, Failure> {
     let plain = serde_json::from_str(&reply.text).ok().map(|value| check(&value));
-    let malformed = |reason| Failure::new(Kind::Malformed, reason);
+    let defective = |kind| Failure::new(kind, describe(kind, reply, max_tokens));
     match (reply.defect, plain) {
         // Some servers pad a finished object with white space until the cap.
         (None | Some(Kind::Truncated), Some(Ok(()))) => Ok(&reply.text),
-        (Some(kind), _) => Err(Failure::new(kind, describe(kind, reply, max_tokens))),
-        (None, Some(Err(reason))) => Err(malformed(reason)),
-        (None, None) => embedded_json(&reply.text, check).map_err(malformed),
+        (Some(kind), _) => Err(defective(kind)),
+        (None, Some(Err(reason))) => Err(Failure::new(Kind::Malformed, reason)),
+        (None, None) => {
+            let answer = thinking::split(&reply.text).answer;
+            embedded_json(answer, check).map_err(|reason| {
+                // Some servers report a reply that they cut as one that stopped by itself.
+                if breaks_off(answer) || reply.usage.is_some_and(|usage| usage.output == u64::from(max_tokens)) {
+                    defective(Kind::Truncated)
+                } else if reply.thought && answer.trim().is_empty() {
+                    Failure::new(Kind::Malformed, ONLY_THINKING)
+                } else {
+                    Failure::new(Kind::Malformed, reason)
+                }
+            })
+        }
     }
+}
+
+/// Whether `text` ends in the middle of the JSON that it begins.
+fn breaks_off(text: &str) -> bool {
+    let json = text.find('{').map(|start| text[start..].trim_end());
+    json.is_some_and(|json| serde_json::from_str::<IgnoredAny>(json).is_err_and(|error| error.is_eof()))
 }
 
 fn describe(defect: Kind, reply: &Reply, max_tokens: u32) -> String {
@@ -35,12 +62,8 @@ fn describe(defect: Kind, reply: &Reply, max_tokens: u32) -> String {
     }
 }
 
-/// Finds the one object that passes `check` among thinking, prose and code fences.
-fn embedded_json<'a>(text: &'a str, check: Check) -> Result<&'a str, String> {
-    // A draft made while thinking is no answer. Some templates put the opening tag in the prompt.
-    let text = text.rsplit_once("</think>").map_or(text, |(_, after)| after);
-    let mut rest = text.split_once("<think>").map_or(text, |(before, _)| before);
-
+/// Finds the one object that passes `check` among prose and code fences.
+fn embedded_json<'a>(mut rest: &'a str, check: Check) -> Result<&'a str, String> {
     let mut found: Result<(&str, Value), String> = Err("the reply holds no JSON object".to_owned());
     for _ in 0..MAX_CANDIDATES {
         let Some(start) = rest.find('{') else { break };
@@ -92,9 +115,7 @@ mod tests {
 
     #[test]
     fn nothing_is_guessed() {
-        for text in
-            ["", "[]", r#"{"answers": ["cut"#, &format!("<think>{OTHER}"), &format!("{OTHER} or {{\"answers\": 1}}")]
-        {
+        for text in ["", "[]", &format!("<think>{OTHER}"), &format!("{OTHER} or {{\"answers\": 1}}")] {
             assert_eq!(read(text, None), Err(Kind::Malformed), "{text}");
         }
     }
@@ -103,6 +124,7 @@ mod tests {
     fn a_reply_at_its_cap_counts_only_if_it_is_nothing_but_the_json() {
         assert!(read(&format!("{OTHER}\n\n\n"), Some(Kind::Truncated)).is_ok());
         assert_eq!(read(&format!("A draft: {OTHER} but"), Some(Kind::Truncated)), Err(Kind::Truncated));
+        assert_eq!(read("```json\n{\"answers\": [\"cut", None), Err(Kind::Truncated));
         assert_eq!(read(OTHER, Some(Kind::Filtered)), Err(Kind::Filtered));
     }
 

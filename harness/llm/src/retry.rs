@@ -1,12 +1,13 @@
 //! The one loop that sends a request until it gets a reply, for every backend.
 
 use std::sync::{Arc, Mutex, MutexGuard};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crate::gate::Gate;
 use crate::health::Health;
-use crate::journal::{Outcome, Record, Verdict};
-use crate::parse::{Check, usable_json};
+use crate::journal::{self, Outcome, Record, Verdict};
+use crate::parse::{Check, thinks_in_text, usable_json};
+use crate::rejections::Rejections;
 use crate::run::Latch;
 use crate::{Address, Backend, Class, Failure, Halt, Kind, Policy, Request, Run, lock};
 
@@ -29,11 +30,20 @@ pub(crate) struct Caller {
     gate: Gate,
     stop: Latch<Failure>,
     health: Mutex<Health>,
+    rejections: Mutex<Rejections>,
 }
 
 impl Caller {
     pub fn new(run: Arc<Run>, backend: Box<dyn Backend>, policy: Policy) -> Self {
-        Self { run, backend, gate: Gate::new(&policy), policy, stop: Latch::default(), health: Mutex::default() }
+        Self {
+            run,
+            backend,
+            gate: Gate::new(&policy),
+            policy,
+            stop: Latch::default(),
+            health: Mutex::default(),
+            rejections: Mutex::default(),
+        }
     }
 
     pub fn stopped(&self) -> Option<&Failure> {
@@ -56,50 +66,57 @@ impl Caller {
         let most_tokens = request.estimated_prompt_tokens() + u64::from(request.max_tokens);
         let most_cost =
             self.policy.prices.map_or(0.0, |prices| prices.most_cost(request.prompt_bytes(), request.max_tokens));
-        let (mut in_trouble_since, mut timeouts) = (None, 0);
+        let mut in_trouble_since = None;
+        let mut timeouts = 0;
 
         for retries in 0.. {
             let permit = self.unless_stopped(self.gate.enter(most_tokens)).await?;
             let reservation = self.unless_stopped(self.run.budget.reserve(most_cost)).await?;
             let reservation = reservation.map_err(|limit| self.run.halt(Halt::Budget(limit))).ok()?;
 
-            // From here to the journal nothing is cancelled, since the call is being paid for.
-            let result = self.backend.complete(request, address.seed(self.run.seed)).await;
-            let record = |outcome, reply| Record::new(address, digest, request, outcome, reply);
+            self.or_halt(self.run.journal.prepare(&self.run.inputs))?;
 
-            let failure = match result {
-                Ok(reply) => {
+            // From here to the journal nothing is cancelled, since the call is being paid for.
+            let sent = Instant::now();
+            let result = self.backend.complete(request, address.seed(self.run.seed)).await;
+            let settled = |outcome, reply| {
+                let mut record = Record::new(address, digest, request, outcome, reply);
+                record.settle(self.policy.prices);
+                reservation.spend(record.spending(self.policy.prices));
+                record
+            };
+
+            let mut failure = match result {
+                Ok(mut reply) => {
+                    reply.thought |= thinks_in_text(&reply);
                     let outcome = match usable_json(&reply, request.max_tokens, check) {
                         Ok(json) => Outcome::Accepted { json: (json != reply.text).then(|| json.to_owned()) },
                         Err(failure) => self.reject(request, failure, earlier),
                     };
-                    let mut record = record(outcome, Some(reply));
-                    let (usage, cost) = record.settle(self.policy.prices);
+                    let record = settled(outcome, Some(reply));
                     let verdict = self.write(&record);
                     self.health().note_reply();
-                    reservation.spend(cost);
-                    permit.succeeded(usage.input.saturating_add(usage.output));
+                    self.write_all(lock(&self.rejections).confirm(sent));
+                    permit.succeeded(record.usage().input + record.usage().output);
                     return verdict;
                 }
                 Err(failure) => failure,
             };
 
+            let response = failure.response.take().map(|response| *response);
             let class = self.class_of(request, &failure);
             if class == Class::ThisRequest {
-                return self.write(&record(self.reject(request, failure, earlier), None));
+                let record = settled(self.reject(request, failure.clone(), earlier), response);
+                let may_be_general = failure.kind == Kind::BadRequest && record.reply.is_none();
+                return if may_be_general { self.hold(record, failure, sent) } else { self.write(&record) };
             }
-            self.write(&record(Outcome::Error(failure.clone()), None));
+            self.write(&settled(Outcome::Error(failure.clone()), response));
             if class == Class::Fatal {
                 self.stop.set(failure);
                 return None;
             }
 
-            if failure.kind == Kind::Timeout {
-                timeouts += 1;
-                reservation.spend(most_cost);
-            } else {
-                drop(reservation);
-            }
+            timeouts += u32::from(failure.kind == Kind::Timeout);
             let since = *in_trouble_since.get_or_insert_with(|| self.health().now());
             let is_first_contact = failure.kind == Kind::Unreachable && !self.health().has_replied();
             if retries >= self.policy.max_retries
@@ -139,9 +156,32 @@ impl Caller {
         }
     }
 
+    /// A lone rejection ends its episode. Further ones leave theirs unfinished, while the server is in doubt.
+    fn hold(&self, record: Record, failure: Failure, sent: Instant) -> Option<Verdict> {
+        let mut rejections = lock(&self.rejections);
+        rejections.hold(record, sent);
+        if rejections.is_lone() {
+            return Some(Verdict::Failed(Box::new(failure)));
+        }
+        if rejections.is_general() {
+            self.stop.set(Failure::new(failure.kind, format!("the server now rejects every request: {failure}")));
+        }
+        self.health().gave_up = Some(failure);
+        None
+    }
+
     fn write(&self, record: &Record) -> Option<Verdict> {
-        let written = self.run.journal.append(&self.run.inputs, record);
-        written.map_err(|error| self.run.halt(Halt::Journal(error.to_string()))).ok()?
+        self.or_halt(self.run.journal.append(&self.run.inputs, record))?
+    }
+
+    fn write_all(&self, records: Vec<Record>) {
+        for record in &records {
+            self.write(record);
+        }
+    }
+
+    fn or_halt<T>(&self, written: Result<T, journal::Error>) -> Option<T> {
+        written.map_err(|error| self.run.halt(Halt::Journal(error.to_string()))).ok()
     }
 
     async fn unless_stopped<T>(&self, wait: impl Future<Output = T>) -> Option<T> {
@@ -151,6 +191,12 @@ impl Caller {
             () = self.stop.wait() => None,
             value = wait => Some(value),
         }
+    }
+}
+
+impl Drop for Caller {
+    fn drop(&mut self) {
+        self.write_all(lock(&self.rejections).release());
     }
 }
 

@@ -102,9 +102,8 @@ impl Sequence {
             text: grammars.decode(generated),
             finish_reason: Some(if defect.is_some() { "length" } else { "stop" }.to_owned()),
             usage: Some(Usage {
-                input: self.prompt_length as u64,
                 cached: self.reused as u64,
-                output: generated.len() as u64,
+                ..Usage::new(self.prompt_length as u64, generated.len() as u64)
             }),
             defect,
             ..Reply::default()

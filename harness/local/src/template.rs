@@ -1,6 +1,6 @@
 //! The model's own chat template, and its tokenizer.
 
-use divlab_llm::Message;
+use divlab_llm::{Message, thinking};
 use divlab_runtime::{Error, ModelFiles};
 use minijinja::value::Serde;
 use minijinja::{Environment, ErrorKind, context};
@@ -42,13 +42,11 @@ impl Parts {
             });
         }
         let config: Value = files.json("tokenizer_config.json")?;
-        let source = match config["chat_template"]
-            .as_str()
-            .map_or_else(|| files.text("chat_template.jinja"), |source| Ok(source.to_owned()))
-        {
-            Err(Error::MissingFile { .. }) => None,
-            source => Some(source?),
-        };
+        // As in transformers, the file comes first, and of several named templates the one called `default`.
+        let stored = &config["chat_template"];
+        let named = stored.as_array().and_then(|all| all.iter().find(|template| template["name"] == "default"));
+        let in_config = named.map_or(stored, |named| &named["template"]).as_str().map(str::to_owned);
+        let source = files.optional(files.text("chat_template.jinja"))?.or(in_config);
         let token =
             |name: &str| config[name].as_str().or(config[name]["content"].as_str()).unwrap_or_default().to_owned();
         Ok(Self { source, tokenizer: files.tokenizer()?, bos_token: token("bos_token"), eos_token: token("eos_token") })
@@ -81,13 +79,17 @@ impl ChatTemplate {
             .iter()
             .map(|message| Message { role: message.role, content: self.as_plain_text(&message.content) })
             .collect();
-        let prompt = self.environment.get_template("chat")?.render(context! {
+        let mut prompt = self.environment.get_template("chat")?.render(context! {
             messages => Serde(&messages),
             add_generation_prompt => true,
             enable_thinking => false,
             bos_token => self.bos_token.as_str(),
             eos_token => self.eos_token.as_str(),
         })?;
+        // Some templates open the model's thinking whatever they are told, and the JSON would then be written as that.
+        if let Some(end_mark) = thinking::end_mark_for(&prompt) {
+            prompt = format!("{}\n\n{end_mark}\n\n", prompt.trim_end());
+        }
         Ok(self.tokenizer.encode_fast(prompt, false)?.get_ids().to_vec())
     }
 
@@ -129,6 +131,24 @@ mod tests {
         let source = "{{ strftime_now('%d %B %Y, %H:%M') }}\n  {% generation %}\ngeneration {%- endgeneration -%} !";
         let rendered = compile(source).unwrap().get_template("chat").unwrap().render(context! {}).unwrap();
         assert_eq!(rendered, "26 July 2024, 00:00\ngeneration!");
+    }
+
+    #[test]
+    fn the_templates_own_file_comes_first_and_thinking_that_it_opens_is_closed() {
+        let model = ModelFiles::open("HuggingFaceTB/SmolLM2-135M-Instruct", None, None).unwrap();
+        let folder = tempfile::tempdir().unwrap();
+        let write = |name, text: &str| std::fs::write(folder.path().join(name), text).unwrap();
+        write("tokenizer.json", &model.text("tokenizer.json").unwrap());
+        let prompt = || {
+            let files = ModelFiles::open(folder.path().to_str().unwrap(), None, None).unwrap();
+            let template = ChatTemplate::load(&files).unwrap();
+            template.tokenizer.decode(&template.encode(&[Message::user("Hi")]).unwrap(), false).unwrap()
+        };
+        let named = r#"[{"name": "tools", "template": "no"}, {"name": "default", "template": "old"}]"#;
+        write("tokenizer_config.json", &format!(r#"{{"chat_template": {named}}}"#));
+        assert_eq!(prompt(), "old");
+        write("chat_template.jinja", "{{ messages[0].content }}<think>\n\n");
+        assert_eq!(prompt(), "Hi<think>\n\n</think>\n\n");
     }
 
     #[test]

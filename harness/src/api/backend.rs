@@ -79,7 +79,7 @@ impl Reply {
     /// States the tokens that were billed. Without this, they are estimated from the texts' lengths.
     #[must_use]
     pub fn tokens(mut self, input: u64, output: u64) -> Self {
-        self.0.usage = Some(Usage { input, cached: 0, output });
+        self.0.usage = Some(Usage::new(input, output));
         self
     }
 }

@@ -54,6 +54,13 @@ impl Experiment {
         self
     }
 
+    /// Goes on though the journal has lost replies or vectors, which are then bought again. The texts that rested on
+    /// them are moved to `superseded/`.
+    pub fn accept_losses(mut self) -> Self {
+        self.options.accept_losses = true;
+        self
+    }
+
     /// Has `backend` answer for the config's model of that `name`, whose `provider` must be `custom`.
     pub fn backend(mut self, name: impl Into<String>, backend: impl Backend) -> Self {
         self.options.backends.insert(name.into(), Box::new(Adapter(backend)));

@@ -28,16 +28,27 @@ pub struct Arguments {
     /// Ask again for the calls that ended their episodes, such as refusals and truncations
     #[arg(long, conflicts_with = "offline")]
     retry_failed: bool,
+    /// Go on though the journal has lost what was paid for, and pay for that again
+    #[arg(long)]
+    accept_losses: bool,
     /// Generate and embed only share I (from 0) of N; a later run without it merges the shares
     #[arg(long, value_name = "I/N")]
     shard: Option<Shard>,
 }
 
 pub async fn run(arguments: Arguments, events: &Events) -> Result<()> {
-    let Arguments { config, out, dry_run, generate_only, offline, retry_failed, shard } = arguments;
+    let Arguments { config, out, dry_run, generate_only, offline, retry_failed, accept_losses, shard } = arguments;
     let experiment = registry::read(&config, events)?;
-    let options =
-        Options { out, generate_only, offline, retry_failed, shard, events: events.clone(), ..Options::default() };
+    let options = Options {
+        out,
+        generate_only,
+        offline,
+        retry_failed,
+        accept_losses,
+        shard,
+        events: events.clone(),
+        ..Options::default()
+    };
     if !dry_run {
         return run_and_print(experiment, options).await;
     }
@@ -68,9 +79,6 @@ pub async fn run_and_print(experiment: CheckedConfig, options: Options) -> Resul
         for path in &findings.written {
             terminal::note(format!("  {}", path.display()));
         }
-    }
-    if let Some(warning) = usage.warning() {
-        terminal::warn(warning);
     }
     if errors.is_empty() { Ok(()) } else { Err(Error::Failure(errors.join("\n"))) }
 }

@@ -28,6 +28,9 @@ pub struct Arguments {
     /// Which saved game to start or continue
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..))]
     game: u16,
+    /// Go on though the journal has lost what was paid for, and pay for that again
+    #[arg(long)]
+    accept_losses: bool,
 }
 
 struct Terminal {
@@ -77,12 +80,14 @@ pub async fn run(arguments: Arguments, events: &Events) -> Result<()> {
         generate_only: true,
         // A person who comes back wants to go on, so a call that failed is asked again.
         retry_failed: true,
+        accept_losses: arguments.accept_losses,
         events: events.clone(),
         stop: signals::stop_on_signal()?,
         ..Options::default()
     };
     let live =
-        LiveRun::start(experiment, &mut options, &Needs { players: vec![&cast.agents.name], judge: None, embedders })?;
+        LiveRun::start(experiment, &mut options, &Needs { players: vec![&cast.agents.name], judge: None, embedders })
+            .await?;
 
     terminal::note(format!("Type {QUIT} to leave. The same command continues where you left off."));
     let game = usize::from(arguments.game) - 1;
@@ -93,7 +98,7 @@ pub async fn run(arguments: Arguments, events: &Events) -> Result<()> {
     };
     let run = &live.open.run;
     let folder = &live.open.folder;
-    run.journal().sync()?;
+    live.open.end_calls()?;
     live.open.write_usage()?;
     match stop {
         None => terminal::note(format!("\nThat is all. --game {} starts another.", game + 2)),

@@ -78,6 +78,9 @@ pub struct Serve {
     /// For a name. An agent that gives none has failed, which aborts its game
     #[arg(long, value_name = "SECONDS", default_value_t = 120, value_parser = value_parser!(u64).range(1..=86_400))]
     response_timeout: u64,
+    /// Go on though the journal has lost what was paid for, and pay for that again
+    #[arg(long)]
+    accept_losses: bool,
 }
 
 pub async fn run(action: Action, events: &Events) -> Result<()> {
@@ -85,7 +88,11 @@ pub async fn run(action: Action, events: &Events) -> Result<()> {
     match action {
         Action::Serve(arguments) => {
             let experiment = werewolf::for_serving(arguments.config.as_deref(), arguments.games, serving(&arguments)?)?;
-            experiment::run_and_print(experiment, options(arguments.out)).await
+            experiment::run_and_print(
+                experiment,
+                Options { accept_losses: arguments.accept_losses, ..options(arguments.out) },
+            )
+            .await
         }
         Action::Import { logs, out, embedder } => {
             let stored = registry::stored(&RunFolder::new(&out), events).ok();

@@ -129,8 +129,7 @@ impl Model {
             _ => server(table, &sampling)?,
         };
         if let Source::Server { endpoint, .. } = &source {
-            let Endpoint { provider, structured_output, switch_thinking_off, .. } = &**endpoint;
-            sampling.dialect = Some(json!([provider.name, structured_output, switch_thinking_off]).to_string());
+            sampling.dialect = Some(dialect(endpoint));
         }
         let speaker = Speaker {
             name: table.name.clone(),
@@ -184,6 +183,16 @@ impl Model {
     }
 }
 
+/// This is part of each request's digest, so a setting that a later version adds must leave it alone by default.
+fn dialect(endpoint: &Endpoint) -> String {
+    let mut dialect =
+        vec![json!(endpoint.provider.name), json!(endpoint.structured_output), json!(endpoint.switch_thinking_off)];
+    if !endpoint.send_system_message {
+        dialect.push(json!("no system message"));
+    }
+    json!(dialect).to_string()
+}
+
 fn local(table: &mut ModelTable, sampling: &Sampling, config_folder: &Path) -> Checked<(Source, Policy)> {
     refuse_server_keys(table)?;
     refuse_keys(
@@ -208,7 +217,7 @@ fn local(table: &mut ModelTable, sampling: &Sampling, config_folder: &Path) -> C
         precision: table.precision,
         prompt_cache_bytes: (table.prompt_cache_gb.unwrap_or(LOCAL_PROMPT_CACHE_GB) * 1e9) as usize,
     });
-    let free = divlab_llm::Prices { input: 0.0, cached_input: None, output: 0.0 };
+    let free = divlab_llm::Prices::default();
     Ok((
         source,
         Policy { concurrency: table.concurrency.unwrap_or(LOCAL_CONCURRENCY), prices: Some(free), ..Policy::default() },
@@ -245,6 +254,7 @@ fn server(table: &mut ModelTable, sampling: &Sampling) -> Checked<(Source, Polic
         base_url,
         structured_output: *table.structured_output.get_or_insert(provider.structured_output),
         send_seed: *table.send_seed.get_or_insert(provider.takes_seed),
+        send_system_message: table.system_message.unwrap_or(true),
         switch_thinking_off: table.thinking.map_or(provider.switches_thinking_off, |thinking| !thinking),
         timeout: Duration::from_secs_f64(table.timeout.unwrap_or(DEFAULT_TIMEOUT_SECONDS)),
     };
@@ -266,6 +276,7 @@ fn refuse_server_keys(table: &ModelTable) -> Checked<()> {
             ("api_key_env", table.api_key_env.is_some()),
             ("thinking", table.thinking.is_some()),
             ("send_seed", table.send_seed.is_some()),
+            ("system_message", table.system_message.is_some()),
             ("structured_output", table.structured_output.is_some()),
             ("timeout", table.timeout.is_some()),
         ],
@@ -286,7 +297,11 @@ fn remote_policy(table: &ModelTable) -> Checked<Policy> {
     require_within("requests_per_minute", table.requests_per_minute, 1..=u32::MAX)?;
     require_within("tokens_per_minute", table.tokens_per_minute, 1..=u32::MAX)?;
     require_within("max_retries", table.max_retries, 0..=1000)?;
-    for price in table.prices.iter().flat_map(|prices| [Some(prices.input), prices.cached_input, Some(prices.output)]) {
+    for price in table
+        .prices
+        .iter()
+        .flat_map(|prices| [Some(prices.input), prices.cached_input, prices.cache_write, Some(prices.output)])
+    {
         require_within("prices", price, 0.0..=1e6)?;
     }
     let default = Policy::default();

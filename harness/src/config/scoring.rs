@@ -28,12 +28,17 @@ pub struct EmbedderConfig {
     pub name: String,
     pub prefix: Option<String>,
     pub place: EmbedderPlace,
+    /// Keeps its vectors apart from those that another server gave under the same name.
+    pub told_apart_by: Option<String>,
 }
 
 #[derive(Debug, Clone)]
 pub enum EmbedderPlace {
-    /// A hub id, or a folder's full path.
-    Local(String),
+    Local {
+        /// A hub id, or a folder's full path.
+        address: String,
+        revision: Option<String>,
+    },
     Server(Box<Model>),
 }
 
@@ -77,7 +82,7 @@ impl EmbedderConfig {
 
     pub fn server(&self) -> Option<&Model> {
         match &self.place {
-            EmbedderPlace::Local(_) => None,
+            EmbedderPlace::Local { .. } => None,
             EmbedderPlace::Server(model) => Some(model),
         }
     }
@@ -88,7 +93,7 @@ impl EmbedderConfig {
         let mut fingerprint =
             json!([speaker.model, self.prefix.as_deref().unwrap_or_default(), speaker.sampling.extra]);
         fingerprint.sort_all_objects();
-        Some(fingerprint.to_string())
+        Some(format!("{fingerprint}{}", self.told_apart_by.as_deref().unwrap_or_default()))
     }
 
     fn check(table: &mut EmbedderTable, folder: &Path) -> Checked<Self> {
@@ -111,7 +116,8 @@ impl EmbedderConfig {
             )?;
             let Location { label, address } = Location::new(&table.model, folder);
             table.model.clone_from(&address);
-            return Ok(Self { name: name.unwrap_or(label), prefix, place: EmbedderPlace::Local(address) });
+            let place = EmbedderPlace::Local { address, revision: table.revision.clone() };
+            return Ok(Self { name: name.unwrap_or(label), prefix, place, told_apart_by: None });
         }
 
         require(table.provider.as_deref() != Some("anthropic"), "provider", "`anthropic` has no embeddings")?;
@@ -126,10 +132,11 @@ impl EmbedderConfig {
         };
         let shared = toml::Value::try_from(shared).map_err(|error| Problem::new("model", error))?;
         let mut as_model: ModelTable = shared.try_into().map_err(|error| Problem::new("model", error))?;
-        as_model.prices = table.price.map(|input| divlab_llm::Prices { input, cached_input: None, output: 0.0 });
+        as_model.prices = table.price.map(|input| divlab_llm::Prices { input, ..Default::default() });
         // Vectors are not sampled, so asking again would buy the same reply.
         as_model.max_attempts = 1;
-        Ok(Self { name, prefix, place: EmbedderPlace::Server(Box::new(Model::check(&mut as_model, folder)?)) })
+        let place = EmbedderPlace::Server(Box::new(Model::check(&mut as_model, folder)?));
+        Ok(Self { name, prefix, place, told_apart_by: None })
     }
 }
 

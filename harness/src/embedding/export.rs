@@ -28,7 +28,10 @@ pub struct Arguments {
     /// A hub id or a folder
     #[arg(long, value_name = "ID", default_value = DEFAULT_MODEL)]
     embedder: String,
-    /// Put before each text [default: "query: " for e5 models, else nothing]
+    /// A commit, branch or tag of the hub's model [default: the cached one, else main]
+    #[arg(long, value_name = "REV")]
+    revision: Option<String>,
+    /// Put before each text [default: the model's own prompt, or "query: " for e5 models]
     #[arg(long, value_name = "TEXT")]
     prefix: Option<String>,
     /// auto, cpu, cuda or metal
@@ -40,7 +43,7 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments, events: &Events) -> Result<()> {
-    let Arguments { file, out, embedder, prefix, device, precision } = arguments;
+    let Arguments { file, out, embedder, revision, prefix, device, precision } = arguments;
     let text = read_text(file, MAX_MIB)?;
     let lines: Vec<&str> = text.trim_end().lines().collect();
     if lines.is_empty() {
@@ -57,7 +60,7 @@ pub fn run(arguments: &Arguments, events: &Events) -> Result<()> {
         ));
     }
 
-    let embedder = load(embedder, prefix.as_deref(), *device, *precision, events)?;
+    let embedder = load(embedder, revision.as_deref(), prefix.as_deref(), *device, *precision, events)?;
     let mut truncated = 0;
     replace(out, |file| write_vectors(&embedder, &lines, file, events).map(|count| truncated = count))?;
     if truncated > 0 {

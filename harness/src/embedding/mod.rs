@@ -2,6 +2,7 @@
 
 mod background;
 pub mod export;
+mod purchases;
 mod server;
 mod store;
 
@@ -13,6 +14,7 @@ use divlab_embed::{Device, Options, Precision};
 use divlab_llm::Run;
 use itertools::Itertools;
 use ndarray::Array2;
+pub use purchases::Purchases;
 use server::Server;
 pub use server::{EMBEDDINGS, batches_to_buy};
 use store::VectorStore;
@@ -39,7 +41,7 @@ enum Source {
     Offline,
 }
 
-/// The folders that hold vectors.
+/// The folders under which vectors are kept.
 pub struct Stores {
     /// These can be computed again.
     pub computed: PathBuf,
@@ -64,15 +66,16 @@ impl Opener<'_> {
         let Self { device, precision, events, .. } = *self;
         let name = &config.name;
         let open_store = |folder, fingerprint: &str| Arc::new(RwLock::new(VectorStore::open(folder, fingerprint)));
-        let EmbedderPlace::Local(address) = &config.place else {
+        let EmbedderPlace::Local { address, revision } = &config.place else {
             let store = open_store(&self.stores.paid, &config.paid_fingerprint().unwrap_or_default());
             let server = self.run.map(|run| Server::connect(config, self.config_folder, &store, run)).transpose()?;
             let source = server.map_or(Source::Offline, |server| Source::Server(server.into()));
             return Ok(Embedder { label: name.clone(), revision: None, source, store, events: events.clone() });
         };
-        let model = load(address, config.prefix.as_deref(), device, precision, events)?;
+        let model = load(address, revision.as_deref(), config.prefix.as_deref(), device, precision, events)?;
         let revision = model.revision()?;
-        let fingerprint = format!("{name} {revision} {} {precision} {}", model.max_tokens(), model.prefix());
+        let fingerprint =
+            format!("{name} {revision} {} {} {precision} {}", model.max_tokens(), model.dimensions(), model.prefix());
         Ok(Embedder {
             label: if precision == Precision::F32 { name.clone() } else { format!("{name}:{precision}") },
             revision: Some(revision),
@@ -87,7 +90,13 @@ impl Embedder {
     /// Buys the vectors that a server has yet to give. Returns why some are still missing, if any are.
     pub async fn buy(&self, texts: &[&str]) -> Option<String> {
         let Source::Server(server) = &self.source else { return None };
-        server.buy(&self.missing(texts), &self.events).await
+        let missing = self.missing(texts);
+        if !missing.is_empty()
+            && let Err(error) = read(&self.store).require_writable()
+        {
+            return Some(error.to_string());
+        }
+        server.buy(&missing, &self.events).await
     }
 
     /// Computes the vectors that are not stored yet. A server's must have been [bought](Self::buy).
@@ -107,16 +116,20 @@ impl Embedder {
 
     /// What speaks against the vectors of `texts`, which have been embedded and are each a `noun`.
     pub fn warnings(&self, texts: &[&str], noun: &str) -> Vec<String> {
-        let Source::Local(embedder) = &self.source else { return Vec::new() };
         let label = &self.label;
         let store = read(&self.store);
+        let truncated: Vec<&str> = texts.iter().copied().filter(|text| store.is_truncated(text)).collect();
+        let number = count(truncated.len(), noun);
+        let Source::Local(embedder) = &self.source else {
+            let Some(longest) = truncated.iter().max_by_key(|text| text.len()) else { return Vec::new() };
+            let longest = opening(longest);
+            return vec![format!(
+                "{label} refused {number} as too long, and was given only the start. The longest is {longest}."
+            )];
+        };
         let mut warnings = Vec::new();
-        if let truncated @ 1.. = texts.iter().filter(|text| store.is_truncated(text)).count() {
-            warnings.push(format!(
-                "{label} read only the first {} tokens of {}.",
-                embedder.max_tokens(),
-                count(truncated, noun)
-            ));
+        if !truncated.is_empty() {
+            warnings.push(format!("{label} read only the first {} tokens of {number}.", embedder.max_tokens()));
         }
         let scripts: Vec<&str> = texts.iter().filter_map(|text| embedder.unknown_script(text)).collect();
         if !scripts.is_empty() {
@@ -155,16 +168,26 @@ impl Embedder {
 
 fn load(
     address: &str,
+    revision: Option<&str>,
     prefix: Option<&str>,
     device: Device,
     precision: Precision,
     events: &Events,
 ) -> Result<divlab_embed::Embedder> {
     let mut options = Options::default().device(device).precision(precision).on_download(events.downloads());
+    if let Some(revision) = revision {
+        options = options.revision(revision);
+    }
     if let Some(prefix) = prefix {
         options = options.prefix(prefix);
     }
     Ok(divlab_embed::Embedder::load_with(address, options)?)
+}
+
+/// Enough of `text` to find it by.
+fn opening(text: &str) -> String {
+    let start: String = text.split_whitespace().join(" ").chars().take(60).collect();
+    format!("“{start}…”")
 }
 
 /// This many texts are embedded between two writes: enough to fill every core, and few enough to show progress.

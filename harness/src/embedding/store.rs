@@ -6,13 +6,15 @@
 
 use std::collections::HashMap;
 use std::fs::{self, File};
-use std::io::{self, BufReader, Read, Seek, SeekFrom, Write};
+use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use divlab_llm::journal::{self, AppendFile};
 use itertools::Itertools;
 use ndarray::Array2;
 use sha2::{Digest, Sha256};
+use walkdir::WalkDir;
 
 use crate::error::{Error, Result};
 
@@ -25,8 +27,8 @@ pub struct VectorStore {
     dimensions: usize,
     files: Vec<PathBuf>,
     places: HashMap<Key, Place>,
-    /// The last of `files`, if it is this process's, and its length.
-    own: Option<(File, u64)>,
+    /// The last of `files`, if it is this process's.
+    own: Option<AppendFile>,
 }
 
 #[derive(Clone, Copy)]
@@ -36,20 +38,48 @@ struct Place {
     truncated: bool,
 }
 
+/// A `.vectors` file that was found.
+struct StoredFile {
+    path: PathBuf,
+    /// The hash of its embedder's fingerprint.
+    embedder: String,
+    /// The time and the process that made it, which its copies share.
+    origin: String,
+    dimensions: usize,
+}
+
 impl VectorStore {
-    /// The vectors of the embedder that `fingerprint` names.
+    /// The vectors, anywhere under `root`, of the embedder that `fingerprint` names.
     pub fn open(root: &Path, fingerprint: &str) -> Self {
-        let folder = root.join(hex::encode(&key_of(fingerprint)[..8]));
-        let mut paths: Vec<PathBuf> =
-            fs::read_dir(&folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
-        paths.retain(|path| path.extension().is_some_and(|end| end == "vectors"));
-        paths.sort();
+        let embedder = hex::encode(&key_of(fingerprint)[..8]);
+        let folder = root.join("embeddings").join(&embedder);
         let mut store = Self { folder, dimensions: 0, files: Vec::new(), places: HashMap::new(), own: None };
-        for path in paths {
-            // The end of a file, or any trouble with it, only means that the rest is computed again.
-            drop(store.index(path));
+        for stored in StoredFile::all_under(root).filter(|stored| stored.embedder == embedder) {
+            if ![0, stored.dimensions].contains(&store.dimensions) {
+                continue;
+            }
+            for (key, place) in stored.entries(store.files.len()) {
+                store.places.entry(key).or_insert(place);
+                store.dimensions = stored.dimensions;
+            }
+            store.files.push(stored.path);
         }
         store
+    }
+
+    /// How many sound vectors, of any embedder, are under `root`. A file and its copies count once.
+    pub fn count_under(root: &Path) -> usize {
+        let counted = StoredFile::all_under(root).map(|stored| {
+            let count = stored.entries(0).count();
+            ((stored.embedder, stored.origin), count)
+        });
+        counted.into_grouping_map().max().values().sum()
+    }
+
+    /// Makes sure that vectors can be stored, before any is paid for.
+    pub fn require_writable(&self) -> Result<()> {
+        let probe = fs::create_dir_all(&self.folder).and_then(|()| tempfile::tempfile_in(&self.folder));
+        Ok(probe.map(drop).map_err(journal::Error::writing(&self.folder))?)
     }
 
     /// Those of `texts` that are not here yet, each once.
@@ -64,27 +94,25 @@ impl VectorStore {
             return Err(Error::Failure(format!("its vectors have {new} dimensions, but its earlier ones have {old}")));
         }
         self.dimensions = vectors.ncols();
-        // Taken, so that a file whose write has failed is never written to again.
-        let (mut file, offset) = self.own.take().map_or_else(|| self.create().map(|file| (file, 0)), Ok)?;
         let mut entries = Vec::new();
-        let mut places = Vec::new();
         for (index, (text, vector)) in texts.iter().zip(vectors.outer_iter()).enumerate() {
-            let key = key_of(text);
-            let truncated = truncated.contains(&index);
-            places.push((key, Place { file: self.files.len() - 1, offset: offset + entries.len() as u64, truncated }));
-            entries.extend(
-                key.into_iter().chain([truncated.into()]).chain(vector.iter().flat_map(|value| value.to_le_bytes())),
-            );
+            entries.extend(key_of(text));
+            entries.push(truncated.contains(&index).into());
+            entries.extend(vector.iter().flat_map(|value| value.to_le_bytes()));
         }
-        file.write_all(&entries).map_err(Error::writing(&self.folder))?;
-        self.places.extend(places);
-        self.own = Some((file, offset + entries.len() as u64));
+        let written = self.own_file().and_then(|file| file.append(&entries));
+        let offsets =
+            (written.map_err(journal::Error::writing(&self.folder))?..).step_by(entry_length(self.dimensions));
+        for (index, (text, offset)) in texts.iter().zip(offsets).enumerate() {
+            let place = Place { file: self.files.len() - 1, offset, truncated: truncated.contains(&index) };
+            self.places.insert(key_of(text), place);
+        }
         Ok(())
     }
 
     /// Forces what was inserted to the disk.
-    pub fn sync(&self) -> Result<()> {
-        self.own.iter().try_for_each(|(file, _)| file.sync_data()).map_err(Error::writing(&self.folder))
+    pub fn sync(&mut self) -> Result<()> {
+        Ok(self.own.as_mut().map_or(Ok(()), AppendFile::sync).map_err(journal::Error::writing(&self.folder))?)
     }
 
     pub fn is_truncated(&self, text: &str) -> bool {
@@ -95,7 +123,7 @@ impl VectorStore {
     pub fn vectors(&self, texts: &[&str]) -> Result<Array2<f32>> {
         let read = || {
             let mut vectors = Array2::zeros((texts.len(), self.dimensions));
-            let mut entry = self.blank_entry();
+            let mut entry = vec![0; entry_length(self.dimensions)];
             for (text, mut row) in texts.iter().zip(vectors.outer_iter_mut()) {
                 let place = self.places.get(&key_of(text)).ok_or(io::ErrorKind::NotFound)?;
                 let mut file = File::open(&self.files[place.file])?;
@@ -110,36 +138,52 @@ impl VectorStore {
         })
     }
 
-    fn create(&mut self) -> Result<File> {
-        let started = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos();
-        let path = self.folder.join(format!("{started:020}-{}-{}.vectors", std::process::id(), self.dimensions));
-        let file =
-            fs::create_dir_all(&self.folder).and_then(|()| File::create_new(&path)).map_err(Error::writing(&path))?;
-        self.files.push(path);
-        Ok(file)
-    }
-
-    fn index(&mut self, path: PathBuf) -> io::Result<()> {
-        let dimensions = path.file_stem().and_then(|stem| stem.to_str()?.split('-').nth(2)?.parse::<u16>().ok());
-        let dimensions = dimensions.map(usize::from).filter(|dimensions| [0, *dimensions].contains(&self.dimensions));
-        self.dimensions = dimensions.ok_or(io::ErrorKind::InvalidData)?;
-        let mut file = BufReader::new(File::open(&path)?);
-        self.files.push(path);
-        let mut entry = self.blank_entry();
-        for offset in (0..).step_by(entry.len()) {
-            file.read_exact(&mut entry)?;
-            // A vector's unit length serves as its checksum.
-            if (vector_in(&entry).map(|value| f64::from(value).powi(2)).sum::<f64>() - 1.0).abs() < 1e-5 {
-                let place = Place { file: self.files.len() - 1, offset, truncated: entry[VECTOR_OFFSET - 1] != 0 };
-                self.places.entry(std::array::from_fn(|index| entry[index])).or_insert(place);
+    fn own_file(&mut self) -> io::Result<&mut AppendFile> {
+        match &mut self.own {
+            Some(file) => Ok(file),
+            none => {
+                let started = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos();
+                let name = format!("{started:020}-{}-{}.vectors", std::process::id(), self.dimensions);
+                let file = AppendFile::create(self.folder.join(name))?;
+                self.files.push(file.path().to_owned());
+                Ok(none.insert(file))
             }
         }
-        Ok(())
+    }
+}
+
+impl StoredFile {
+    /// Oldest first. Copying easily makes a subfolder, or adds something like ` (1)` to a name.
+    fn all_under(root: &Path) -> impl Iterator<Item = Self> {
+        let paths = WalkDir::new(root).follow_links(true).into_iter().flatten().map(|entry| entry.into_path());
+        paths.filter_map(Self::at).sorted_by(|a, b| (&a.origin, &a.path).cmp(&(&b.origin, &b.path)))
     }
 
-    fn blank_entry(&self) -> Vec<u8> {
-        vec![0; VECTOR_OFFSET + self.dimensions * size_of::<f32>()]
+    fn at(path: PathBuf) -> Option<Self> {
+        let (stem, _) = path.file_name()?.to_str()?.split_once(".vectors")?;
+        let (time, process, rest) = stem.splitn(3, '-').collect_tuple()?;
+        let dimensions: u16 = rest.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()?;
+        let embedder = path.parent()?.file_name()?.to_str()?.get(..16)?.to_owned();
+        Some(Self { embedder, origin: format!("{time}-{process}"), dimensions: dimensions.into(), path })
     }
+
+    /// Its sound entries, up to the first that cannot be read.
+    fn entries(&self, file: usize) -> impl Iterator<Item = (Key, Place)> + use<> {
+        let mut reader = File::open(&self.path).ok().map(BufReader::new);
+        let mut entry = vec![0; entry_length(self.dimensions)];
+        let read = (0..).step_by(entry.len()).map_while(move |offset| {
+            reader.as_mut()?.read_exact(&mut entry).ok()?;
+            // A vector's unit length serves as its checksum.
+            let is_sound = (vector_in(&entry).map(|value| f64::from(value).powi(2)).sum::<f64>() - 1.0).abs() < 1e-5;
+            let place = Place { file, offset, truncated: entry[VECTOR_OFFSET - 1] != 0 };
+            Some(is_sound.then(|| (std::array::from_fn(|index| entry[index]), place)))
+        });
+        read.flatten()
+    }
+}
+
+fn entry_length(dimensions: usize) -> usize {
+    VECTOR_OFFSET + dimensions * size_of::<f32>()
 }
 
 fn key_of(text: &str) -> Key {

@@ -1,5 +1,6 @@
 //! API keys, from the environment or a `.env` file.
 
+use std::io::Cursor;
 use std::path::Path;
 
 use crate::config::KeyVariable;
@@ -15,7 +16,8 @@ pub fn find(variable: Option<&KeyVariable>, model: &str, config_folder: &Path) -
         if key.is_none() && path.is_file() {
             // The parser's errors quote their line, so they are dropped and never shown.
             let text = read_text(&path, 1)?;
-            let entries = text.lines().flat_map(|line| dotenvy::from_read_iter(line.as_bytes()).flatten());
+            let entries =
+                text.lines().flat_map(|line| dotenvy::from_read_iter(Cursor::new(with_plain_dollars(line))).flatten());
             key = entries.filter(|(found, _)| found == name).last().and_then(|(_, key)| tidy(key));
         }
     }
@@ -25,4 +27,14 @@ pub fn find(variable: Option<&KeyVariable>, model: &str, config_folder: &Path) -
         )));
     }
     Ok(key)
+}
+
+/// Keys hold dollar signs, and the parser would take what follows one for a variable's name. So only `${NAME}` is
+/// replaced, as in python-dotenv, and `$NAME` at the start of a value.
+fn with_plain_dollars(line: &str) -> String {
+    let value = line.split_once('=').map_or("", |(_, value)| value.trim_start());
+    if value.starts_with('\'') || value.trim_start_matches('"').starts_with('$') {
+        return line.to_owned();
+    }
+    line.replace("\\$", "$").replace('$', "\\$").replace("\\${", "${")
 }

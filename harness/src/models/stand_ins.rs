@@ -169,7 +169,7 @@ impl DryRunTotals {
     pub fn add(&mut self, model: &str, work: Work, input: u64, output: u64) {
         let (calls, usage) = self.calls.entry((model.to_owned(), work)).or_default();
         *calls += 1;
-        *usage += Usage { input, cached: 0, output };
+        *usage += Usage::new(input, output);
     }
 }
 

@@ -8,8 +8,9 @@ use divlab_llm::{Usage, estimated_tokens};
 use indicatif::HumanCount;
 
 use super::open::Revisions;
+use super::server_checks::require_accepted_sampling;
 use super::show::format_prompt;
-use super::{CheckedConfig, OpenRun, Options};
+use super::{CheckedConfig, OpenRun, Options, losses};
 use crate::analysis::{TextTable, cells};
 use crate::config::{Setup, Source};
 use crate::embedding::batches_to_buy;
@@ -33,6 +34,7 @@ pub struct CostEstimate {
 pub async fn estimate(experiment: CheckedConfig, options: &Options) -> Result<CostEstimate> {
     let folder = experiment.folder(options.out.as_deref())?;
     let open = OpenRun::open(experiment, folder, options, Revisions::FromJournal, |_| {})?;
+    require_accepted_sampling(&open.setup, open.run.journal().earlier_inputs())?;
     let stand_ins = Arc::new(StandIns::new(open.scenario.stand_in_rules(), lengths_so_far(&open).await?));
     let context = open.replaying(Mode::DryRun(stand_ins.clone()));
     let mut played = open.scenario.clone().play(context.clone()).await?;
@@ -50,6 +52,8 @@ pub async fn estimate(experiment: CheckedConfig, options: &Options) -> Result<Co
     let mut estimate = tabulate(&open.setup, &made_up);
     estimate.notes.push(stand_ins.rules.basis.clone());
     add_needs(&mut estimate, &open, &made_up);
+    estimate.warnings.extend(lock(&open.monitor).checks.of_config());
+    estimate.warnings.extend(losses::of_replies(&open).await?.into_iter().chain(losses::of_vectors(&open, options)));
     Ok(estimate)
 }
 

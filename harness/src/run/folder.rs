@@ -49,7 +49,7 @@ impl RunFolder {
     }
 
     pub fn vector_stores(&self) -> Stores {
-        Stores { computed: self.file("cache").join("embeddings"), paid: self.journal().join("embeddings") }
+        Stores { computed: self.file("cache"), paid: self.journal() }
     }
 
     /// Whether a run has ever started here. One that calls no model has no journal.
@@ -137,7 +137,10 @@ impl RunFolder {
     /// Makes a folder that is safe to delete, and that git leaves out when a run is committed.
     pub fn scratch(&self, name: &str) -> Result<PathBuf> {
         let folder = self.0.join(name);
-        replace_with(&folder.join(".gitignore"), "*\n")?;
+        let ignore = folder.join(".gitignore");
+        if !ignore.exists() {
+            replace_with(&ignore, "*\n")?;
+        }
         Ok(folder)
     }
 }

@@ -48,6 +48,7 @@ fn settings_of(model: &Model) -> Settings {
         Source::Server { endpoint, .. } => vec![
             ("structured_output", json!(endpoint.structured_output)),
             ("send_seed", json!(endpoint.send_seed)),
+            ("system_message", json!((!endpoint.send_system_message).then_some(false))),
             ("thinking", json!(endpoint.switch_thinking_off.then_some(false))),
         ],
     };

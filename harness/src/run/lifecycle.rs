@@ -8,11 +8,12 @@ use itertools::chain;
 
 use super::folder::Lock;
 use super::open::Revisions;
+use super::server_checks::require_accepted_sampling;
 use super::stop::Attached;
 use super::usage::Totals;
 use super::{
     AnalysisInputs, CheckedConfig, Context, EmbedderUse, Findings, Needs, OpenRun, Options, Played, Status, Unjudged,
-    versions,
+    losses, versions,
 };
 use crate::analysis::figures::remove_curves;
 use crate::analysis::report::{self, Report};
@@ -52,7 +53,7 @@ pub struct LiveRun {
 
 impl LiveRun {
     /// All that can be wrong with the setup shows here, before the first call is paid for.
-    pub fn start(experiment: CheckedConfig, options: &mut Options, needs: &Needs) -> Result<Self> {
+    pub async fn start(experiment: CheckedConfig, options: &mut Options, needs: &Needs<'_>) -> Result<Self> {
         let events = &options.events.clone();
         let folder = experiment.folder(options.out.as_deref())?;
         experiment.scenario.check(options)?;
@@ -70,11 +71,13 @@ impl LiveRun {
 
         let mut context = open.replaying(Mode::Plain);
         if !options.offline {
+            require_accepted_sampling(&open.setup, open.run.journal().earlier_inputs())?;
             let judge = needs.judge.filter(|_| !options.generate_only);
             let called: Vec<&str> = needs.players.iter().copied().chain(judge).collect();
             context.models =
                 Models::connect(&called, &open.setup, std::mem::take(&mut options.backends), &open.run, events)?;
         }
+        losses::check(&open, options).await?;
         context.embedders = open_embedders(&open, options, needs.embedders)?;
 
         let left_out = lock(&open.monitor).left_out.describe();
@@ -94,6 +97,23 @@ impl LiveRun {
 }
 
 impl OpenRun {
+    /// Forces the journal to the disk, and says what the user should know of it and of the cost.
+    pub fn end_calls(&self) -> Result<()> {
+        let journal = self.run.journal();
+        journal.sync()?;
+        if journal.was_restored() {
+            self.events.warn(format!(
+                "another program, such as a sync client, replaced or removed the file that was being written in {}. It \
+                 was put back, and nothing is lost",
+                self.folder.journal().display()
+            ));
+        }
+        for warning in lock(&self.monitor).usage.warnings() {
+            self.events.warn(warning);
+        }
+        Ok(())
+    }
+
     pub fn write_usage(&self) -> Result<()> {
         lock(&self.monitor).usage.write(&self.folder.usage())
     }
@@ -103,7 +123,7 @@ pub async fn run(experiment: CheckedConfig, mut options: Options) -> Result<RunS
     let scenario = experiment.scenario.clone();
     let needs = scenario.needs();
     let analysis_files: Vec<&str> = experiment.analysis_files().collect();
-    let LiveRun { open, context, stoppable, _lock } = LiveRun::start(experiment, &mut options, &needs)?;
+    let LiveRun { open, context, stoppable, _lock } = LiveRun::start(experiment, &mut options, &needs).await?;
     let embedders = context.embedders.clone();
     let calls_before = lock(&open.monitor).usage.total().calls;
 
@@ -120,7 +140,7 @@ pub async fn run(experiment: CheckedConfig, mut options: Options) -> Result<RunS
     if let Some(Halt::Journal(_)) = halt {
         return Err(Error::Failure(errors.join("\n")));
     }
-    open.run.journal().sync()?;
+    open.end_calls()?;
     drop(stoppable);
 
     // Shards run side by side, so the files are left to the run that merges them.
@@ -150,7 +170,7 @@ pub fn describe_halt(halt: &Halt) -> String {
     match halt {
         Halt::Interrupted => "interrupted".to_owned(),
         Halt::Budget(limit) => format!("the next call could pass `{limit}`; raise it in the config to go on"),
-        Halt::Journal(reason) => format!("{reason}. Every earlier reply is safe; make room on the disk"),
+        Halt::Journal(reason) => format!("{reason}. Every earlier reply is safe"),
     }
 }
 
@@ -182,6 +202,9 @@ fn announce(open: &OpenRun) {
     let place = std::path::absolute(folder).unwrap_or_else(|_| folder.to_owned());
     let opening = if open.folder.journal().is_dir() { "Resuming the run" } else { "A new run" };
     open.events.note(format!("{opening} in {}.", place.display()));
+    for warning in lock(&open.monitor).checks.of_config() {
+        open.events.warn(warning);
+    }
 }
 
 /// Returns the episodes, their status, and why any model left calls unmade.
@@ -248,7 +271,9 @@ fn remove_analysis(open: &OpenRun, names: &[&str]) -> Result<()> {
 fn analyse(open: &OpenRun, played: &dyn Played, status: &Status, embedders: &[Embedder]) -> Result<Findings> {
     let OpenRun { setup, folder, .. } = open;
     let mut findings = played.analyse(&AnalysisInputs { setup, folder, embedders })?;
-    let monitor = lock(&open.monitor);
+    let mut monitor = lock(&open.monitor);
+    // An offline run has not announced these, but its report must hold them.
+    monitor.checks.of_config();
     versions::write(&folder.file(versions::FILE), setup, embedders, &monitor)?;
 
     // The terminal has had these already, as errors and warnings.

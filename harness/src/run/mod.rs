@@ -12,6 +12,7 @@ mod folder;
 mod inputs;
 mod left_out;
 mod lifecycle;
+pub mod losses;
 mod open;
 mod scenario;
 mod server_checks;

@@ -15,6 +15,7 @@ use super::usage::UsageTable;
 use super::{Context, RunFolder, Scenario, Shard, StopSwitch, WorkShare, inputs, versions};
 use crate::analysis::report;
 use crate::config::{ConfigText, DEFAULT_SCENARIO, Setup, Source};
+use crate::embedding::Purchases;
 use crate::error::{Error, Result};
 use crate::events::{Events, Progress};
 use crate::models::{Backends, Mode, Models, open_files};
@@ -34,6 +35,7 @@ pub struct Options {
     pub generate_only: bool,
     pub offline: bool,
     pub retry_failed: bool,
+    pub accept_losses: bool,
     pub shard: Option<Shard>,
     pub events: Events,
     pub stop: StopSwitch,
@@ -56,6 +58,7 @@ pub struct Monitor {
     pub usage: UsageTable,
     pub checks: ServerChecks,
     pub left_out: LeftOut,
+    pub purchases: Purchases,
     /// By model, its progress and its failed requests.
     followed: HashMap<String, (Progress, u64)>,
 }
@@ -124,11 +127,18 @@ impl OpenRun {
         let usage = UsageTable::new(&setup, &share);
         let checks = ServerChecks::new(&setup);
         let left_out = LeftOut::new(scenario.axes());
-        let monitor = Arc::new(Mutex::new(Monitor { usage, checks, left_out, followed: HashMap::new() }));
+        let monitor = Arc::new(Mutex::new(Monitor {
+            usage,
+            checks,
+            left_out,
+            purchases: Purchases::default(),
+            followed: HashMap::new(),
+        }));
         let journal = Journal::open(&folder.journal(), {
             let (monitor, scenario, events) = (monitor.clone(), scenario.clone(), events.clone());
             move |record| {
                 on_record(record);
+                lock(&monitor).purchases.add(record);
                 // What a person or a remote player said is no call.
                 if let Some(model) = record.address.text("model") {
                     let mut monitor = lock(&monitor);
@@ -185,7 +195,7 @@ impl Monitor {
 
     /// What speaks against the replies, or against their cost.
     pub fn warnings(&self) -> Vec<String> {
-        self.checks.warnings.iter().cloned().chain(self.usage.total().warning()).collect()
+        self.checks.warnings.iter().cloned().chain(self.usage.warnings()).collect()
     }
 
     pub fn unfollow(&mut self, model: &str) {

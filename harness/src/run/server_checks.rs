@@ -2,10 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use divlab_llm::journal::Record;
+use divlab_llm::Reply;
+use divlab_llm::http::Provider;
+use divlab_llm::journal::{Inputs, Outcome, Record};
+use itertools::Itertools;
 
-use crate::config::{Setup, Source};
+use super::inputs::earlier_setting;
+use crate::config::{Model, Setup, Source};
 use crate::embedding::EMBEDDINGS;
+use crate::error::{Error, Result};
 use crate::models::answerer;
 
 /// A prompt this short fits every context window.
@@ -17,18 +22,17 @@ const MOST_BYTES_PER_TOKEN: u64 = 8;
 /// Prompts that differ this much in size do not come to the very same, largest, number of tokens.
 const PLATEAU_SPREAD: f64 = 1.25;
 
-#[derive(Default)]
 pub struct ServerChecks {
     pub warnings: BTreeSet<String>,
-    may_think: BTreeSet<String>,
-    models: BTreeMap<String, Replies>,
+    models: BTreeMap<String, Model>,
+    replies: BTreeMap<String, Replies>,
 }
 
 /// What one model's replies have shown so far.
 #[derive(Default)]
 struct Replies {
     served_as: BTreeSet<String>,
-    has_thought: bool,
+    hosts: BTreeSet<String>,
     has_cut: bool,
     most_tokens: u64,
     /// The least and the greatest size among the prompts of `most_tokens`.
@@ -37,58 +41,118 @@ struct Replies {
 
 impl ServerChecks {
     pub fn new(setup: &Setup) -> Self {
-        let thinkers =
-            setup.models.iter().filter(|model| matches!(model.source, Source::Server { wants_thinking: true, .. }));
-        Self { may_think: thinkers.map(|model| model.speaker.name.clone()).collect(), ..Self::default() }
+        let models = setup.models.iter().map(|model| (model.speaker.name.clone(), model.clone()));
+        Self { warnings: BTreeSet::new(), models: models.collect(), replies: BTreeMap::new() }
+    }
+
+    /// The warnings that the config alone calls for, and that have not been given yet.
+    pub fn of_config(&mut self) -> Vec<String> {
+        let of_model = |model: &Model| match &model.source {
+            Source::Server { endpoint, .. } => hidden_truncation(model, &endpoint.provider),
+            _ => None,
+        };
+        let warnings = self.models.values().filter_map(of_model).collect();
+        self.only_new(warnings)
     }
 
     /// The warnings that `record` is the first to call for.
     pub fn add(&mut self, record: &Record) -> Vec<String> {
-        let (model, Some(reply)) = (answerer(&record.address), &record.reply) else { return Vec::new() };
-        let replies = self.models.entry(model.to_owned()).or_default();
-        let mut warnings = Vec::new();
+        let name = answerer(&record.address);
+        let Some(reply) = record.reply.as_ref().filter(|_| !matches!(record.outcome, Outcome::Error(_))) else {
+            return Vec::new();
+        };
+        let model = self.models.get(name);
+        let replies = self.replies.entry(name.to_owned()).or_default();
+        let mut warnings = replies.changes_of_origin(name, reply);
 
-        if reply.model.as_ref().is_some_and(|name| replies.served_as.insert(name.clone()))
-            && replies.served_as.len() == 2
-        {
-            let names = replies.served_as.iter().map(String::as_str).collect::<Vec<_>>().join("` and as `");
+        let may_think = model.is_some_and(|model| matches!(model.source, Source::Server { wants_thinking: true, .. }));
+        if reply.thought && record.outcome.failure().is_none() && !may_think {
             warnings.push(format!(
-                "the server has answered for `{model}` as `{names}`, so its answers may come from different models"
-            ));
-        }
-        if reply.thought
-            && record.outcome.failure().is_none()
-            && !self.may_think.contains(model)
-            && !std::mem::replace(&mut replies.has_thought, true)
-        {
-            warnings.push(format!(
-                "`{model}` thinks before it answers, which the study assumes it does not; `thinking = false` switches \
+                "`{name}` thinks before it answers, which the study assumes it does not; `thinking = false` switches \
                  that off where the model allows, and `thinking = true` accepts it"
             ));
         }
-        if let Some(usage) = reply.usage
-            && record.address.text("condition") != Some(EMBEDDINGS)
-            && replies.seems_cut(record.prompt_bytes, usage.input)
+        if let (Some(model), Some(provider)) = (model, reply.recognised_as.as_deref().and_then(Provider::named)) {
+            warnings.extend(hidden_truncation(model, &provider));
+        }
+        let tokens = record.usage().input;
+        if record.address.text("condition") != Some(EMBEDDINGS)
+            && reply.usage.is_some_and(|usage| usage.input == tokens)
+            && replies.seems_cut(record.prompt_bytes, tokens)
             && !std::mem::replace(&mut replies.has_cut, true)
         {
             warnings.push(format!(
-                "the server of `{model}` seems to cut long prompts: it counted {} tokens in {} bytes. Agents then miss \
-                 part of their history. Give the server a longer context (Ollama: OLLAMA_CONTEXT_LENGTH), and start a \
-                 new run",
-                usage.input, record.prompt_bytes
+                "the server of `{name}` seems to cut long prompts: it counted {tokens} tokens in {} bytes. Agents then \
+                 miss part of their history. Give the server a longer context (Ollama: OLLAMA_CONTEXT_LENGTH), and \
+                 start a new run",
+                record.prompt_bytes
             ));
         }
-        self.warnings.extend(warnings.iter().cloned());
-        warnings
+        self.only_new(warnings)
     }
 
     /// The names that the server gave for `model`.
     pub fn served_as(&self, model: &str) -> Vec<String> {
-        self.models.get(model).into_iter().flat_map(|replies| replies.served_as.clone()).collect()
+        self.replies.get(model).into_iter().flat_map(|replies| replies.served_as.clone()).collect()
+    }
+
+    /// The hosts that a router has passed the requests for `model` to.
+    pub fn hosts(&self, model: &str) -> Vec<String> {
+        self.replies.get(model).into_iter().flat_map(|replies| replies.hosts.clone()).collect()
+    }
+
+    fn only_new(&mut self, mut warnings: Vec<String>) -> Vec<String> {
+        warnings.retain(|warning| self.warnings.insert(warning.clone()));
+        warnings
     }
 }
 
+/// Refuses sampling that a provider would reject. A model that has answered under it shows that it does not.
+pub fn require_accepted_sampling(setup: &Setup, earlier: &[Inputs]) -> Result<()> {
+    for model in &setup.models {
+        let sampling = &model.speaker.sampling;
+        if let Source::Server { endpoint, .. } = &model.source
+            && !endpoint.provider.takes_temperature_with_top_p
+            && sampling.temperature.and(sampling.top_p).is_some()
+            && earlier_setting(earlier, model, "provider").is_none()
+        {
+            return Err(Error::Input(format!(
+                "model `{}`: {} takes `temperature` or `top_p`, but not both; remove `top_p`, or set `temperature = \
+                 false`",
+                model.speaker.name, endpoint.provider.name
+            )));
+        }
+    }
+    Ok(())
+}
+
+fn hidden_truncation(model: &Model, provider: &Provider) -> Option<String> {
+    let remedy = provider.hidden_truncation(&model.speaker.sampling)?;
+    Some(format!("the answers of `{}` may be less varied than its temperature implies: {remedy}", model.speaker.name))
+}
+
 impl Replies {
+    fn changes_of_origin(&mut self, model: &str, reply: &Reply) -> Vec<String> {
+        let is_second = |seen: &mut BTreeSet<String>, name: &Option<String>| {
+            name.as_ref().is_some_and(|name| seen.insert(name.clone())) && seen.len() == 2
+        };
+        let mut warnings = Vec::new();
+        if is_second(&mut self.served_as, &reply.model) {
+            warnings.push(format!(
+                "the server has answered for `{model}` as `{}`, so its answers may come from different models",
+                self.served_as.iter().join("` and as `")
+            ));
+        }
+        if is_second(&mut self.hosts, &reply.host) {
+            warnings.push(format!(
+                "`{model}` has been served by the hosts `{}`, which may quantise and sample differently; to keep to \
+                 one, name it in `extra.provider.order`, with `allow_fallbacks = false`",
+                self.hosts.iter().join("` and `")
+            ));
+        }
+        warnings
+    }
+
     fn seems_cut(&mut self, bytes: u64, tokens: u64) -> bool {
         if tokens > self.most_tokens {
             (self.most_tokens, self.bytes_at_most_tokens) = (tokens, (bytes, bytes));

@@ -3,7 +3,7 @@
 use indicatif::HumanCount;
 use itertools::Itertools;
 
-use super::{Counts, OpenRun};
+use super::{Counts, OpenRun, losses};
 use crate::analysis::{TextTable, cells};
 use crate::error::Result;
 use crate::models::Mode;
@@ -12,6 +12,9 @@ use crate::text::count;
 
 /// Returns paragraphs and tables for the terminal.
 pub async fn describe(open: &OpenRun) -> Result<Vec<String>> {
+    if let Some(loss) = losses::of_replies(open).await? {
+        open.events.warn(loss);
+    }
     let context = open.replaying(Mode::Plain);
     let mut played = open.scenario.clone().play(context.clone()).await?;
     let unjudged = played.judge(&context).await;
@@ -43,7 +46,9 @@ pub async fn describe(open: &OpenRun) -> Result<Vec<String>> {
         }
         if totals.estimated_calls > 0 {
             let calls = count(totals.estimated_calls, "call");
-            open.events.warn(format!("the server of `{model}` counted no tokens for {calls}, so those are estimates"));
+            open.events.warn(format!(
+                "the server of `{model}` gave no usable count of tokens for {calls}, so those are estimates"
+            ));
         }
     }
     if !failures.is_empty() {

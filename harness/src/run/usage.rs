@@ -41,6 +41,8 @@ pub struct Totals {
     pub usage: Usage,
     /// Calls whose tokens the server did not count.
     pub estimated_calls: u64,
+    /// Requests that may have been billed, though the server did not say for what.
+    pub unknown_bills: u64,
     /// Calls with no known price.
     pub unpriced_calls: u64,
     known_cost: f64,
@@ -64,8 +66,10 @@ impl Totals {
 
     /// Says what the cost leaves out, if anything.
     pub fn warning(&self) -> Option<String> {
-        let timeouts = count(*self.failures.get(&Kind::Timeout)?, "request");
-        Some(format!("{timeouts} timed out, and may have been billed beyond the cost shown"))
+        let only_timeouts = self.failures.get(&Kind::Timeout) == Some(&self.unknown_bills);
+        let fate = if only_timeouts { "timed out" } else { "got no readable reply" };
+        let requests = count(self.unknown_bills, "request");
+        (self.unknown_bills > 0).then(|| format!("{requests} {fate}, and may have been billed beyond the cost shown"))
     }
 
     fn sum<'a>(parts: impl IntoIterator<Item = &'a Self>) -> Self {
@@ -79,6 +83,7 @@ impl Totals {
             }
             sum.usage += part.usage;
             sum.estimated_calls += part.estimated_calls;
+            sum.unknown_bills += part.unknown_bills;
             sum.unpriced_calls += part.unpriced_calls;
             sum.known_cost += part.known_cost;
         }
@@ -117,23 +122,34 @@ impl UsageTable {
             *totals.failures.entry(failure.kind).or_default() += 1;
         }
         totals.retries += u64::from(matches!(record.outcome, Outcome::Error(_)));
-        let spent = &mut self.spent_by_shard[self.share.shard_of(address)];
-        if record.outcome.failure().is_some_and(|failure| failure.kind == Kind::Timeout) {
-            // It may have been billed, so limits count it in full.
-            spent.calls += 1;
-            spent.cost += prices.map_or(0.0, |prices| prices.most_cost(record.prompt_bytes, record.max_tokens));
+        totals.unknown_bills += u64::from(record.has_unknown_bill());
+        self.spent_by_shard[self.share.shard_of(address)] += record.spending(prices);
+        if record.billed_reply().is_none() {
+            return;
         }
-        let Some(reply) = &record.reply else { return };
-        // Today's prices stand in only for calls that were made without any.
-        let cost = reply.cost.or(prices.map(|prices| prices.cost(record.usage())));
+        let cost = record.cost(prices);
         totals.calls += 1;
         totals.reasks += u64::from(address.number("attempt") > Some(1));
         totals.usage += record.usage();
-        totals.estimated_calls += u64::from(reply.usage.is_none());
+        totals.estimated_calls += u64::from(record.is_estimated());
         totals.unpriced_calls += u64::from(cost.is_none());
         totals.known_cost += cost.unwrap_or(0.0);
-        spent.calls += 1;
-        spent.cost += cost.unwrap_or(0.0);
+    }
+
+    /// What the user should know about the cost.
+    pub fn warnings(&self) -> Vec<String> {
+        let total = self.total();
+        let passed = self.max_cost.filter(|&limit| total.known_cost > limit).map(|limit| {
+            let [cost, limit] = [total.known_cost, limit].map(|amount| dollars(Some(amount)));
+            let why =
+                if self.overrun() > 0.0 { ", as calls were billed above their `prices` and token cap" } else { "" };
+            format!("the run has cost {cost}, and so has passed its `max_cost` of {limit}{why}")
+        });
+        total.warning().into_iter().chain(passed).collect()
+    }
+
+    fn overrun(&self) -> f64 {
+        self.spent_by_shard.iter().map(|spent| spent.overrun).fold(0.0, f64::max)
     }
 
     pub fn total(&self) -> Totals {
@@ -152,6 +168,7 @@ impl UsageTable {
             // The nudge keeps round-off from costing a whole call.
             self.max_calls.map(|limit| (self.share.allowance(limit as f64, &calls) + 1e-6) as u64),
             self.max_cost.map(|limit| self.share.allowance(limit, &cost)),
+            self.overrun(),
         )
     }
 
@@ -187,6 +204,7 @@ impl UsageTable {
                 csv.integer(&format!("failed_{kind}"), |(_, totals)| totals.failures.get(&kind).copied().unwrap_or(0))
             })
             .text("agent_model", |(group, _)| &group.agent_model)
+            .integer("cache_write_tokens", |(_, totals)| totals.usage.cache_writes)
             .write(path)
     }
 

@@ -18,10 +18,13 @@ const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 pub fn write(path: &Path, setup: &Setup, embedders: &[Embedder], monitor: &Monitor) -> Result<()> {
     let model = |Model { speaker, source, .. }: &Model| {
-        let version = match source {
+        let mut version = match source {
             Source::Local(local) => json!({"model": speaker.model, "revision": local.revision}),
             _ => json!({"model": speaker.model, "served_as": monitor.checks.served_as(&speaker.name)}),
         };
+        if let hosts @ [_, ..] = &monitor.checks.hosts(&speaker.name)[..] {
+            version["hosts"] = json!(hosts);
+        }
         (speaker.name.clone(), version)
     };
     let embedder = |Embedder { label, revision, .. }: &Embedder| match revision {
@@ -41,7 +44,10 @@ pub fn section(setup: &Setup, embedders: &[Embedder], monitor: &Monitor) -> Sect
             Source::Local(local) => {
                 (format!("local, {}", local.precision.unwrap_or_default()), local.revision.clone().unwrap_or_default())
             }
-            _ => (model.provider().to_owned(), served_as(&speaker.name)),
+            _ => (
+                [model.provider().to_owned()].into_iter().chain(monitor.checks.hosts(&speaker.name)).join(", "),
+                served_as(&speaker.name),
+            ),
         };
         let sampling = &speaker.sampling;
         let usual = [("temperature", sampling.temperature), ("top_p", sampling.top_p)];

@@ -1,26 +1,23 @@
 //! The Vendi Score of texts, or vectors, that were made anywhere.
 
 mod compare;
+mod embedding;
 mod sets;
 
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::path::PathBuf;
 
-use divlab_embed::{DEFAULT_MODEL, Device, Precision};
-use divlab_llm::Run;
-use divlab_llm::journal::{Inputs, Journal};
+use embedding::Embedding;
 use ndarray::{Array2, Axis};
 use rayon::prelude::*;
 use sets::{Group, Items};
 
 use crate::analysis::Csv;
 use crate::analysis::measures::{Set, Words, spectrum, words};
-use crate::config::{EmbedderConfig, EmbedderTable, Measure};
-use crate::embedding::{Embedder, Opener, Stores};
+use crate::config::Measure;
 use crate::error::{Error, Result};
 use crate::events::Events;
 use crate::input::Reading;
-use crate::run::{RunFolder, StopSwitch};
+use crate::run::StopSwitch;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -58,35 +55,6 @@ pub struct Arguments {
     embedding: Embedding,
     #[command(flatten)]
     reading: Reading,
-}
-
-#[derive(clap::Args)]
-#[command(next_help_heading = "Embedding")]
-struct Embedding {
-    /// A hub id or a folder; with --base-url, the server's name for its model
-    #[arg(long, value_name = "ID", default_value = DEFAULT_MODEL)]
-    embedder: String,
-    /// Ready vectors, one for each text or row of FILE, in its order
-    #[arg(long, value_name = "X.npy", conflicts_with_all = ["embedder", "base_url", "prefix"])]
-    vectors: Option<PathBuf>,
-    /// Put before each text [default: "query: " for e5 models, else nothing]
-    #[arg(long, value_name = "TEXT")]
-    prefix: Option<String>,
-    /// auto, cpu, cuda or metal
-    #[arg(long, default_value = "auto")]
-    device: Device,
-    /// f32; int8, which is faster but not exact (CPU); f16 or bf16 (GPU)
-    #[arg(long, default_value = "f32")]
-    precision: Precision,
-    /// A server with an OpenAI-compatible /embeddings
-    #[arg(long, value_name = "URL", requires = "embedder")]
-    base_url: Option<String>,
-    /// The variable that holds the server's key
-    #[arg(long, value_name = "NAME", requires = "base_url")]
-    api_key_env: Option<String>,
-    /// Where a server's vectors are kept, so that each is paid for once
-    #[arg(long, value_name = "DIR", default_value = "results/paid-embeddings")]
-    keep: PathBuf,
 }
 
 /// A set's row of the output.
@@ -139,7 +107,7 @@ pub async fn run(arguments: &Arguments, stop: &StopSwitch, events: &Events) -> R
     let texts: Vec<&str> = items.texts.iter().map(String::as_str).collect();
     let embedder = match items.vectors {
         Some(_) => None,
-        None => Some(embed(&arguments.embedding, &texts, cache.path(), stop, events).await?),
+        None => Some(arguments.embedding.embed(&texts, cache.path(), stop, events).await?),
     };
     let score = |index: usize| {
         let Group { labels, members } = &items.groups[index];
@@ -167,43 +135,6 @@ pub async fn run(arguments: &Arguments, stop: &StopSwitch, events: &Events) -> R
         Some(layout) => layout.compare(&scores, events),
         None => scores.as_csv().into_text(),
     }
-}
-
-async fn embed(
-    flags: &Embedding,
-    texts: &[&str],
-    cache: &Path,
-    stop: &StopSwitch,
-    events: &Events,
-) -> Result<Embedder> {
-    let config = EmbedderConfig::of_flags(EmbedderTable {
-        model: flags.embedder.clone(),
-        prefix: flags.prefix.clone(),
-        base_url: flags.base_url.clone(),
-        api_key_env: flags.api_key_env.clone(),
-        ..EmbedderTable::default()
-    })?;
-    // A server's vectors are kept as a run keeps them, so that each is paid for once.
-    let folder = RunFolder::new(&flags.keep);
-    let (mut _lock, mut run) = (None, None);
-    if config.server().is_some() {
-        _lock = Some(folder.lock(None, events)?);
-        run = Some(Arc::new(Run::new(Journal::open(&folder.journal(), |_| {})?, Inputs::default(), 0)));
-    }
-    let stores = Stores { computed: cache.to_owned(), ..folder.vector_stores() };
-    let Embedding { device, precision, .. } = *flags;
-    let embedder =
-        Opener { device, precision, stores, run: run.as_ref(), config_folder: Path::new(""), events }.open(&config)?;
-    let stoppable = run.as_ref().map(|run| stop.attach(run));
-    if let Some(error) = embedder.buy(texts).await {
-        return Err(Error::Failure(format!("{error}. The same command resumes")));
-    }
-    drop(stoppable);
-    embedder.embed(texts)?;
-    for warning in embedder.warnings(texts, "text") {
-        events.warn(warning);
-    }
-    Ok(embedder)
 }
 
 fn unit_length(mut vectors: Array2<f32>) -> Array2<f32> {

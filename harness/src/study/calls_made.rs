@@ -22,7 +22,7 @@ impl CallsMade {
     pub fn add(&mut self, record: &Record) {
         let address = &record.address;
         // Ratings and vectors have no k, and belong to no episode.
-        let (Some(k), Some(_)) = (address.number("k"), &record.reply) else { return };
+        let (Some(k), Some(_)) = (address.number("k"), record.billed_reply()) else { return };
         let [model, condition, question] =
             ["model", "condition", "question"].map(|part| address.text(part).unwrap_or_default());
         if let (Some(replicate), Some(round)) = (address.number("replicate"), address.number("round")) {

@@ -11,7 +11,7 @@ use crate::lab::{ANSWERS_PER_QUESTION, CALLS_PER_QUESTION, CONFIG, Lab, Running,
 use crate::mock::Mock;
 
 /// Answers only as many requests as the returned number allows, and keeps the later ones waiting.
-fn gated(open_for: usize) -> (Mock, Arc<AtomicUsize>) {
+pub fn gated(open_for: usize) -> (Mock, Arc<AtomicUsize>) {
     let gate = Arc::new(AtomicUsize::new(open_for));
     let limit = gate.clone();
     let mock = Mock::start(move |request| {
@@ -157,6 +157,10 @@ fn a_record_torn_inside_a_character_costs_only_its_own_call() {
     let (answers, file) = (lab.answers(), &lab.journal_files()[0]);
     let whole = lab.read(file);
     let torn = &whole.as_bytes()[..=whole.rfind('é').unwrap()];
+    // A run that was killed has written no tables.
+    for table in ["usage.csv", "answers.jsonl"] {
+        fs::remove_file(lab.path(&format!("results/test/{table}"))).unwrap();
+    }
     lab.write(file, torn);
 
     lab.generate().succeeds().says(&["1 new call."]);
@@ -290,7 +294,9 @@ mod signals_and_limits {
             env!("CARGO_BIN_EXE_divlab"),
         ]);
         limited.current_dir(lab.path("")).env("NO_PROXY", "127.0.0.1").stderr(Stdio::piped());
-        Running::start(&mut limited).finish().fails(1, &["cannot write", "Every earlier reply is safe"]);
+        Running::start(&mut limited)
+            .finish()
+            .fails(1, &["cannot write", "make room on the disk", "Every earlier reply is safe"]);
         let (asked, recorded) = (mock.count(), lab.records().len());
         assert!(recorded > 10 && asked <= recorded + 2, "{asked} asked, {recorded} recorded");
 

@@ -1,6 +1,6 @@
 //! The bill beforehand, and limits on it.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::lab::{CALLS_PER_QUESTION, CONFIG, Lab};
 use crate::mock::Mock;
@@ -94,4 +94,47 @@ fn requests_that_time_out_count_against_limits_and_are_owned_up_to() {
         lab.generate().fails(1, &["`max_calls`", "2 requests timed out, and may have been billed"]);
         assert_eq!(mock.count(), 2);
     }
+}
+
+#[test]
+fn max_cost_goes_by_what_calls_really_cost_and_says_when_it_was_passed() {
+    // Each call costs a little over $0.01, though its token cap allows for a tenth of that.
+    let mock = Mock::start(|request| request.good().with("/usage/completion_tokens", json!(5000)));
+    let lab = Lab::new(&mock, 40);
+    lab.run_setting("max_cost = 0.05").model_setting("prices = { input = 1, output = 2 }\nconcurrency = 64");
+    for _ in 0..2 {
+        assert!(!lab.generate().fails(1, &["`max_cost`"]).stderr.contains("has passed"));
+        assert_eq!(mock.count(), 4);
+    }
+
+    lab.edit(CONFIG, "0.05", "0.005")
+        .experiment(&["--out", "tight"])
+        .fails(1, &["has passed its `max_cost` of $0.0050"]);
+    assert_eq!(mock.count(), 4 + 1);
+}
+
+#[test]
+fn a_count_of_tokens_that_is_missing_or_absurd_is_estimated() {
+    for usage in [
+        json!({"prompt_tokens": 100}),
+        json!({"prompt_tokens": 100, "completion_tokens": i64::MAX}),
+        json!({"prompt_tokens": -1, "completion_tokens": 50, "cost": 1e300}),
+    ] {
+        let mock = Mock::start(move |request| request.good().with("/usage", usage.clone()));
+        let (lab, vectors) = (Lab::new(&mock, 1), Mock::good());
+        lab.model_setting(PRICES).embed_with(&vectors).experiment(&[]).succeeds();
+        assert_eq!(lab.usage("estimated_calls"), CALLS_PER_QUESTION as f64);
+        assert!((300.0..1000.0).contains(&lab.usage("output_tokens")) && (1.0..10.0).contains(&lab.usage("cost")));
+    }
+}
+
+#[test]
+fn writes_to_a_providers_cache_may_have_a_price_of_their_own() {
+    let usage =
+        json!({"prompt_tokens": 100, "completion_tokens": 1, "prompt_tokens_details": {"cache_write_tokens": 80}});
+    let mock = Mock::start(move |request| request.good().with("/usage", usage.clone()));
+    let lab = Lab::new(&mock, 1);
+    lab.run_setting("max_calls = 1").model_setting("prices = { input = 1, cache_write = 3, output = 0 }");
+    lab.generate().fails(1, &["max_calls"]);
+    assert_eq!([lab.usage("cache_write_tokens"), lab.usage("cost")], [80.0, 0.000_26]);
 }

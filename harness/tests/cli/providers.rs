@@ -82,6 +82,9 @@ fn each_provider_gets_exactly_its_own_fields_and_key() {
         let (request, header) = (&requests[0], |name| requests[0].headers.get(name).map(String::as_str));
         (expected["model"], expected["temperature"], expected["messages"]) =
             (json!("m-1"), json!(1.0), request.body["messages"].clone());
+        if provider != "anthropic" {
+            expected["stream"] = json!(false);
+        }
         assert_eq!(request.body, expected, "{provider}");
         assert_eq!(request.prompt().contains("fits this schema"), provider == "dashscope");
         if provider == "anthropic" {
@@ -111,7 +114,7 @@ fn settings_override_a_providers_defaults() {
         .succeeds();
     let request = &mock.requests()[0];
     let provider = json!({"require_parameters": true, "order": ["x"]});
-    let expected = json!({"model": "m-1", "messages": request.body["messages"], "max_tokens": 350, "top_p": 0.5, "top_k": 20, "provider": provider});
+    let expected = json!({"model": "m-1", "messages": request.body["messages"], "max_tokens": 350, "top_p": 0.5, "top_k": 20, "stream": false, "provider": provider});
     assert_eq!((&request.body, request.path.as_str()), (&expected, "/v1/chat/completions?api-version=9"));
 
     let mock = Mock::good();
@@ -148,7 +151,35 @@ fn each_providers_count_of_tokens_is_read() {
         ("openrouter", json!({"prompt_tokens": 100, "completion_tokens": 30, "cost": 0.25}), [100.0, 0.0, 30.0, 0.25]),
         (
             "anthropic",
-            json!({"input_tokens": 30, "cache_read_input_tokens": 60, "cache_creation_input_tokens": 10, "output_tokens": 30}),
+            json!({"input_tokens": 30, "cache_read_input_tokens": 60, "cache_creation_input_tokens": 400, "output_tokens": 30}),
+            [490.0, 60.0, 30.0, 0.000_896],
+        ),
+        (
+            "anthropic",
+            json!({"input_tokens": 30, "cache_creation_input_tokens": 400, "output_tokens": 30,
+                   "cache_creation": {"ephemeral_1h_input_tokens": 100}}),
+            [430.0, 0.0, 30.0, 0.000_965],
+        ),
+        (
+            "openai",
+            json!({"prompt_tokens": 100, "completion_tokens": 30, "prompt_tokens_details": {"cache_write_tokens": 80}}),
+            [100.0, 0.0, 30.0, 0.000_48],
+        ),
+        (
+            "openrouter",
+            json!({"prompt_tokens": 100, "completion_tokens": 30, "cost": 0.000_05, "is_byok": true,
+                   "cost_details": {"upstream_inference_cost": 0.001}}),
+            [100.0, 0.0, 30.0, 0.001_05],
+        ),
+        (
+            "openrouter",
+            json!({"prompt_tokens": 100, "completion_tokens": 30, "cost": 0.001, "is_byok": false,
+                   "cost_details": {"upstream_inference_cost": 0.001}}),
+            [100.0, 0.0, 30.0, 0.001],
+        ),
+        (
+            "openai-compatible",
+            json!({"prompt_tokens": "100", "completion_tokens": 30.0, "prompt_cache_hit_tokens": 60}),
             [100.0, 60.0, 30.0, 0.000_406],
         ),
     ];
@@ -175,6 +206,7 @@ fn documented_failures() -> Vec<(&'static str, u16, Value, &'static str)> {
     let stopped = |reason: &str| json!({"type": "message", "content": [], "stop_reason": reason});
     let numbered = |code: u16, message: &str| json!({"error": {"code": code, "message": message}});
     let choice = |choice: Value| json!({"choices": [choice]});
+    let routed = |error_type: &str| json!({"error": {"code": 400, "metadata": {"error_type": error_type}}});
     let billing = "You exceeded your current quota, please check your plan and billing details.";
     vec![
         ("openai", 401, coded("invalid_api_key"), "key"),
@@ -255,6 +287,32 @@ fn documented_failures() -> Vec<(&'static str, u16, Value, &'static str)> {
             choice(json!({"finish_reason": "error", "error": {"code": 502}, "message": {"content": "{\"an"}})),
             "server",
         ),
+        ("openrouter", 400, routed("token_limit_exceeded"), "quota"),
+        ("openrouter", 400, routed("refusal"), "refused"),
+        ("openrouter", 400, routed("max_tokens_exceeded"), "truncated"),
+        ("openrouter", 403, numbered(403, "Request blocked: prompt injection patterns detected"), "filtered"),
+        ("openrouter", 404, numbered(404, "No endpoints found that can handle the requested parameters."), "model"),
+        (
+            "openai",
+            429,
+            numbered(429, "Request too large for gpt-4o on tokens per min (TPM): Limit 9, Requested 99"),
+            "quota",
+        ),
+        ("openai", 429, numbered(429, "Rate limit reached on requests per day (RPD): Limit 200, Used 200"), "quota"),
+        (
+            "openai",
+            429,
+            numbered(429, "Rate limit reached on tokens per min (TPM): Limit 9000, Used 8990"),
+            "rate_limit",
+        ),
+        ("openai-compatible", 400, coded("json_validate_failed"), "malformed"),
+        (
+            "openai-compatible",
+            400,
+            json!({"error": "n_keep >= n_ctx. Try to load the model with a larger context length, or provide a shorter input."}),
+            "context_overflow",
+        ),
+        ("openai-compatible", 200, json!({"error": "Context size has been exceeded."}), "context_overflow"),
         ("dashscope", 429, openai("insufficient_quota", json!("insufficient_quota"), billing), "rate_limit"),
         ("dashscope", 400, coded("Arrearage"), "quota"),
         ("dashscope", 400, coded("data_inspection_failed"), "filtered"),
@@ -285,10 +343,54 @@ fn each_documented_failure_is_counted_by_its_kind_and_handled_by_its_class() {
 
         // The exit code, the requests made, and the exit code of a plain second run.
         let expected = match kind {
-            "rate_limit" | "server" | "truncated" => (0, 4, 0),
+            "rate_limit" | "server" | "truncated" | "malformed" => (0, 4, 0),
             "key" | "model" | "quota" => (1, 3, 0),
             _ => (1, 3, 1),
         };
         assert_eq!((output.code.unwrap(), mock.count(), lab.generate().code.unwrap()), expected, "{case}");
+    }
+}
+
+#[test]
+fn advice_fits_the_cause() {
+    for (status, message, advice) in [
+        (404, "No endpoints found matching your data policy", "none of its hosts takes this request"),
+        (413, "Request too large for model `m` on tokens per minute (TPM)", "waiting cannot help"),
+        (429, "Rate limit reached on tokens per day (TPD)", "The day's limit is reached"),
+        (400, "Try to load the model with a larger context length", "Give the server a longer context"),
+        (500, "Conversation roles must alternate user/assistant", "`system_message = false`"),
+    ] {
+        let mock = Mock::start(move |_| Response::error(status, message));
+        Lab::new(&mock, 1).generate().fails(1, &[message, advice]);
+        assert_eq!(mock.count(), 1);
+    }
+}
+
+#[test]
+fn anthropic_is_not_sent_both_a_temperature_and_top_p() {
+    let mock = Mock::good();
+    let lab = lab_for("anthropic", &mock);
+    lab.model_setting("top_p = 0.9");
+    for flag in ["--dry-run", "--generate-only"] {
+        lab.experiment(&[flag]).fails(2, &["model `m`", "but not both"]);
+    }
+    assert_eq!(mock.count(), 0);
+    lab.model_setting("temperature = false").generate().succeeds();
+}
+
+#[test]
+fn a_key_in_a_dotenv_file_keeps_its_dollar_signs() {
+    for (line, key) in [
+        ("KEY=sk-ab$cd12", "sk-ab$cd12"),
+        ("KEY=\"sk-ab$cd12\"", "sk-ab$cd12"),
+        ("KEY='sk-ab$cd12'", "sk-ab$cd12"),
+        ("KEY=sk-ab\\$cd12$", "sk-ab$cd12$"),
+        ("KEY=sk-${OTHER}", "sk-other"),
+        ("KEY=$OTHER", "other"),
+    ] {
+        let mock = Mock::good();
+        let lab = Lab::new(&mock, 1);
+        lab.write(".env", line).model_setting("api_key_env = \"KEY\"").generate_with(&[("OTHER", "other")]).succeeds();
+        assert_eq!(mock.requests()[0].headers["authorization"], format!("Bearer {key}"));
     }
 }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use divlab_embed::{DEFAULT_MODEL, Embedder};
 use serde_json::Value;
 
-use crate::lab::{CONFIG, Lab, Running, files_in, number, repository};
+use crate::lab::{CONFIG, Lab, Running, files_in, number, parse_csv, repository};
 use crate::mock::{Mock, Response};
 use crate::money::dry_run_totals;
 
@@ -112,16 +112,23 @@ fn the_built_in_questions_are_sixty_in_each_category_and_none_is_a_near_duplicat
 }
 
 #[test]
-#[ignore = "needs a llama-server: DIVLAB_TEST_SERVER=http://127.0.0.1:8080/v1 cargo test -- --ignored a_real_server"]
+#[ignore = "needs a llama-server: see docs/providers.md"]
 fn a_real_server_serves_a_whole_experiment_as_the_dry_run_said() {
     let url = std::env::var("DIVLAB_TEST_SERVER").expect("DIVLAB_TEST_SERVER names the server's base URL");
     let settings = "model = \"any\"\nconcurrency = 2\none_sentence = true\nmax_attempts = 8";
     let lab = real_lab(2, &format!("provider = \"llama-server\"\nbase_url = \"{url}\"\n{settings}"));
     let calls = dry_run_totals(&lab)[0];
-    lab.experiment(&[]).succeeds();
+    lab.experiment(&[]).succeeds().says(&["llama-server may leave out unlikely tokens"]);
     assert_is_scored_sentences(&lab, 12);
     assert_eq!([lab.usage("calls") - lab.usage("reasks"), lab.usage("estimated_calls")], [calls, 0.0]);
     lab.experiment(&[]).succeeds().says(&["0 new calls"]);
+
+    // It is recognised by its replies, and takes the settings that the warning names.
+    let unnamed = real_lab(1, &format!("provider = \"openai-compatible\"\nbase_url = \"{url}\"\n{settings}"));
+    unnamed.run_setting("max_calls = 1").generate().fails(1, &["max_calls", "llama-server may leave out"]);
+    unnamed.model_setting("top_p = 1.0\nextra = { top_k = -1, min_p = 0.0 }");
+    let output = unnamed.experiment(&["--out", "whole-distribution", "--generate-only"]).fails(1, &["max_calls"]);
+    assert!(!output.stderr.contains("warning") && output.stderr.contains("1 new call"), "{}", output.stderr);
 }
 
 #[test]
@@ -183,4 +190,28 @@ fn a_model_that_cannot_fit_in_memory_is_refused_before_its_weights_are_read() {
     );
     lab.experiment(&["--dry-run"]).succeeds().says(&["`real` would not start now", "GB is free"]);
     lab.generate().fails(1, &["it needs at least", "GB is free", "smaller model"]);
+}
+
+#[test]
+#[ignore = "needs a llama-server with --embeddings: see docs/providers.md"]
+fn a_real_server_gives_vectors_once_and_cuts_a_text_that_is_too_long() {
+    let url =
+        std::env::var("DIVLAB_TEST_EMBEDDER").expect("DIVLAB_TEST_EMBEDDER names the base URL of all-MiniLM-L6-v2");
+    let lab = Lab::empty();
+    let score = |flags: &[&str]| {
+        let output =
+            lab.divlab(&[&["score", "t.txt", "--embedder", "sentence-transformers/all-MiniLM-L6-v2"], flags].concat());
+        let output = output.succeeds();
+        (number(&parse_csv(&output.stdout)[0], "vendi"), output.stderr)
+    };
+    let texts = "Dig with the spoon.\nUse the spoon as a trowel.\nPlay a tune on glasses of water.\n";
+    lab.write("t.txt", texts);
+    let (served, _) = score(&["--base-url", &url]);
+    assert!((served - score(&[]).0).abs() < 0.01, "{served}");
+
+    lab.write("t.txt", format!("{texts}A long tale {}", "that goes on ".repeat(1000)));
+    assert!(score(&["--base-url", &url]).1.contains("refused 1 text as too long"));
+    let journal = files_in(&lab.path("results/paid-embeddings/journal"));
+    score(&["--base-url", &url]);
+    assert!(files_in(&lab.path("results/paid-embeddings/journal")) == journal);
 }

@@ -28,6 +28,7 @@ pub struct Response {
     /// 0 drops the connection.
     pub status: u16,
     pub headers: Vec<(&'static str, String)>,
+    /// It is sent compressed if a header says `content-encoding`.
     pub body: String,
 }
 
@@ -154,10 +155,14 @@ impl Response {
         self
     }
 
-    /// With the value at a JSON pointer replaced.
+    /// With the value at a JSON pointer replaced, or added to its object.
     pub fn with(self, pointer: &str, value: Value) -> Self {
         let mut body: Value = serde_json::from_str(&self.body).expect("a JSON body");
-        *body.pointer_mut(pointer).expect("a field to replace") = value;
+        let (parent, field) = pointer.rsplit_once('/').expect("a JSON pointer");
+        match body.pointer_mut(pointer) {
+            Some(old) => *old = value,
+            None => body.pointer_mut(parent).expect("an object to add to")[field] = value,
+        }
         Self { body: body.to_string(), ..self }
     }
 }
@@ -240,8 +245,13 @@ impl State {
         let Response { status, headers, body } = (self.respond)(&request);
         self.in_flight.fetch_sub(1, SeqCst);
 
+        let mut body = body.into_bytes();
+        if headers.iter().any(|(name, _)| *name == "content-encoding") {
+            let mut packer = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+            body = packer.write_all(&body).and_then(|()| packer.finish()).ok()?;
+        }
         let headers: String = headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
-        let response = format!("HTTP/1.1 {status} -\r\ncontent-length: {}\r\n{headers}\r\n{body}", body.len());
-        (status != 0).then(|| stream.get_mut().write_all(response.as_bytes()).ok())?
+        let head = format!("HTTP/1.1 {status} -\r\ncontent-length: {}\r\n{headers}\r\n", body.len());
+        (status != 0).then(|| stream.get_mut().write_all(&[head.as_bytes(), &body].concat()).ok())?
     }
 }

@@ -38,10 +38,19 @@ pub(super) fn build(endpoint: &Endpoint, request: &Request, seed: u32) -> Value 
         }
     };
 
+    if !endpoint.send_system_message
+        && let [system @ Message { role: Role::System, .. }, first, ..] = &mut messages[..]
+    {
+        first.content = format!("{}\n\n{}", system.content, first.content);
+        messages.remove(0);
+    }
+
     let mut body = json!({"model": request.model, provider.token_cap_field: request.max_tokens});
     match provider.wire {
         Wire::ChatCompletions => {
             body["messages"] = json!(messages);
+            // Some servers stream unless they are told not to.
+            body["stream"] = false.into();
             if let Some(schema) = schema {
                 let format = json!({"name": request.schema.name, "strict": true, "schema": schema});
                 body["response_format"] = json!({"type": "json_schema", "json_schema": format});

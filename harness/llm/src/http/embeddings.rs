@@ -2,22 +2,37 @@
 //! limits and accounts.
 
 use futures::future::BoxFuture;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{Endpoint, HttpBackend, reply};
 use crate::{Backend, Failure, Kind, Reply, Request, Usage};
 
-/// Stores the vectors of some texts, or says why it cannot.
-type Keep = Box<dyn Fn(&[&str], &[Vec<f32>]) -> Result<(), String> + Send + Sync>;
+/// No server refuses a text of this many characters for its length.
+const SURELY_SHORT: usize = 200;
 
-/// Embeds the text of each message of a request.
+/// Stores the vectors of some texts, or says why it cannot. It is told whether the texts were cut.
+type Keep = Box<dyn Fn(&[&str], &[Vec<f32>], bool) -> Result<(), String> + Send + Sync>;
+
+/// Embeds the text of each message of a request, or as much of it as the schema's `maxLength` allows.
 ///
 /// Vectors are too large for the journal, which is held in memory. They are stored before the call is recorded,
-/// and the reply is only a receipt: `{"vectors": 3}`, or `{"error": "…"}`.
+/// and the reply is only a [`Receipt`]. A request that a smaller one might replace fails as
+/// [`Kind::ContextOverflow`].
 pub struct EmbeddingBackend {
     http: HttpBackend,
     prefix: String,
     keep: Keep,
+}
+
+/// What came of a request for vectors.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Receipt {
+    /// This many were stored.
+    Vectors(usize),
+    /// None were, for this reason.
+    Error(String),
 }
 
 impl EmbeddingBackend {
@@ -28,42 +43,49 @@ impl EmbeddingBackend {
 
     async fn call(&self, request: &Request) -> Result<Reply, Failure> {
         let texts: Vec<&str> = request.messages.iter().map(|message| message.content.as_str()).collect();
+        let most_chars = request.schema.json["maxLength"].as_u64().map(|most| most as usize);
+        let sent = texts.iter().map(|text| text.chars().take(most_chars.unwrap_or(usize::MAX)).collect::<String>());
+        let can_shrink = texts.len() > 1 || sent.clone().any(|text| text.chars().count() > SURELY_SHORT);
         let mut body = Value::Object(request.sampling.extra.clone());
         body["model"] = request.model.as_str().into();
-        body["input"] = texts.iter().map(|text| format!("{}{text}", self.prefix)).collect();
-        let (body, text) = self.http.post(&body, request).await?;
-        let data = body["data"].as_array().ok_or_else(|| {
-            let reason =
-                format!("{} sent no embeddings, but: {}. Check `base_url`", self.http.url, self.http.quote(&text));
-            Failure::new(Kind::Unreachable, reason)
-        })?;
+        body["input"] = sent.map(|text| format!("{}{text}", self.prefix)).collect();
 
-        let receipt = match vectors(data, texts.len()).and_then(|vectors| (self.keep)(&texts, &vectors)) {
-            Ok(()) => json!({"vectors": texts.len()}),
-            Err(reason) => json!({"error": reason}),
+        let read = |body: &Value| {
+            let vectors = vectors(body["data"].as_array()?, texts.len());
+            let kept = vectors.and_then(|vectors| (self.keep)(&texts, &vectors, most_chars.is_some()));
+            let receipt = kept.map_or_else(Receipt::Error, |()| Receipt::Vectors(texts.len()));
+            let mut reply = reply::with_bill(json!(receipt).to_string(), body);
+            // Some servers give only the total.
+            let input = reply.usage.map(|usage| usage.input).or(body["usage"]["total_tokens"].as_u64());
+            reply.usage = input.map(|input| Usage::new(input, 0));
+            Some(reply)
         };
-        let input = body["usage"]["prompt_tokens"].as_u64().filter(|&input| input > 0);
-        Ok(Reply {
-            text: receipt.to_string(),
-            model: body["model"].as_str().map(|name| self.http.redact(name)),
-            usage: input.map(|input| Usage { input, cached: 0, output: 0 }),
-            cost: reply::cost(&body["usage"]),
-            ..Reply::default()
+        self.http.post(&body, request, "embeddings", read).await.map_err(|mut failure| {
+            // Servers word their limits on a request's size in too many ways to list.
+            if matches!(failure.kind, Kind::BadRequest | Kind::ContextOverflow) {
+                failure.kind = if can_shrink { Kind::ContextOverflow } else { Kind::BadRequest };
+            }
+            failure
         })
     }
 }
 
 /// In the order of the texts, which `data` need not keep.
 fn vectors(data: &[Value], count: usize) -> Result<Vec<Vec<f32>>, String> {
-    let mut vectors = vec![Vec::new(); count];
-    for (place, item) in data.iter().enumerate() {
+    let vector = |item: &Value| -> Vec<f32> {
         let values = item["embedding"].as_array().into_iter().flatten();
-        let values = values.map(|value| value.as_f64().map_or(f32::NAN, |value| value as f32));
-        if let Some(vector) = vectors.get_mut(item["index"].as_u64().map_or(place, |index| index as usize)) {
-            *vector = values.collect();
-        }
+        values.map(|value| value.as_f64().map_or(f32::NAN, |value| value as f32)).collect()
+    };
+    // Gemini leaves out an index of 0.
+    let mut numbered: Vec<_> = data.iter().map(|item| (item["index"].as_u64().unwrap_or(0), vector(item))).collect();
+    // A server that works in smaller batches may count from 0 in each. Its order is then all that there is to go by.
+    let period = numbered.iter().map(|(index, _)| index.saturating_add(1)).max().unwrap_or(1);
+    if !(0..).zip(&numbered).all(|(place, (index, _))| *index == place % period) {
+        numbered.sort_by_key(|(index, _)| *index);
+        numbered.dedup_by_key(|(index, _)| *index);
     }
-    match vectors.iter().filter(|vector| !vector.is_empty()).count() {
+    let vectors: Vec<_> = numbered.into_iter().map(|(_, vector)| vector).filter(|vector| !vector.is_empty()).collect();
+    match vectors.len() {
         found if found == count && data.len() == count => Ok(vectors),
         found => Err(format!("the server sent {found} usable vectors for {count} texts")),
     }

@@ -7,29 +7,12 @@ use reqwest::header::HeaderMap;
 use serde_json::Value;
 
 use super::Provider;
+use super::causes::{CAUSES, Cause};
 use crate::Kind;
-
-const QUOTA_CODES: [&str; 7] = [
-    "insufficient_quota",
-    "credit_balance_exhausted",
-    "organization_usage_limit_exceeded",
-    "organization_spend_limit_exceeded",
-    "project_spend_limit_exceeded",
-    "enforced_spend_limit_reached",
-    "Arrearage",
-];
-const QUOTA_WORDS: [&str; 5] =
-    ["limit: 0,", "free-models-per-day", "credit balance is too low", "api usage limits", "key limit exceeded"];
-const OVERFLOW_CODES: [&str; 3] = ["context_length_exceeded", "exceed_context_size_error", "request_too_large"];
-const OVERFLOW_WORDS: [&str; 4] =
-    ["maximum context length", "maximum number of tokens", "prompt is too long", "range of input length"];
-const FILTER_CODES: [&str; 4] =
-    ["content_filter", "invalid_prompt", "content_policy_violation", "data_inspection_failed"];
-const KEY_WORDS: [&str; 3] = ["api key not valid", "api key expired", "valid api key"];
-const MODEL_CODES: [&str; 3] = ["model_not_found", "model_decommissioned", "DeploymentNotFound"];
 
 /// An error as a server reported it.
 pub(super) struct ServerError<'a> {
+    /// That of the response, or the one that an error inside a success names.
     pub status: u16,
     /// The object that holds `message`, `code` and so on.
     error: &'a Value,
@@ -42,14 +25,19 @@ impl<'a> ServerError<'a> {
         // Gemini wraps its errors in an array.
         let body = body.get(0).unwrap_or(body);
         let choice = &body["choices"][0];
-        let nested =
-            [&body["error"], &choice["error"]].into_iter().find(|error| error.is_object() || error.is_string());
+        let is_error = |error: &&Value| {
+            error.as_object().is_some_and(|fields| !fields.is_empty())
+                || error.as_str().is_some_and(|text| !text.is_empty())
+        };
+        let nested = [&body["error"], &choice["error"]].into_iter().find(is_error);
         let error = nested.unwrap_or(body);
         let status = match status {
             200..300 if nested.is_none() && body["object"] != "error" && choice["finish_reason"] != "error" => {
                 return None;
             }
-            200..300 => error["code"].as_u64().filter(|code| (400..600).contains(code)).map_or(500, |code| code as u16),
+            200..300 => {
+                error["code"].as_u64().filter(|code| (400..600).contains(code)).map_or(status, |code| code as u16)
+            }
             status => status,
         };
         Some(Self { status, error, headers })
@@ -60,34 +48,55 @@ impl<'a> ServerError<'a> {
         [self.error, &self.error["message"], &self.error["detail"]].into_iter().find_map(Value::as_str)
     }
 
-    pub fn kind(&self, provider: &Provider) -> Kind {
-        let error = self.error;
-        let codes = [&error["type"], &error["code"], &error["metadata"]["error_type"], &error["details"]["error_code"]];
-        let has_code = |wanted: &[&str]| codes.iter().any(|code| wanted.iter().any(|wanted| *code == wanted));
-        // The comma lets a phrase match at the end of the message too.
-        let message = self.message().unwrap_or_default().to_lowercase().replace('\n', ",") + ",";
-        let says = |phrases: &[&str]| phrases.iter().any(|phrase| message.contains(phrase));
+    /// Its kind, and the advice of its cause if that has its own.
+    pub fn diagnose(&self, provider: &Provider) -> (Kind, Option<&'static str>) {
+        if self.status == 429 && provider.quota_is_throttle && !self.has_code(&["Arrearage"]) {
+            return (Kind::RateLimit, None);
+        }
         let mut violations = self.details().filter_map(|detail| detail["violations"].as_array()).flatten();
         let is_daily =
             violations.any(|violation| violation["quotaId"].as_str().is_some_and(|id| id.contains("PerDay")));
-        let should_retry = self.header("x-should-retry");
+        if self.status == 402 || is_daily {
+            return (Kind::Quota, None);
+        }
+        match self.cause() {
+            Some(cause) => (cause.kind, cause.advice),
+            None => (self.kind_by_status(), None),
+        }
+    }
 
+    fn cause(&self) -> Option<&'static Cause> {
+        // A router passes on its host's words as `raw`.
+        let words = [self.message(), self.error["metadata"]["raw"].as_str(), self.error["failed_generation"].as_str()];
+        let words = words.map(Option::unwrap_or_default).join("\n").to_lowercase().replace('\n', ",") + ",";
+        CAUSES.iter().find(|cause| {
+            (cause.statuses.is_empty() || cause.statuses.contains(&self.status))
+                && (self.has_code(cause.codes) || cause.phrases.iter().any(|phrase| words.contains(phrase)))
+        })
+    }
+
+    fn kind_by_status(&self) -> Kind {
+        let metadata = &self.error["metadata"];
+        let should_retry = self.header("x-should-retry");
         match self.status {
-            429 if provider.quota_is_throttle && !has_code(&["Arrearage"]) => Kind::RateLimit,
-            status if status == 402 || is_daily || has_code(&QUOTA_CODES) || says(&QUOTA_WORDS) => Kind::Quota,
-            429 => Kind::RateLimit,
-            status if status == 413 || has_code(&OVERFLOW_CODES) || says(&OVERFLOW_WORDS) => Kind::ContextOverflow,
-            // OpenRouter's moderation answers 403, with its reasons.
-            _ if has_code(&FILTER_CODES) || error["metadata"]["reasons"].is_array() => Kind::Filtered,
-            _ if has_code(&MODEL_CODES) || says(&["is not a valid model"]) => Kind::Model,
+            413 => Kind::ContextOverflow,
+            // OpenRouter's moderation gives its reasons, and its guardrails their patterns.
+            _ if metadata["reasons"].is_array() || metadata["patterns"].is_array() => Kind::Filtered,
             401 | 403 => Kind::Key,
-            400 if says(&KEY_WORDS) => Kind::Key,
             404 | 410 => Kind::Model,
-            300..400 | 405 | 407 => Kind::Unreachable,
+            300..=399 | 405 | 407 => Kind::Unreachable,
+            // No chat API words an error so, but a server's catch-all route does.
+            200..300 if self.error.is_string() => Kind::Unreachable,
             _ if should_retry == Some("true") => Kind::Server,
-            408 | 409 | 500.. if should_retry != Some("false") => Kind::Server,
+            200..300 | 408 | 409 | 500.. if should_retry != Some("false") => Kind::Server,
             _ => Kind::BadRequest,
         }
+    }
+
+    fn has_code(&self, wanted: &[&str]) -> bool {
+        let error = self.error;
+        let codes = [&error["type"], &error["code"], &error["metadata"]["error_type"], &error["details"]["error_code"]];
+        codes.iter().filter_map(|code| code.as_str()).any(|code| wanted.contains(&code))
     }
 
     pub fn retry_after(&self) -> Option<Duration> {

@@ -1,8 +1,11 @@
 //! Chat APIs over HTTP.
 
+mod bill;
 mod body;
+mod causes;
 mod embeddings;
 mod error;
+mod json;
 mod provider;
 mod reply;
 
@@ -10,7 +13,7 @@ use std::error::Error as _;
 use std::time::Duration;
 
 pub use body::RESERVED_FIELDS;
-pub use embeddings::EmbeddingBackend;
+pub use embeddings::{EmbeddingBackend, Receipt};
 use error::ServerError;
 use futures::future::BoxFuture;
 use provider::Wire;
@@ -25,6 +28,9 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_RESPONSE_BYTES: usize = 16 << 20;
 const MAX_MESSAGE_CHARS: usize = 400;
 
+/// How much of a response that is no model's reply goes into the journal.
+const MAX_KEPT_BYTES: usize = 64 << 10;
+
 /// A server, and how to speak to it.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Endpoint {
@@ -36,6 +42,8 @@ pub struct Endpoint {
     pub structured_output: StructuredOutput,
     /// Whether requests carry a seed.
     pub send_seed: bool,
+    /// Whether a system message is sent as one. If not, it goes at the start of the user's message.
+    pub send_system_message: bool,
     /// Whether requests carry the provider's switch against thinking.
     pub switch_thinking_off: bool,
     /// How long one request may take.
@@ -92,72 +100,115 @@ impl HttpBackend {
         Ok(Self { endpoint, url, key, client })
     }
 
-    /// The response to `body`, parsed and as text, unless it is an error.
-    async fn post(&self, body: &Value, request: &Request) -> Result<(Value, String), Failure> {
+    /// Returns what `read` makes of the response to `body`. It gives `None` if that is not the `expected` thing at all.
+    async fn post(
+        &self,
+        body: &Value,
+        request: &Request,
+        expected: &str,
+        read: impl FnOnce(&Value) -> Option<Reply>,
+    ) -> Result<Reply, Failure> {
         let mut response =
             self.client.post(self.url.clone()).json(body).send().await.map_err(|error| self.broken(error))?;
         let mut bytes = Vec::new();
+        let received = self.receive(&mut response, &mut bytes).await;
+        let text = json::text_of(&bytes, MAX_RESPONSE_BYTES);
+        let body = json::parse(&text);
+        let status = response.status();
+
+        let reply = received.and_then(|()| match ServerError::find(status.as_u16(), response.headers(), &body) {
+            Some(error) => Err(self.refused(&error, &text, request)),
+            None => read(&body).ok_or_else(|| self.unreadable(&text, expected)),
+        });
+        reply.map(|reply| self.without_key(reply)).map_err(|mut failure| {
+            if status.is_success() {
+                let text = self.redact(&text);
+                let kept = text[..text.floor_char_boundary(MAX_KEPT_BYTES)].to_owned();
+                failure.response = Some(Box::new(self.without_key(reply::with_bill(kept, &body))));
+            }
+            failure
+        })
+    }
+
+    async fn receive(&self, response: &mut reqwest::Response, bytes: &mut Vec<u8>) -> Result<(), Failure> {
         while let Some(chunk) = response.chunk().await.map_err(|error| self.broken(error))? {
             bytes.extend(chunk);
             if bytes.len() > MAX_RESPONSE_BYTES {
-                return Err(Failure::new(
-                    Kind::Server,
-                    format!("the response is over {} MiB", MAX_RESPONSE_BYTES >> 20),
-                ));
+                let reason = format!("the response is over {} MiB", MAX_RESPONSE_BYTES >> 20);
+                return Err(Failure::new(Kind::Server, reason));
             }
         }
-        // A server can cut a character in half at the token cap.
-        let text = String::from_utf8_lossy(&bytes);
-        let body: Value = reply::parse(&text);
-
-        if let Some(error) = ServerError::find(response.status().as_u16(), response.headers(), &body) {
-            return Err(self.refused(&error, &text, request));
-        }
-        Ok((body, text.into_owned()))
+        Ok(())
     }
 
     async fn call(&self, request: &Request, seed: u32) -> Result<Reply, Failure> {
-        let (body, text) = self.post(&body::build(&self.endpoint, request, seed), request).await?;
-        let mut reply = reply::read(self.endpoint.provider.wire, &body).ok_or_else(|| {
-            let reason = format!("{} sent no chat reply, but: {}. Check `base_url`", self.url, self.quote(&text));
-            Failure::new(Kind::Unreachable, reason)
-        })?;
+        let body = body::build(&self.endpoint, request, seed);
+        self.post(&body, request, "chat reply", |body| reply::read(&self.endpoint.provider, body)).await
+    }
+
+    fn without_key(&self, mut reply: Reply) -> Reply {
         // A stand-in such as "none" is no secret, and may well be a word of the answer.
-        if self
-            .key
-            .as_ref()
-            .is_some_and(|key| key.len() >= 20 || key.len() >= 8 && key.contains(|c: char| c.is_ascii_digit()))
-        {
-            for text in
-                [Some(&mut reply.text), reply.model.as_mut(), reply.finish_reason.as_mut()].into_iter().flatten()
-            {
+        let is_secret = |key: &String| key.len() >= 20 || key.len() >= 8 && key.contains(|c: char| c.is_ascii_digit());
+        if self.key.as_ref().is_some_and(is_secret) {
+            let Reply { text, model, host, finish_reason, .. } = &mut reply;
+            for text in [Some(text), model.as_mut(), host.as_mut(), finish_reason.as_mut()].into_iter().flatten() {
                 *text = self.redact(text);
             }
         }
-        Ok(reply)
+        reply
+    }
+
+    fn unreadable(&self, text: &str, expected: &str) -> Failure {
+        let url = &self.url;
+        if text.trim_start().starts_with("data:") {
+            let reason = format!("{url} streams its replies, though told not to; switch streaming off in the server");
+            return Failure::new(Kind::Model, reason);
+        }
+        Failure::new(
+            Kind::Unreachable,
+            format!("{url} sent no {expected}, but: {}. {}", self.quote(text), self.check_url()),
+        )
     }
 
     fn refused(&self, error: &ServerError, text: &str, request: &Request) -> Failure {
-        let kind = error.kind(&self.endpoint.provider);
+        let (kind, own_advice) = error.diagnose(&self.endpoint.provider);
         let retry_after = error.retry_after();
-        let advice = match kind {
+        let wait = retry_after.map(|wait| format!("The server asks for a wait of {:.0} s", wait.as_secs_f64()));
+        let advice = own_advice.map(str::to_owned).or_else(|| self.usual_advice(kind, request)).or(wait);
+        let message = self.quote(error.message().unwrap_or(text));
+        let reason = format!("HTTP {}: {message}. {}", error.status, advice.unwrap_or_default());
+        Failure { retry_after, ..Failure::new(kind, reason.trim_end_matches(['.', ' '])) }
+    }
+
+    fn usual_advice(&self, kind: Kind, request: &Request) -> Option<String> {
+        let (url, model) = (&self.url, &request.model);
+        let is_for_vectors = url.path().ends_with("/embeddings");
+        Some(match kind {
             Kind::Key if self.key.is_none() => "The server wants a key: name its variable in `api_key_env`".to_owned(),
             Kind::Key => "The key was rejected: check it, and that it may use this model".to_owned(),
             Kind::Model => format!(
-                "{} does not serve `{}`: the model is misspelt or retired, or `base_url` is wrong. Change `model` in the config",
-                self.url, request.model
+                "{url} does not serve `{model}`: the model is misspelt or retired, or the URL is wrong. Change `model` \
+                 in the config. {}",
+                self.check_url()
             ),
             Kind::Quota => "The quota or credit is spent: add to it, or wait for it to renew".to_owned(),
-            Kind::Unreachable => format!("{} is no model's API: check `base_url` and any proxy", self.url),
-            Kind::BadRequest if self.url.path().ends_with("/embeddings") => "Check the embedder's `extra`".to_owned(),
+            Kind::Unreachable => format!("{url} is no model's API, or a proxy stands in the way. {}", self.check_url()),
+            Kind::BadRequest if is_for_vectors => "Check the embedder's `extra`".to_owned(),
             Kind::BadRequest => {
                 "Check the model's `temperature`, `thinking`, `send_seed`, `structured_output` and `extra`".to_owned()
             }
-            _ => retry_after
-                .map_or_else(String::new, |wait| format!("The server asks for a wait of {:.0} s", wait.as_secs_f64())),
-        };
-        let reason = format!("HTTP {}: {}. {advice}", error.status, self.quote(error.message().unwrap_or(text)));
-        Failure { kind, reason: reason.trim_end_matches(['.', ' ']).to_owned(), retry_after }
+            Kind::Truncated => {
+                format!("The reply ran into its cap of {} tokens; raise `max_tokens_per_answer`", request.max_tokens)
+            }
+            Kind::ContextOverflow if !is_for_vectors => {
+                "Give the server a longer context, or use a smaller k or fewer rounds".to_owned()
+            }
+            _ => return None,
+        })
+    }
+
+    fn check_url(&self) -> &'static str {
+        if self.url.path().contains("/v1") { "Check `base_url`" } else { "Check `base_url`, which usually ends in /v1" }
     }
 
     fn broken(&self, error: reqwest::Error) -> Failure {

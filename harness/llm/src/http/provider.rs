@@ -1,6 +1,9 @@
 //! How chat APIs differ, as data.
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::Sampling;
 
 /// One provider's defaults and quirks.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -19,6 +22,16 @@ pub struct Provider {
     pub max_temperature: u8,
     /// Whether `thinking_off` is safe for all its models. If not, it is sent only on request.
     pub switches_thinking_off: bool,
+    /// Whether it takes `temperature` and `top_p` in one request.
+    pub takes_temperature_with_top_p: bool,
+    /// How many texts a request for vectors may hold.
+    pub texts_per_request: usize,
+    /// The settings by which it leaves out unlikely tokens unasked, each with the value that switches it off.
+    truncations: &'static [(&'static str, &'static str)],
+    /// What to do about a truncation that no request can switch off.
+    fixed_truncation: Option<&'static str>,
+    /// A JSON pointer that only its replies have, and the value there if that is what tells them.
+    mark: Option<(&'static str, Option<&'static str>)>,
     /// The JSON fields that switch thinking off.
     pub(crate) thinking_off: &'static str,
     /// JSON fields for every request.
@@ -60,6 +73,11 @@ const COMPATIBLE: Provider = Provider {
     takes_seed: true,
     max_temperature: 2,
     switches_thinking_off: false,
+    takes_temperature_with_top_p: true,
+    texts_per_request: 32,
+    truncations: &[],
+    fixed_truncation: None,
+    mark: None,
     thinking_off: NO_THINKING_IN_TEMPLATE,
     always: "{}",
     wire: Wire::ChatCompletions,
@@ -91,6 +109,7 @@ pub const PROVIDERS: [Provider; 10] = [
         name: "gemini",
         base_url: Some("https://generativelanguage.googleapis.com/v1beta/openai"),
         key_variable: Some("GEMINI_API_KEY"),
+        truncations: &[("top_p", "1.0")],
         takes_seed: false,
         switches_thinking_off: true,
         thinking_off: NO_EFFORT,
@@ -103,6 +122,7 @@ pub const PROVIDERS: [Provider; 10] = [
         structured_output: StructuredOutput::SchemaWithoutCounts,
         takes_seed: false,
         max_temperature: 1,
+        takes_temperature_with_top_p: false,
         thinking_off: r#"{"thinking": {"type": "disabled"}}"#,
         wire: Wire::Messages,
         ..COMPATIBLE
@@ -125,23 +145,75 @@ pub const PROVIDERS: [Provider; 10] = [
         switches_thinking_off: true,
         thinking_off: r#"{"enable_thinking": false}"#,
         quota_is_throttle: true,
+        texts_per_request: 10,
+        truncations: &[("top_p", "1.0"), ("top_k", "101")],
         ..COMPATIBLE
     },
-    Provider { name: "vllm", base_url: Some("http://localhost:8000/v1"), switches_thinking_off: true, ..COMPATIBLE },
+    Provider {
+        name: "vllm",
+        base_url: Some("http://localhost:8000/v1"),
+        switches_thinking_off: true,
+        // It takes these from the model's generation_config.json.
+        truncations: &[("top_p", "1.0"), ("top_k", "-1")],
+        mark: Some(("/prompt_logprobs", None)),
+        ..COMPATIBLE
+    },
     Provider {
         name: "ollama",
         base_url: Some("http://localhost:11434/v1"),
+        fixed_truncation: Some(
+            "Ollama draws from only the 40 likeliest tokens, and ignores `extra.top_k`, unless the \
+            model's Modelfile has `PARAMETER top_k 0`",
+        ),
+        mark: Some(("/system_fingerprint", Some("fp_ollama"))),
         switches_thinking_off: true,
         thinking_off: NO_EFFORT,
         ..COMPATIBLE
     },
     // Its default port differs between builds.
-    Provider { name: "llama-server", switches_thinking_off: true, ..COMPATIBLE },
+    Provider {
+        name: "llama-server",
+        switches_thinking_off: true,
+        truncations: &[("top_p", "1.0"), ("top_k", "-1"), ("min_p", "0.0")],
+        mark: Some(("/timings/predicted_n", None)),
+        ..COMPATIBLE
+    },
 ];
 
 impl Provider {
     /// The provider of that name.
     pub fn named(name: &str) -> Option<Self> {
         PROVIDERS.into_iter().find(|provider| provider.name == name)
+    }
+
+    /// Says how it narrows the choice of tokens beyond what `sampling` asks, and how to stop that.
+    pub fn hidden_truncation(&self, sampling: &Sampling) -> Option<String> {
+        if sampling.temperature == Some(0.0) {
+            return None;
+        }
+        let is_set = |name: &str| sampling.extra.contains_key(name) || name == "top_p" && sampling.top_p.is_some();
+        let setting = |&(name, off): &(&str, &str)| match name {
+            "top_p" => format!("`top_p = {off}`"),
+            _ => format!("`extra.{name} = {off}`"),
+        };
+        let unset: Vec<String> = self.truncations.iter().filter(|(name, _)| !is_set(name)).map(setting).collect();
+        if unset.is_empty() {
+            return self.fixed_truncation.map(str::to_owned);
+        }
+        Some(format!("{} may leave out unlikely tokens unless the model has {}", self.name, unset.join(" and ")))
+    }
+
+    /// The provider whose mark a reply bears.
+    pub(crate) fn of_reply(body: &Value) -> Option<Self> {
+        PROVIDERS.into_iter().find(|provider| {
+            provider.mark.is_some_and(|(pointer, wanted)| {
+                body.pointer(pointer).is_some_and(|found| wanted.is_none_or(|wanted| found == wanted))
+            })
+        })
+    }
+
+    /// Whether it stands for any server of its wire format.
+    pub(crate) fn is_generic(&self) -> bool {
+        self.name == COMPATIBLE.name
     }
 }

@@ -1,18 +1,17 @@
 //! Journal files on disk. Each is written by one process and never reopened, so shards merge by copying.
 
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Write};
+use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use serde::Serialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 
-use super::Error;
 use super::record::{FORMAT, Header, Inputs, Outcome, Record, now_in_milliseconds};
+use super::{AppendFile, Error};
 
-/// A record reaches the operating system at once, which survives `kill -9`. Forcing it to the disk,
-/// which survives a power cut, is slow, so that happens at most this often.
+/// Forcing records to the disk is slow, so that happens at most this often.
 const SYNC_INTERVAL: Duration = Duration::from_secs(1);
 
 /// The journal files in `folder`, oldest first. Subfolders count, since `cp -r` easily makes one.
@@ -94,46 +93,28 @@ impl Lines<'_> {
 
 /// This process's file.
 pub(super) struct Writer {
-    path: PathBuf,
-    file: File,
-    length: u64,
+    pub file: AppendFile,
     synced: Instant,
-    /// Set while the file may end in part of a line, which no later line may fuse with.
-    torn: bool,
 }
 
 impl Writer {
     pub fn create(folder: &Path, inputs: &Inputs) -> Result<Self, Error> {
         let path = folder.join(format!("{:013}-{:08x}.jsonl", now_in_milliseconds(), fastrand::u32(..)));
-        let file = fs::create_dir_all(folder).and_then(|()| File::options().append(true).create_new(true).open(&path));
-        let file = file.map_err(Error::writing(&path))?;
-        // Makes the new name durable too, where folders can be synced.
-        drop(File::open(folder).and_then(|folder| folder.sync_all()));
-        let mut writer = Self { path, file, length: 0, synced: Instant::now(), torn: false };
+        let file = AppendFile::create(path).map_err(Error::writing(folder))?;
+        let mut writer = Self { file, synced: Instant::now() };
         writer.append(&Header { divlab_journal: FORMAT, program: env!("CARGO_PKG_VERSION").to_owned(), inputs })?;
         Ok(writer)
     }
 
     pub fn append(&mut self, entry: &impl Serialize) -> Result<(), Error> {
-        self.write_line(entry).map_err(Error::writing(&self.path))?;
+        let line = serde_json::to_string(entry).map_err(io::Error::from);
+        let written = line.and_then(|line| self.file.append((line + "\n").as_bytes()));
+        written.map_err(Error::writing(self.file.path()))?;
         if self.synced.elapsed() >= SYNC_INTERVAL { self.sync() } else { Ok(()) }
     }
 
     pub fn sync(&mut self) -> Result<(), Error> {
         self.synced = Instant::now();
-        self.file.sync_data().map_err(Error::writing(&self.path))
-    }
-
-    fn write_line(&mut self, entry: &impl Serialize) -> io::Result<()> {
-        let mut line = serde_json::to_vec(entry)?;
-        line.push(b'\n');
-        if self.torn {
-            self.file.set_len(self.length)?;
-        }
-        self.torn = true;
-        self.file.write_all(&line)?;
-        self.torn = false;
-        self.length += line.len() as u64;
-        Ok(())
+        self.file.sync().map_err(Error::writing(self.file.path()))
     }
 }

@@ -1,5 +1,6 @@
 //! The record of every request and reply: the only data of a run that cannot be made again.
 
+mod append;
 mod file;
 mod record;
 
@@ -8,6 +9,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
+pub use append::AppendFile;
 use file::Writer;
 pub(crate) use record::now_in_milliseconds;
 pub use record::{Inputs, Outcome, Record, Settings};
@@ -21,7 +23,7 @@ pub enum Error {
     #[error("cannot read {}: {error}", path.display())]
     Read { path: PathBuf, error: io::Error },
 
-    #[error("cannot write {}: {error}", path.display())]
+    #[error("cannot write {}: {error}; {}", path.display(), remedy(error))]
     Write { path: PathBuf, error: io::Error },
 
     #[error(
@@ -40,8 +42,17 @@ impl Error {
         |error| Self::Read { path: path.to_owned(), error }
     }
 
-    fn writing(path: &Path) -> impl Fn(io::Error) -> Self {
+    /// Makes the error for a failed write of paid data.
+    pub fn writing(path: &Path) -> impl Fn(io::Error) -> Self {
         |error| Self::Write { path: path.to_owned(), error }
+    }
+}
+
+fn remedy(error: &io::Error) -> &'static str {
+    use io::ErrorKind::{FileTooLarge, QuotaExceeded, StorageFull};
+    match error.kind() {
+        StorageFull | QuotaExceeded | FileTooLarge => "make room on the disk",
+        _ => "check that you may write there",
     }
 }
 
@@ -69,7 +80,7 @@ pub struct Journal {
     folder: PathBuf,
     earlier_inputs: Vec<Inputs>,
     verdicts: Mutex<Verdicts>,
-    /// Made with the first record, so that a run with nothing to ask leaves no file.
+    /// Made just before the first request, so that a run with nothing to ask leaves no file.
     writer: Mutex<Option<Writer>>,
     observe: Box<dyn Fn(&Record) + Send + Sync>,
 }
@@ -119,6 +130,16 @@ impl Journal {
         lock(&self.writer).as_mut().map_or(Ok(()), Writer::sync)
     }
 
+    /// Whether another program has changed or removed this process's file, which was then put back.
+    pub fn was_restored(&self) -> bool {
+        lock(&self.writer).as_ref().is_some_and(|writer| writer.file.restorations() > 0)
+    }
+
+    /// Makes this process's file, so that a folder which takes no writes is noticed before a call is paid for.
+    pub(crate) fn prepare(&self, inputs: &Inputs) -> Result<(), Error> {
+        self.writer_in(&mut lock(&self.writer), inputs).map(drop)
+    }
+
     pub(crate) fn find(&self, address: &Address, digest: &str) -> Option<Verdict> {
         let key = Key::new(address, digest);
         lock(&self.verdicts).0.get(&key).cloned()
@@ -126,13 +147,16 @@ impl Journal {
 
     pub(crate) fn append(&self, inputs: &Inputs, record: &Record) -> Result<Option<Verdict>, Error> {
         let mut writer = lock(&self.writer);
-        match &mut *writer {
-            Some(writer) => writer,
-            empty => empty.insert(Writer::create(&self.folder, inputs)?),
-        }
-        .append(record)?;
+        self.writer_in(&mut writer, inputs)?.append(record)?;
         (self.observe)(record);
         Ok(lock(&self.verdicts).insert(record))
+    }
+
+    fn writer_in<'a>(&self, slot: &'a mut Option<Writer>, inputs: &Inputs) -> Result<&'a mut Writer, Error> {
+        match slot {
+            Some(writer) => Ok(writer),
+            None => Ok(slot.insert(Writer::create(&self.folder, inputs)?)),
+        }
     }
 }
 

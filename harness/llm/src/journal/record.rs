@@ -7,10 +7,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::request::estimated_tokens;
-use crate::{Address, Failure, Prices, Reply, Request, Usage};
+use crate::{Address, Amount, Failure, Kind, Prices, Reply, Request, Usage};
 
 /// The version of the format that this program writes.
 pub(crate) const FORMAT: u32 = 1;
+
+/// No call has more tokens, or costs more dollars. A server that says otherwise has a fault.
+const MOST_TOKENS: u64 = 20_000_000;
+const MOST_COST: f64 = 10_000.0;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Header<I> {
@@ -42,7 +46,7 @@ pub struct Record {
     /// The verdict that replay follows.
     #[serde(flatten)]
     pub outcome: Outcome,
-    /// What the model sent, if it did.
+    /// What came with a status of success, if anything did.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reply: Option<Reply>,
     /// The size of the prompt, which is not stored.
@@ -67,7 +71,8 @@ pub enum Outcome {
     Rejected(Failure),
     /// The call has failed for good.
     Failed(Failure),
-    /// The request did not get through. That uses up no attempt, and is not replayed.
+    /// The request did not get through, or its response was no model's reply. That uses up no attempt, and is not
+    /// replayed.
     Error(Failure),
 }
 
@@ -100,22 +105,62 @@ impl Record {
         }
     }
 
-    /// The tokens billed: the server's count, or failing that an estimate from the texts' lengths.
+    /// The tokens billed: the server's counts, or estimates from the texts' lengths where it gave none to believe.
     pub fn usage(&self) -> Usage {
-        self.reply.as_ref().map_or_else(Usage::default, |reply| {
-            let (input, output) = (estimated_tokens(self.prompt_bytes), estimated_tokens(reply.text.len() as u64));
-            reply.usage.unwrap_or(Usage { input, cached: 0, output })
-        })
+        let Some(reply) = self.billed_reply() else { return Usage::default() };
+        let stated = reply.usage.unwrap_or_default();
+        let mut usage = stated;
+        if !(1..=MOST_TOKENS).contains(&stated.input) {
+            usage = Usage::new(estimated_tokens(self.prompt_bytes), stated.output);
+        }
+        // A request for vectors has a cap of 0, and no output.
+        let has_output = self.max_tokens > 0 && !reply.text.is_empty();
+        if !(u64::from(has_output)..=MOST_TOKENS).contains(&stated.output) {
+            usage.output = estimated_tokens(reply.text.len() as u64);
+        }
+        Usage { cached: usage.cached.min(usage.input), cache_writes: usage.cache_writes.min(usage.input), ..usage }
     }
 
-    /// Notes the cost in the reply, unless the server has, and returns what was used.
-    pub(crate) fn settle(&mut self, prices: Option<Prices>) -> (Usage, f64) {
-        let usage = self.usage();
-        let cost = self.reply.as_mut().and_then(|reply| {
-            reply.cost = reply.cost.or(prices.map(|prices| prices.cost(usage)));
-            reply.cost
-        });
-        (usage, cost.unwrap_or(0.0))
+    /// Whether some of [`usage`](Self::usage) is an estimate.
+    pub fn is_estimated(&self) -> bool {
+        let totals = |usage: Usage| (usage.input, usage.output);
+        self.billed_reply().is_some_and(|reply| reply.usage.map(totals) != Some(totals(self.usage())))
+    }
+
+    /// The reply, unless it is an error page of which nobody can say whether it was billed.
+    pub fn billed_reply(&self) -> Option<&Reply> {
+        let is_error = matches!(self.outcome, Outcome::Error(_));
+        self.reply.as_ref().filter(|reply| !is_error || reply.usage.is_some() || reply.cost.is_some())
+    }
+
+    /// Whether the server may have billed this request without saying so.
+    pub fn has_unknown_bill(&self) -> bool {
+        let timed_out = self.outcome.failure().is_some_and(|failure| failure.kind == Kind::Timeout);
+        self.billed_reply().is_none() && (timed_out || self.reply.is_some())
+    }
+
+    /// Dollars billed. `prices` stand in only where the record has no cost of its own.
+    pub fn cost(&self, prices: Option<Prices>) -> Option<f64> {
+        let stated = self.billed_reply()?.cost.filter(|&cost| cost <= MOST_COST);
+        stated.or(prices.map(|prices| prices.cost(self.usage())))
+    }
+
+    /// What counts against a run's limits. A request whose bill is unknown counts in full.
+    pub fn spending(&self, prices: Option<Prices>) -> Amount {
+        let expected = prices.map_or(0.0, |prices| prices.most_cost(self.prompt_bytes, self.max_tokens));
+        if self.has_unknown_bill() {
+            return Amount { calls: 1, cost: expected, overrun: 0.0 };
+        }
+        let cost = self.cost(prices).unwrap_or(0.0);
+        Amount { calls: self.reply.is_some().into(), cost, overrun: (cost - expected).max(0.0) }
+    }
+
+    /// Notes the cost in the reply, so that later prices do not change it.
+    pub(crate) fn settle(&mut self, prices: Option<Prices>) {
+        let cost = self.cost(prices);
+        if let Some(reply) = &mut self.reply {
+            reply.cost = cost;
+        }
     }
 }
 

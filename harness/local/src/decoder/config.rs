@@ -88,7 +88,8 @@ impl Config {
                 "sliding windows, quantised safetensors and activations other than SiLU are not supported".to_owned()
             );
         }
-        let rope = file.rope_parameters.or(file.rope_scaling).unwrap_or_default();
+        // As in transformers, the older key wins, since that is the one which people add by hand.
+        let rope = file.rope_scaling.or(file.rope_parameters).unwrap_or_default();
         let head_size = file.head_dim.or(file.hidden_size.checked_div(file.num_attention_heads)).unwrap_or(0);
         let plain = frequencies(rope.rope_theta.or(file.rope_theta), head_size);
         let frequencies = match rope.rope_type.as_deref().or(rope.r#type.as_deref()) {
@@ -182,4 +183,21 @@ fn rope_layers(family: &str, layers: usize, no_rope_interval: Option<usize>) -> 
 fn frequencies(theta: Option<f64>, head_size: usize) -> impl Iterator<Item = f64> {
     (0..head_size.min(MAX_COUNT) / 2)
         .map(move |pair| theta.unwrap_or(10_000.0).powf(-2.0 * pair as f64 / head_size as f64))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    #[test]
+    fn rope_scaling_wins_over_rope_parameters() -> Result<(), Box<dyn std::error::Error>> {
+        let mut file: Value = serde_json::from_str(include_str!("../../tests/data/smollm3/config.json"))?;
+        file["rope_scaling"] = json!({"rope_type": "default", "rope_theta": 81.0});
+        file["rope_parameters"] = json!({"rope_type": "default", "rope_theta": 5.0});
+        let config = Config::from_file(serde_json::from_value(file)?)?;
+        assert_eq!(config.frequencies[config.head_size / 4], 1.0 / 9.0);
+        Ok(())
+    }
 }

@@ -1,0 +1,120 @@
+//! The embedder that the flags of `divlab score` describe.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use divlab_embed::{DEFAULT_MODEL, Device, Precision};
+use divlab_llm::Run;
+use divlab_llm::http::Url;
+use divlab_llm::journal::{Inputs, Journal};
+use serde_json::json;
+
+use crate::config::{EmbedderConfig, EmbedderTable};
+use crate::embedding::{Embedder, Opener, Purchases, Stores};
+use crate::error::{Error, Result};
+use crate::events::Events;
+use crate::run::{RunFolder, StopSwitch, losses, settings};
+use crate::sync::lock;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Embedding")]
+pub(super) struct Embedding {
+    /// A hub id or a folder; with --base-url, the server's name for its model
+    #[arg(long, value_name = "ID", default_value = DEFAULT_MODEL)]
+    embedder: String,
+    /// A commit, branch or tag of the hub's model [default: the cached one, else main]
+    #[arg(long, value_name = "REV", conflicts_with_all = ["vectors", "base_url"])]
+    revision: Option<String>,
+    /// Ready vectors, one for each text or row of FILE, in its order
+    #[arg(long, value_name = "X.npy", conflicts_with_all = ["embedder", "base_url", "prefix"])]
+    pub vectors: Option<PathBuf>,
+    /// Put before each text [default: the model's own prompt, or "query: " for e5 models]
+    #[arg(long, value_name = "TEXT")]
+    prefix: Option<String>,
+    /// auto, cpu, cuda or metal
+    #[arg(long, default_value = "auto")]
+    device: Device,
+    /// f32; int8, which is faster but not exact (CPU); f16 or bf16 (GPU)
+    #[arg(long, default_value = "f32")]
+    precision: Precision,
+    /// A server with an OpenAI-compatible /embeddings
+    #[arg(long, value_name = "URL", requires = "embedder")]
+    base_url: Option<String>,
+    /// The variable that holds the server's key
+    #[arg(long, value_name = "NAME", requires = "base_url")]
+    api_key_env: Option<String>,
+    /// Where a server's vectors are kept, so that each is paid for once
+    #[arg(long, value_name = "DIR", default_value = "results/paid-embeddings")]
+    keep: PathBuf,
+    /// Go on though that folder has lost what was paid for, and pay for that again
+    #[arg(long)]
+    accept_losses: bool,
+}
+
+impl Embedding {
+    /// Returns the embedder, once it has embedded `texts`.
+    pub async fn embed(&self, texts: &[&str], cache: &Path, stop: &StopSwitch, events: &Events) -> Result<Embedder> {
+        let mut config = EmbedderConfig::of_flags(EmbedderTable {
+            model: self.embedder.clone(),
+            revision: self.revision.clone(),
+            prefix: self.prefix.clone(),
+            base_url: self.base_url.clone(),
+            api_key_env: self.api_key_env.clone(),
+            ..EmbedderTable::default()
+        })?;
+        // A server's vectors are kept as a run keeps them, so that each is paid for once.
+        let folder = RunFolder::new(&self.keep);
+        let is_paid = config.server().is_some();
+        let _lock = is_paid.then(|| folder.lock(None, events)).transpose()?;
+        let run = is_paid.then(|| self.open_kept(&folder, &mut config, events).map(Arc::new)).transpose()?;
+
+        let stores = Stores { computed: cache.to_owned(), ..folder.vector_stores() };
+        let Self { device, precision, .. } = *self;
+        let opener = Opener { device, precision, stores, run: run.as_ref(), config_folder: Path::new(""), events };
+        let embedder = opener.open(&config)?;
+        let stoppable = run.as_ref().map(|run| stop.attach(run));
+        if let Some(error) = embedder.buy(texts).await {
+            return Err(Error::Failure(format!("{error}. The same command resumes")));
+        }
+        drop(stoppable);
+        embedder.embed(texts)?;
+        for warning in embedder.warnings(texts, "text") {
+            events.warn(warning);
+        }
+        Ok(embedder)
+    }
+
+    /// One folder serves many commands, and servers often answer to any name. So the first server to give vectors
+    /// under a name keeps it, and `config` is told apart if it is another.
+    fn open_kept(&self, folder: &RunFolder, config: &mut EmbedderConfig, events: &Events) -> Result<Run> {
+        let purchases = Arc::new(Mutex::new(Purchases::default()));
+        let journal = Journal::open(&folder.journal(), {
+            let purchases = purchases.clone();
+            move |record| lock(&purchases).add(record)
+        })?;
+
+        let url = self.base_url.as_deref().and_then(|url| Url::parse(url.trim()).ok());
+        let path = |url: &Url| url.path().trim_end_matches('/').trim_end_matches("/embeddings").to_owned();
+        let server = url.map(|url| format!("{}{}", url.authority(), path(&url))).unwrap_or_default();
+        let inputs = settings([("embedder", json!(config.paid_fingerprint())), ("server", json!(server))]);
+        let mut earlier = journal.earlier_inputs().iter().map(|earlier| &earlier.run);
+        if let Some(first) = earlier.find(|earlier| earlier.get("embedder") == inputs.get("embedder"))
+            && *first != inputs
+        {
+            events.note(format!(
+                "{} also holds vectors of `{}` from another server; those of {server} are kept apart.",
+                folder.path().display(),
+                self.embedder
+            ));
+            config.told_apart_by = Some(server);
+        }
+
+        let run = Run::new(journal, Inputs { run: inputs, ..Inputs::default() }, 0);
+        let purchases = *lock(&purchases);
+        match purchases.loss(&folder.journal()) {
+            Some(_) if self.accept_losses => purchases.write_off(&folder.journal(), &run),
+            loss => losses::refuse(loss)?,
+        }
+        Ok(run)
+    }
+}
