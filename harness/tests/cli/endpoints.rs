@@ -120,18 +120,21 @@ fn a_server_that_takes_few_texts_or_numbers_them_oddly_gives_each_text_its_own_v
 
 #[test]
 fn a_text_that_the_server_finds_too_long_is_cut_and_named() {
-    let server = Mock::start(|request| match request.inputs().iter().any(|text| text.len() > 1000) {
-        true => Response::error(400, "bad input"),
-        false => request.good(),
-    });
-    let (lab, mut texts) = (Lab::empty(), texts(8));
-    texts[5] = format!("The long one {}", "goes on ".repeat(400));
-    for _ in 0..2 {
-        let (_, said) = score_at(&server, &lab, &texts);
-        assert!(said.contains("refused 1 text as too long") && said.contains("“The long one goes on"), "{said}");
+    // The second is how llama-server says it.
+    for (status, message) in [(400, "bad input"), (500, "input (3005 tokens) is too large to process.")] {
+        let server = Mock::start(move |request| match request.inputs().iter().any(|text| text.len() > 1000) {
+            true => Response::error(status, message),
+            false => request.good(),
+        });
+        let (lab, mut texts) = (Lab::empty(), texts(8));
+        texts[5] = format!("The long one {}", "goes on ".repeat(400));
+        for _ in 0..2 {
+            let (_, said) = score_at(&server, &lab, &texts);
+            assert!(said.contains("refused 1 text as too long") && said.contains("“The long one goes on"), "{said}");
+        }
+        // Halving finds it in seven requests, and two more shorten it.
+        assert_eq!(server.count(), 9);
     }
-    // Halving finds it in seven requests, and two more shorten it.
-    assert_eq!(server.count(), 9);
 }
 
 #[test]

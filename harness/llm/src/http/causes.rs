@@ -85,6 +85,7 @@ pub(super) const CAUSES: [Cause; 14] = [
             "prompt is too long",
             "input is too long",
             "input is too large",
+            "too large to process",
             "range of input length",
             "larger context length",
             "context size has been exceeded",
