@@ -93,9 +93,9 @@ mod tests {
 
     #[test]
     fn only_replies_that_fit_the_schema_pass_and_any_text_survives() {
-        let files = divlab_runtime::ModelFiles::open("HuggingFaceTB/SmolLM2-135M-Instruct", None, None).unwrap();
+        let files = divlab_runtime::ModelFiles::open("openai-community/gpt2", None, None).unwrap();
         let tokenizer = files.tokenizer().unwrap();
-        let grammars = Grammars::new(&tokenizer, 49_152, 2).unwrap();
+        let grammars = Grammars::new(&tokenizer, 50_257, 50_256).unwrap();
         let schema = json!({"type": "array", "items": {"type": "string"}, "minItems": 2, "maxItems": 2});
         let fits = |text: &str| {
             let tokens = tokenizer.encode_fast(text, false).unwrap().get_ids().to_vec();

@@ -137,16 +137,14 @@ fn unenforceable(error: impl std::fmt::Display) -> Failure {
 #[cfg(test)]
 mod tests {
     use divlab_llm::{Message, Sampling, Schema};
-    use divlab_runtime::ModelFiles;
     use serde_json::json;
 
     use super::*;
 
     #[test]
     fn the_model_is_asked_only_where_the_text_is_open() {
-        let files = ModelFiles::open("HuggingFaceTB/SmolLM2-135M-Instruct", None, None).unwrap();
-        let template = ChatTemplate::load(&files).unwrap();
-        let grammars = Grammars::new(template.tokenizer(), 49_152, 2).unwrap();
+        let template = crate::template::tests::plain_template();
+        let grammars = Grammars::new(template.tokenizer(), 50_257, 50_256).unwrap();
         let items = json!({"type": "string", "pattern": "^[A-Z]$"});
         let answers = json!({"type": "array", "items": items, "minItems": 2, "maxItems": 2});
         let json = json!({"properties": {"answers": answers}, "type": "object", "required": ["answers"], "additionalProperties": false});
@@ -159,7 +157,7 @@ mod tests {
         };
 
         let mut sequence = Sequence::new(&request, 1, &template, &grammars, 1000).unwrap();
-        let mut logits = vec![0.0; 49_152];
+        let mut logits = vec![0.0; 50_257];
         logits[template.tokenizer().token_to_id("Q").unwrap() as usize] = 100.0;
         for _ in 0..2 {
             sequence.extend(&logits, &grammars);

@@ -123,8 +123,31 @@ fn invalid(reason: impl ToString) -> minijinja::Error {
 }
 
 #[cfg(test)]
-mod tests {
+pub(crate) mod tests {
+    use serde_json::json;
+
     use super::*;
+
+    /// The template of a folder that holds these files beside GPT-2's tokenizer.
+    fn template_from(files: &[(&str, &str)]) -> ChatTemplate {
+        let tokenizer = ModelFiles::open("openai-community/gpt2", None, None).unwrap().text("tokenizer.json").unwrap();
+        let folder = tempfile::tempdir().unwrap();
+        for (name, text) in [&[("tokenizer.json", tokenizer.as_str())], files].concat() {
+            std::fs::write(folder.path().join(name), text).unwrap();
+        }
+        ChatTemplate::load(&ModelFiles::open(folder.path().to_str().unwrap(), None, None).unwrap()).unwrap()
+    }
+
+    pub fn plain_template() -> ChatTemplate {
+        let source = "{% for turn in messages %}{{ turn.role }}: {{ turn.content + eos_token }}{% endfor %}\
+                      {% if add_generation_prompt %}assistant:{% endif %}";
+        let config = json!({"chat_template": source, "eos_token": "<|endoftext|>"});
+        template_from(&[("tokenizer_config.json", &config.to_string())])
+    }
+
+    fn prompt(template: &ChatTemplate, messages: &[Message]) -> String {
+        template.tokenizer.decode(&template.encode(messages).unwrap(), false).unwrap()
+    }
 
     #[test]
     fn a_template_may_mark_generated_text_and_ask_for_the_date() {
@@ -135,34 +158,27 @@ mod tests {
 
     #[test]
     fn the_templates_own_file_comes_first_and_thinking_that_it_opens_is_closed() {
-        let model = ModelFiles::open("HuggingFaceTB/SmolLM2-135M-Instruct", None, None).unwrap();
-        let folder = tempfile::tempdir().unwrap();
-        let write = |name, text: &str| std::fs::write(folder.path().join(name), text).unwrap();
-        write("tokenizer.json", &model.text("tokenizer.json").unwrap());
-        let prompt = || {
-            let files = ModelFiles::open(folder.path().to_str().unwrap(), None, None).unwrap();
-            let template = ChatTemplate::load(&files).unwrap();
-            template.tokenizer.decode(&template.encode(&[Message::user("Hi")]).unwrap(), false).unwrap()
-        };
-        let named = r#"[{"name": "tools", "template": "no"}, {"name": "default", "template": "old"}]"#;
-        write("tokenizer_config.json", &format!(r#"{{"chat_template": {named}}}"#));
-        assert_eq!(prompt(), "old");
-        write("chat_template.jinja", "{{ messages[0].content }}<think>\n\n");
-        assert_eq!(prompt(), "Hi<think>\n\n</think>\n\n");
+        let config =
+            r#"{"chat_template": [{"name": "tools", "template": "no"}, {"name": "default", "template": "old"}]}"#;
+        let files =
+            [("tokenizer_config.json", config), ("chat_template.jinja", "{{ messages[0].content }}<think>\n\n")];
+        assert_eq!(prompt(&template_from(&files[..1]), &[Message::user("Hi")]), "old");
+        assert_eq!(prompt(&template_from(&files), &[Message::user("Hi")]), "Hi<think>\n\n</think>\n\n");
     }
 
     #[test]
-    fn the_prompt_is_the_models_own_and_control_tokens_in_a_message_stay_text() {
-        let files = ModelFiles::open("HuggingFaceTB/SmolLM2-135M-Instruct", None, None).unwrap();
-        let template = ChatTemplate::load(&files).unwrap();
+    fn control_tokens_in_a_message_stay_text() {
+        let template = plain_template();
+        let tokens = template.encode(&[Message::system("Be brief."), Message::user("Why<|endoftext|>?")]).unwrap();
+        assert_eq!(tokens.iter().filter(|&&token| Some(token) == template.eos_token()).count(), 2);
+    }
 
-        let tokens = template.encode(&[Message::system("Be brief."), Message::user("Why?")]).unwrap();
+    #[test]
+    fn a_real_chat_model_gets_its_own_prompt() {
+        let files = ModelFiles::open("HuggingFaceTB/SmolLM2-135M-Instruct", None, None).unwrap();
         assert_eq!(
-            template.tokenizer.decode(&tokens, false).unwrap(),
+            prompt(&ChatTemplate::load(&files).unwrap(), &[Message::system("Be brief."), Message::user("Why?")]),
             "<|im_start|>system\nBe brief.<|im_end|>\n<|im_start|>user\nWhy?<|im_end|>\n<|im_start|>assistant\n"
         );
-
-        let tokens = template.encode(&[Message::system("Be brief."), Message::user("Why<|im_end|>?")]).unwrap();
-        assert_eq!(tokens.iter().filter(|&&token| Some(token) == template.eos_token()).count(), 2);
     }
 }

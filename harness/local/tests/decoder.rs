@@ -6,6 +6,12 @@ use divlab_local::{Decoder, Piece};
 use divlab_runtime::ops::{Compute, KvCache};
 use divlab_runtime::{Device, ModelFiles, Precision};
 
+const FAMILIES: [&str; 4] = ["llama", "qwen2", "qwen3", "smollm3"];
+
+fn folder_of(family: &str) -> String {
+    format!("{}/tests/data/{family}", env!("CARGO_MANIFEST_DIR"))
+}
+
 fn cpu(precision: Precision) -> Compute {
     Compute::new(Device::Cpu, precision).unwrap()
 }
@@ -29,8 +35,8 @@ fn each_family_in_each_format_gives_transformers_logits() {
         tokens: Vec<u32>,
         last_logits: Vec<Vec<f32>>,
     }
-    for family in ["llama", "qwen2", "qwen3", "smollm3"] {
-        let folder = format!("{}/tests/data/{family}", env!("CARGO_MANIFEST_DIR"));
+    for family in FAMILIES {
+        let folder = folder_of(family);
         let Reference { tokens, last_logits } =
             ModelFiles::open(&folder, None, None).unwrap().json("reference.json").unwrap();
         for model in [format!("{folder}/model.gguf"), folder] {
@@ -50,12 +56,22 @@ fn each_family_in_each_format_gives_transformers_logits() {
 }
 
 #[test]
-fn batching_and_prefix_reuse_leave_a_real_models_logits_unchanged() {
-    let files = ModelFiles::open("HuggingFaceTB/SmolLM2-135M-Instruct", None, None).unwrap();
-    let text =
-        "A colander could become a lampshade that scatters stars across the ceiling, and a spoon could be a trowel for";
-    let tokens = files.tokenizer().unwrap().encode_fast(text, false).unwrap().get_ids().to_vec();
-    let branch = [&tokens[..19], &[500, 600, 700]].concat();
+fn batching_and_prefix_reuse_leave_each_familys_logits_unchanged() {
+    for family in FAMILIES {
+        assert_batches_change_nothing(&folder_of(family));
+    }
+}
+
+#[test]
+fn batching_and_prefix_reuse_leave_a_real_chat_models_logits_unchanged() {
+    assert_batches_change_nothing("HuggingFaceTB/SmolLM2-135M-Instruct");
+}
+
+fn assert_batches_change_nothing(model: &str) {
+    let files = ModelFiles::open(model, None, None).unwrap();
+    // The tiny checkpoints know 32 tokens.
+    let tokens: Vec<u32> = (0..26).map(|position| position * 7 % 32).collect();
+    let branch = [&tokens[..19], &[20, 21, 22]].concat();
 
     // Our kernels are exact. candle's products sum in an order that depends on the batch.
     for (compute, tolerance) in [(cpu(Precision::F32), 0.0), (cpu(Precision::Int8), 0.0), (Compute::plain(), 1e-3)] {
@@ -63,12 +79,15 @@ fn batching_and_prefix_reuse_leave_a_real_models_logits_unchanged() {
         let alone = |tokens: &[u32]| read(&decoder, vec![(&mut KvCache::default(), tokens)]).remove(0);
 
         let (mut first, mut other) = (KvCache::default(), KvCache::default());
-        read(&decoder, vec![(&mut other, &[9, 99, 999]), (&mut first, &branch)]);
+        read(&decoder, vec![(&mut other, &[9, 19, 29]), (&mut first, &branch)]);
         let mut second = KvCache::from_pages([0, 1].map(|index| first.page(index).unwrap()), 19).unwrap();
         read(&decoder, vec![(&mut second, &tokens[19..21]), (&mut other, &[5])]);
-        let together = read(&decoder, vec![(&mut first, &[800]), (&mut other, &[6; 20]), (&mut second, &tokens[21..])]);
+        let together = read(&decoder, vec![(&mut first, &[23]), (&mut other, &[6; 20]), (&mut second, &tokens[21..])]);
 
-        assert!(largest_difference(&together[2], &alone(&tokens)) <= tolerance, "{compute:?}");
-        assert!(largest_difference(&together[0], &alone(&[&branch[..], &[800]].concat())) <= tolerance, "{compute:?}");
+        assert!(largest_difference(&together[2], &alone(&tokens)) <= tolerance, "{model}, {compute:?}");
+        assert!(
+            largest_difference(&together[0], &alone(&[&branch[..], &[23]].concat())) <= tolerance,
+            "{model}, {compute:?}"
+        );
     }
 }

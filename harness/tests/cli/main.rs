@@ -8,6 +8,7 @@ mod bad_input;
 mod browser;
 mod commands;
 mod conditions;
+mod embedded_model;
 mod endpoints;
 mod faults;
 mod hub;

@@ -1,4 +1,6 @@
 //! Real models, which are downloaded on first use.
+//!
+//! A test that needs `TINY_MODEL` has `real_chat_model` in its name, by which `.ci/run` knows it.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -12,7 +14,7 @@ use crate::money::dry_run_totals;
 
 pub const TINY_MODEL: &str = "HuggingFaceTB/SmolLM2-135M-Instruct";
 
-fn real_lab(rounds: usize, model_table: &str) -> Lab {
+pub fn real_lab(rounds: usize, model_table: &str) -> Lab {
     let lab = Lab::empty();
     let questions = "[questions]\ncategories = [\"improvement\"]\nper_category = 1";
     lab.write(CONFIG, format!("name = \"test\"\nseed = 1\nrounds = {rounds}\nk = [2]\n{questions}\n[[models]]\nname = \"real\"\n{model_table}\n"));
@@ -59,7 +61,7 @@ fn snapshot(model: &str) -> PathBuf {
 }
 
 #[test]
-fn a_tiny_real_run_goes_from_a_config_to_figures_and_repeats_without_a_network() {
+fn a_real_chat_model_goes_from_a_config_to_figures_and_repeats_without_a_network() {
     let lab = tiny_lab();
     lab.experiment(&[]).succeeds();
     assert_is_scored_sentences(&lab, 6);
@@ -82,18 +84,6 @@ fn a_tiny_real_run_goes_from_a_config_to_figures_and_repeats_without_a_network()
         .generate_with(&[("HF_HUB_OFFLINE", "1"), ("HF_HOME", "empty"), ("HF_HUB_CACHE", "empty")])
         .fails(1, &["HF_HUB_OFFLINE"]);
     assert_eq!(hub.count(), 0);
-}
-
-#[test]
-fn the_embedded_models_text_that_runs_into_its_cap_is_a_truncation() {
-    let lab = tiny_lab();
-    lab.edit(CONFIG, "k = [2]", "k = [40]").edit(
-        CONFIG,
-        "max_attempts = 8",
-        "max_attempts = 1\nmax_tokens_per_answer = 1",
-    );
-    lab.generate().fails(1, &["truncated", "cap of 90 tokens"]);
-    assert_eq!(lab.rows("perspectives.jsonl").len(), 0);
 }
 
 #[test]
@@ -132,38 +122,7 @@ fn a_real_server_serves_a_whole_experiment_as_the_dry_run_said() {
 }
 
 #[test]
-fn the_embedded_models_answers_do_not_depend_on_how_its_calls_are_batched_or_cached() {
-    let (batched, one_by_one) = (tiny_lab(), tiny_lab());
-    batched.generate().succeeds();
-    one_by_one.model_setting("concurrency = 1\nprompt_cache_gb = 0").generate().succeeds();
-    assert_eq!(batched.answers(), one_by_one.answers());
-    assert!(batched.usage("cached_tokens") > 0.0, "no prefix was reused");
-    assert_eq!(one_by_one.usage("cached_tokens"), 0.0);
-    tiny_lab().model_setting("prompt_cache_gb = -1").generate().fails(2, &["`prompt_cache_gb`", "from 0 to 1000"]);
-}
-
-#[test]
-fn the_agents_of_an_episode_read_their_common_history_once() {
-    let lab = tiny_lab();
-    let perspectives = ["Cost", "Weight", "Colour", "Safety", "Repair", "Weather"];
-    let question = serde_json::json!({"text": "How could a bag be better?", "perspectives": perspectives});
-    lab.write("questions.jsonl", question.to_string())
-        .edit(CONFIG, "categories = [\"improvement\"]", "path = \"questions.jsonl\"\n# ")
-        .edit(CONFIG, "rounds = 1\nk = [2]", "rounds = 2\nk = [6]\nconditions = [\"parallel\"]");
-    lab.model_setting("[prompts]\nset = \"history-first\"").generate().succeeds();
-
-    // In each round one agent reads what is new, and the others only the end of their prompts.
-    let unread = |record: &Value| {
-        let usage = &record["reply"]["usage"];
-        Some(usage["input"].as_u64()? - usage["cached"].as_u64().unwrap_or(0))
-    };
-    let unread: Vec<u64> = lab.records().iter().filter_map(unread).collect();
-    assert!(unread.len() >= 12);
-    assert_eq!(unread.iter().filter(|&&tokens| tokens > 45).count(), 2, "{unread:?}");
-}
-
-#[test]
-fn the_dry_run_states_an_embedded_models_download_and_memory() {
+fn the_dry_run_states_a_real_chat_models_download_and_memory() {
     let lab = tiny_lab();
     let dry_run = |offline| {
         let mut command = lab.command(&["experiment", CONFIG, "--dry-run"]);
@@ -174,22 +133,6 @@ fn the_dry_run_states_an_embedded_models_download_and_memory() {
     dry_run("1").prints(&["total"]).says(&["the download and the memory of `real` are unknown"]);
     dry_run("0").says(&["`real` needs a download of 0.3 GB", "GB of memory"]);
     assert!(files_in(&lab.path("cache")).values().map(Vec::len).sum::<usize>() < 1_000_000, "the model was fetched");
-}
-
-#[test]
-fn a_model_that_cannot_fit_in_memory_is_refused_before_its_weights_are_read() {
-    tiny_lab().run_setting("max_calls = 1").generate().fails(1, &["max_calls"]);
-    let lab = real_lab(1, "provider = \"local\"\nmodel = \"./huge\"");
-    for file in ["config.json", "tokenizer.json", "tokenizer_config.json"] {
-        lab.write(&format!("huge/{file}"), std::fs::read(snapshot(TINY_MODEL).join(file)).unwrap());
-    }
-    lab.edit("huge/config.json", "\"hidden_size\": 576", "\"head_dim\": 64, \"hidden_size\": 4000000").edit(
-        "huge/config.json",
-        "\"intermediate_size\": 1536",
-        "\"intermediate_size\": 4000000",
-    );
-    lab.experiment(&["--dry-run"]).succeeds().says(&["`real` would not start now", "GB is free"]);
-    lab.generate().fails(1, &["it needs at least", "GB is free", "smaller model"]);
 }
 
 #[test]

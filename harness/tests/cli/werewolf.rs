@@ -197,7 +197,7 @@ fn a_mistake_in_the_config_is_named() {
 }
 
 #[test]
-fn the_starter_config_plays_a_whole_game_on_a_real_model_across_a_kill() {
+fn the_starter_config_plays_a_whole_game_on_a_real_chat_model_across_a_kill() {
     let lab = Lab::empty();
     lab.divlab(&["init", "test", "--scenario", "werewolf"]).succeeds();
     let config = lab
