@@ -57,21 +57,25 @@ fn each_family_in_each_format_gives_transformers_logits() {
 
 #[test]
 fn batching_and_prefix_reuse_leave_each_familys_logits_unchanged() {
+    let tokens: Vec<u32> = (0..26).map(|position| position * 7 % 32).collect();
     for family in FAMILIES {
-        assert_batches_change_nothing(&folder_of(family));
+        assert_batches_change_nothing(&folder_of(family), &tokens, 32);
     }
 }
 
 #[test]
 fn batching_and_prefix_reuse_leave_a_real_chat_models_logits_unchanged() {
-    assert_batches_change_nothing("HuggingFaceTB/SmolLM2-135M-Instruct");
+    let model = "HuggingFaceTB/SmolLM2-135M-Instruct";
+    let text =
+        "A colander could become a lampshade that scatters stars across the ceiling, and a spoon could be a trowel for";
+    let tokenizer = ModelFiles::open(model, None, None).unwrap().tokenizer().unwrap();
+    assert_batches_change_nothing(model, tokenizer.encode_fast(text, false).unwrap().get_ids(), 49_152);
 }
 
-fn assert_batches_change_nothing(model: &str) {
+fn assert_batches_change_nothing(model: &str, tokens: &[u32], vocabulary: u32) {
     let files = ModelFiles::open(model, None, None).unwrap();
-    // The tiny checkpoints know 32 tokens.
-    let tokens: Vec<u32> = (0..26).map(|position| position * 7 % 32).collect();
-    let branch = [&tokens[..19], &[20, 21, 22]].concat();
+    let known = |token: u32| token % vocabulary;
+    let branch = [&tokens[..19], &[500, 600, 700].map(known)].concat();
 
     // Our kernels are exact. candle's products sum in an order that depends on the batch.
     for (compute, tolerance) in [(cpu(Precision::F32), 0.0), (cpu(Precision::Int8), 0.0), (Compute::plain(), 1e-3)] {
@@ -79,14 +83,15 @@ fn assert_batches_change_nothing(model: &str) {
         let alone = |tokens: &[u32]| read(&decoder, vec![(&mut KvCache::default(), tokens)]).remove(0);
 
         let (mut first, mut other) = (KvCache::default(), KvCache::default());
-        read(&decoder, vec![(&mut other, &[9, 19, 29]), (&mut first, &branch)]);
+        read(&decoder, vec![(&mut other, &[9, 99, 999].map(known)), (&mut first, &branch)]);
         let mut second = KvCache::from_pages([0, 1].map(|index| first.page(index).unwrap()), 19).unwrap();
         read(&decoder, vec![(&mut second, &tokens[19..21]), (&mut other, &[5])]);
-        let together = read(&decoder, vec![(&mut first, &[23]), (&mut other, &[6; 20]), (&mut second, &tokens[21..])]);
+        let together =
+            read(&decoder, vec![(&mut first, &[known(800)]), (&mut other, &[6; 20]), (&mut second, &tokens[21..])]);
 
-        assert!(largest_difference(&together[2], &alone(&tokens)) <= tolerance, "{model}, {compute:?}");
+        assert!(largest_difference(&together[2], &alone(tokens)) <= tolerance, "{model}, {compute:?}");
         assert!(
-            largest_difference(&together[0], &alone(&[&branch[..], &[23]].concat())) <= tolerance,
+            largest_difference(&together[0], &alone(&[&branch[..], &[known(800)]].concat())) <= tolerance,
             "{model}, {compute:?}"
         );
     }
