@@ -97,7 +97,8 @@ impl Caller {
                     let verdict = self.write(&record);
                     self.health().note_reply();
                     self.write_all(lock(&self.rejections).confirm(sent));
-                    permit.succeeded(record.usage().input + record.usage().output);
+                    let usage = record.usage();
+                    permit.succeeded(usage.input + usage.output);
                     return verdict;
                 }
                 Err(failure) => failure,

@@ -6,6 +6,7 @@ use super::{signals, terminal};
 use crate::error::{Error, Result};
 use crate::events::Events;
 use crate::registry;
+use crate::run::losses::LossFlag;
 use crate::run::{self, CheckedConfig, Options, RunSummary, Shard, dry_run};
 use crate::text::{count, dollars};
 
@@ -28,23 +29,22 @@ pub struct Arguments {
     /// Ask again for the calls that ended their episodes, such as refusals and truncations
     #[arg(long, conflicts_with = "offline")]
     retry_failed: bool,
-    /// Go on though the journal has lost what was paid for, and pay for that again
-    #[arg(long)]
-    accept_losses: bool,
+    #[command(flatten)]
+    losses: LossFlag,
     /// Generate and embed only share I (from 0) of N; a later run without it merges the shares
     #[arg(long, value_name = "I/N")]
     shard: Option<Shard>,
 }
 
 pub async fn run(arguments: Arguments, events: &Events) -> Result<()> {
-    let Arguments { config, out, dry_run, generate_only, offline, retry_failed, accept_losses, shard } = arguments;
+    let Arguments { config, out, dry_run, generate_only, offline, retry_failed, losses, shard } = arguments;
     let experiment = registry::read(&config, events)?;
     let options = Options {
         out,
         generate_only,
         offline,
         retry_failed,
-        accept_losses,
+        accept_losses: losses.accept_losses,
         shard,
         events: events.clone(),
         ..Options::default()

@@ -11,6 +11,7 @@ use crate::analysis::report::Line;
 use crate::error::{Error, Result};
 use crate::events::Events;
 use crate::registry;
+use crate::run::losses::LossFlag;
 use crate::run::{EmbedderUse, LiveRun, Needs, Options, describe_halt};
 use crate::scenarios::stories::script::Console;
 use crate::scenarios::trpg::Trpg;
@@ -28,9 +29,8 @@ pub struct Arguments {
     /// Which saved game to start or continue
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..))]
     game: u16,
-    /// Go on though the journal has lost what was paid for, and pay for that again
-    #[arg(long)]
-    accept_losses: bool,
+    #[command(flatten)]
+    losses: LossFlag,
 }
 
 struct Terminal {
@@ -80,7 +80,7 @@ pub async fn run(arguments: Arguments, events: &Events) -> Result<()> {
         generate_only: true,
         // A person who comes back wants to go on, so a call that failed is asked again.
         retry_failed: true,
-        accept_losses: arguments.accept_losses,
+        accept_losses: arguments.losses.accept_losses,
         events: events.clone(),
         stop: signals::stop_on_signal()?,
         ..Options::default()

@@ -11,6 +11,7 @@ use crate::error::{Error, Result};
 use crate::events::Events;
 use crate::input::Reading;
 use crate::registry;
+use crate::run::losses::LossFlag;
 use crate::run::{Options, RunFolder};
 use crate::scenarios::werewolf::{self, Serving, Werewolf, sheets};
 
@@ -78,9 +79,8 @@ pub struct Serve {
     /// For a name. An agent that gives none has failed, which aborts its game
     #[arg(long, value_name = "SECONDS", default_value_t = 120, value_parser = value_parser!(u64).range(1..=86_400))]
     response_timeout: u64,
-    /// Go on though the journal has lost what was paid for, and pay for that again
-    #[arg(long)]
-    accept_losses: bool,
+    #[command(flatten)]
+    losses: LossFlag,
 }
 
 pub async fn run(action: Action, events: &Events) -> Result<()> {
@@ -90,7 +90,7 @@ pub async fn run(action: Action, events: &Events) -> Result<()> {
             let experiment = werewolf::for_serving(arguments.config.as_deref(), arguments.games, serving(&arguments)?)?;
             experiment::run_and_print(
                 experiment,
-                Options { accept_losses: arguments.accept_losses, ..options(arguments.out) },
+                Options { accept_losses: arguments.losses.accept_losses, ..options(arguments.out) },
             )
             .await
         }

@@ -5,11 +5,11 @@ use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
-use divlab_embed::{DEFAULT_MODEL, Device, Embedder, Precision};
+use divlab_embed::Embedder;
 use ndarray_npy::WritableElement;
 use ndarray_npy::npy::header::{Header, Layout};
 
-use super::{load, texts_per_step};
+use super::{EmbedderFlags, load, texts_per_step};
 use crate::error::{Error, Result};
 use crate::events::Events;
 use crate::files::replace;
@@ -25,25 +25,12 @@ pub struct Arguments {
     /// The NumPy file to write: float32, one row for each line
     #[arg(long, value_name = "X.npy")]
     out: PathBuf,
-    /// A hub id or a folder
-    #[arg(long, value_name = "ID", default_value = DEFAULT_MODEL)]
-    embedder: String,
-    /// A commit, branch or tag of the hub's model [default: the cached one, else main]
-    #[arg(long, value_name = "REV")]
-    revision: Option<String>,
-    /// Put before each text [default: the model's own prompt, or "query: " for e5 models]
-    #[arg(long, value_name = "TEXT")]
-    prefix: Option<String>,
-    /// auto, cpu, cuda or metal
-    #[arg(long, default_value = "auto")]
-    device: Device,
-    /// f32; int8, which is faster but not exact (CPU); f16 or bf16 (GPU)
-    #[arg(long, default_value = "f32")]
-    precision: Precision,
+    #[command(flatten)]
+    model: EmbedderFlags,
 }
 
 pub fn run(arguments: &Arguments, events: &Events) -> Result<()> {
-    let Arguments { file, out, embedder, revision, prefix, device, precision } = arguments;
+    let Arguments { file, out, model: EmbedderFlags { embedder, revision, prefix, device, precision } } = arguments;
     let text = read_text(file, MAX_MIB)?;
     let lines: Vec<&str> = text.trim_end().lines().collect();
     if lines.is_empty() {

@@ -2,6 +2,7 @@
 
 mod background;
 pub mod export;
+mod flags;
 mod purchases;
 mod server;
 mod store;
@@ -12,6 +13,7 @@ use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 pub use background::{Background, EarlyTexts};
 use divlab_embed::{Device, Options, Precision};
 use divlab_llm::Run;
+pub use flags::EmbedderFlags;
 use itertools::Itertools;
 use ndarray::Array2;
 pub use purchases::Purchases;

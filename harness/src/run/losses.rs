@@ -19,6 +19,13 @@ use crate::text::count;
 /// The folder in which texts are kept that the journal can no longer give.
 const SUPERSEDED: &str = "superseded";
 
+#[derive(clap::Args)]
+pub struct LossFlag {
+    /// Go on though the journal has lost what was paid for, and pay for that again
+    #[arg(long)]
+    pub accept_losses: bool,
+}
+
 /// What usage.csv sums up. A journal that only grows never has less of either.
 #[derive(Default)]
 struct Requests {

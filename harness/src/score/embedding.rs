@@ -3,42 +3,29 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use divlab_embed::{DEFAULT_MODEL, Device, Precision};
 use divlab_llm::Run;
 use divlab_llm::http::Url;
 use divlab_llm::journal::{Inputs, Journal};
 use serde_json::json;
 
 use crate::config::{EmbedderConfig, EmbedderTable};
-use crate::embedding::{Embedder, Opener, Purchases, Stores};
+use crate::embedding::{Embedder, EmbedderFlags, Opener, Purchases, Stores};
 use crate::error::{Error, Result};
 use crate::events::Events;
+use crate::run::losses::LossFlag;
 use crate::run::{RunFolder, StopSwitch, losses, settings};
 use crate::sync::lock;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Embedding")]
 pub(super) struct Embedding {
-    /// A hub id or a folder; with --base-url, the server's name for its model
-    #[arg(long, value_name = "ID", default_value = DEFAULT_MODEL)]
-    embedder: String,
-    /// A commit, branch or tag of the hub's model [default: the cached one, else main]
-    #[arg(long, value_name = "REV", conflicts_with_all = ["vectors", "base_url"])]
-    revision: Option<String>,
+    #[command(flatten)]
+    model: EmbedderFlags,
     /// Ready vectors, one for each text or row of FILE, in its order
-    #[arg(long, value_name = "X.npy", conflicts_with_all = ["embedder", "base_url", "prefix"])]
+    #[arg(long, value_name = "X.npy", conflicts_with_all = ["embedder", "revision", "base_url", "prefix"])]
     pub vectors: Option<PathBuf>,
-    /// Put before each text [default: the model's own prompt, or "query: " for e5 models]
-    #[arg(long, value_name = "TEXT")]
-    prefix: Option<String>,
-    /// auto, cpu, cuda or metal
-    #[arg(long, default_value = "auto")]
-    device: Device,
-    /// f32; int8, which is faster but not exact (CPU); f16 or bf16 (GPU)
-    #[arg(long, default_value = "f32")]
-    precision: Precision,
-    /// A server with an OpenAI-compatible /embeddings
-    #[arg(long, value_name = "URL", requires = "embedder")]
+    /// A server with an OpenAI-compatible /embeddings; --embedder is then its name for its model
+    #[arg(long, value_name = "URL", requires = "embedder", conflicts_with = "revision")]
     base_url: Option<String>,
     /// The variable that holds the server's key
     #[arg(long, value_name = "NAME", requires = "base_url")]
@@ -46,18 +33,17 @@ pub(super) struct Embedding {
     /// Where a server's vectors are kept, so that each is paid for once
     #[arg(long, value_name = "DIR", default_value = "results/paid-embeddings")]
     keep: PathBuf,
-    /// Go on though that folder has lost what was paid for, and pay for that again
-    #[arg(long)]
-    accept_losses: bool,
+    #[command(flatten)]
+    losses: LossFlag,
 }
 
 impl Embedding {
     /// Returns the embedder, once it has embedded `texts`.
     pub async fn embed(&self, texts: &[&str], cache: &Path, stop: &StopSwitch, events: &Events) -> Result<Embedder> {
         let mut config = EmbedderConfig::of_flags(EmbedderTable {
-            model: self.embedder.clone(),
-            revision: self.revision.clone(),
-            prefix: self.prefix.clone(),
+            model: self.model.embedder.clone(),
+            revision: self.model.revision.clone(),
+            prefix: self.model.prefix.clone(),
             base_url: self.base_url.clone(),
             api_key_env: self.api_key_env.clone(),
             ..EmbedderTable::default()
@@ -69,7 +55,7 @@ impl Embedding {
         let run = is_paid.then(|| self.open_kept(&folder, &mut config, events).map(Arc::new)).transpose()?;
 
         let stores = Stores { computed: cache.to_owned(), ..folder.vector_stores() };
-        let Self { device, precision, .. } = *self;
+        let EmbedderFlags { device, precision, .. } = self.model;
         let opener = Opener { device, precision, stores, run: run.as_ref(), config_folder: Path::new(""), events };
         let embedder = opener.open(&config)?;
         let stoppable = run.as_ref().map(|run| stop.attach(run));
@@ -104,7 +90,7 @@ impl Embedding {
             events.note(format!(
                 "{} also holds vectors of `{}` from another server; those of {server} are kept apart.",
                 folder.path().display(),
-                self.embedder
+                self.model.embedder
             ));
             config.told_apart_by = Some(server);
         }
@@ -112,7 +98,7 @@ impl Embedding {
         let run = Run::new(journal, Inputs { run: inputs, ..Inputs::default() }, 0);
         let purchases = *lock(&purchases);
         match purchases.loss(&folder.journal()) {
-            Some(_) if self.accept_losses => purchases.write_off(&folder.journal(), &run),
+            Some(_) if self.losses.accept_losses => purchases.write_off(&folder.journal(), &run),
             loss => losses::refuse(loss)?,
         }
         Ok(run)
