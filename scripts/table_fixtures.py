@@ -1,6 +1,6 @@
-"""Write the tests' table as xlsx and Parquet, with the extras that real files have.
+"""Write the tests' tables as xlsx, Parquet and NumPy, with the extras that real files have.
 
-pip install openpyxl pyarrow
+pip install numpy openpyxl pyarrow
 python scripts/table_fixtures.py harness/tests/fixtures/tables
 """
 
@@ -8,6 +8,7 @@ import datetime
 import sys
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 from openpyxl import Workbook
@@ -16,8 +17,7 @@ SETS = ["007", "007", "7", "7"]
 TEXTS = ["NA", 'Café, "noir"\nau lait', "null", "=1+1"]
 
 
-def main() -> None:
-    folder = Path(sys.argv[1])
+def write_table(folder: Path) -> None:
     workbook = Workbook()
     workbook.worksheets[0].append(["Notes on the next sheet"])
     sheet = workbook.create_sheet("Answers")
@@ -34,6 +34,26 @@ def main() -> None:
         "text": [[text] for text in TEXTS],
     }
     pq.write_table(pa.table(columns), folder / "table.parquet", compression="zstd", row_group_size=3)
+
+
+def write_formatted(folder: Path) -> None:
+    workbook = Workbook()
+    sheet = workbook.worksheets[0]
+    days = [datetime.date(2026, 1, 31), datetime.datetime(2026, 1, 31, 9, 30)]
+    for row in [["set", "text"], [7, "a"], [7, "b"], [days[0], "c"], [days[1], "d"], ["merged", "e"], [None, "f"]]:
+        sheet.append(row)
+    sheet["A2"].number_format = "000"
+    sheet.merge_cells("A6:A7")
+    workbook.save(folder / "formatted.xlsx")
+
+
+def main() -> None:
+    folder = Path(sys.argv[1])
+    write_table(folder)
+    write_formatted(folder)
+    np.save(folder / "half.npy", np.array([[1, 0], [5, 0], [0, 0.5]], dtype=np.float16))
+    repeated = pa.DictionaryArray.from_arrays(np.zeros(1_000_000, dtype=np.int32), ["word " * 2_000])
+    pq.write_table(pa.table({"text": repeated}), folder / "repeated.parquet", compression="zstd", store_schema=False)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-//! Builds a CSV file column by column. This is the only module that knows polars.
+//! Builds a CSV file column by column.
 
 use std::io;
 use std::path::Path;

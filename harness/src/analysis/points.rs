@@ -60,10 +60,13 @@ impl Point {
     }
 }
 
+const READ_COLUMNS: [&str; 11] =
+    ["model", "condition", "k", "round", "scope", "embedder", "questions", "mean", "ci_low", "ci_high", "tokens"];
+
 /// Reads as much of each point as the figures need.
 pub fn read_summary(path: &Path) -> Result<Vec<Point>> {
     let read = || {
-        let table = Table::read_own(path, MAX_SUMMARY_MIB, &["model", "mean"])?;
+        let table = Table::read_own(path, MAX_SUMMARY_MIB, &READ_COLUMNS)?;
         let mut places = HashSet::new();
         let point = |row| {
             let point = read_point(&table, row)?;

@@ -48,8 +48,9 @@ pub enum Questionnaire {
     },
     /// Print scale means, Kruskal–Wallis tests and Dunn's tests as CSV
     Analyse {
-        /// The filled sheet, as CSV or xlsx
-        file: PathBuf,
+        /// The filled sheets, as CSV or xlsx
+        #[arg(value_name = "FILE", required = true)]
+        files: Vec<PathBuf>,
         #[command(flatten)]
         reading: Reading,
     },
@@ -75,7 +76,9 @@ impl Questionnaire {
     pub fn run(self, events: &Events) -> Result<()> {
         match self {
             Self::Sheet { out } => questionnaire::write_sheet(&out).map(|()| terminal::written(&[out])),
-            Self::Analyse { file, reading } => terminal::print_whole(questionnaire::analyse(&file, &reading, events)?),
+            Self::Analyse { files, reading } => {
+                terminal::print_whole(questionnaire::analyse(&files, &reading, events)?)
+            }
         }
     }
 }

@@ -13,32 +13,42 @@ use super::{EmbedderFlags, load, texts_per_step};
 use crate::error::{Error, Result};
 use crate::events::Events;
 use crate::files::replace;
-use crate::input::{NUMPY_MAGIC, read_text};
+use crate::input::{NUMPY_MAGIC, Reading, Table, Wanted};
 use crate::text::count;
 
 const MAX_MIB: u64 = 1024;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// A text file, with one text on each line
-    file: PathBuf,
-    /// The NumPy file to write: float32, one row for each line
+    /// A text file with one text on each line, or any table or log that `divlab score` takes
+    #[arg(value_name = "FILE", required = true)]
+    files: Vec<PathBuf>,
+    /// The column of texts, or a path to them [default: as for `divlab score`]
+    #[arg(long, value_name = "COL")]
+    text: Option<String>,
+    /// The NumPy file to write: float32, one row for each text
     #[arg(long, value_name = "X.npy")]
     out: PathBuf,
     #[command(flatten)]
     model: EmbedderFlags,
+    #[command(flatten)]
+    reading: Reading,
 }
 
 pub fn run(arguments: &Arguments, events: &Events) -> Result<()> {
-    let Arguments { file, out, model: EmbedderFlags { embedder, revision, prefix, device, precision } } = arguments;
-    let text = read_text(file, MAX_MIB)?;
-    let lines: Vec<&str> = text.trim_end().lines().collect();
-    if lines.is_empty() {
-        return Err(Error::in_file(file, "the file has no text; put one text on each line"));
+    let Arguments { files, text, out, model, reading } = arguments;
+    let EmbedderFlags { embedder, revision, prefix, device, precision } = model;
+    // A blank line that was skipped unasked would shift every later row away from its line.
+    let wanted = Wanted::default().with_any_texts(text.as_deref()).keeping_lines();
+    let tables = Table::read_all(files, MAX_MIB, reading, &wanted, events)?;
+    let mut texts = Vec::new();
+    for table in &tables {
+        table.require_rows()?;
+        let text = table.text_column()?;
+        texts.extend(table.rows().map(|row| row.filled(text)).collect::<Result<Vec<_>>>()?);
     }
-    // Skipping it would shift every later row away from its line.
-    if let Some(index) = lines.iter().position(|line| line.trim().is_empty()) {
-        return Err(Error::at_line(file, index + 1, "the line is empty, and so has no vector; remove it"));
+    if texts.is_empty() {
+        return Err(tables[0].fault("no text is left to embed"));
     }
     if !is_replaceable(out) {
         return Err(Error::in_file(
@@ -49,45 +59,45 @@ pub fn run(arguments: &Arguments, events: &Events) -> Result<()> {
 
     let embedder = load(embedder, revision.as_deref(), prefix.as_deref(), *device, *precision, events)?;
     let mut truncated = 0;
-    replace(out, |file| write_vectors(&embedder, &lines, file, events).map(|count| truncated = count))?;
+    replace(out, |file| write_vectors(&embedder, &texts, file, events).map(|count| truncated = count))?;
     if truncated > 0 {
         events.warn(format!(
             "the embedder read only the first {} tokens of {}",
             embedder.max_tokens(),
-            count(truncated, "line")
+            count(truncated, "text")
         ));
     }
-    if let Some(script) = lines.iter().find_map(|line| embedder.unknown_script(line)) {
+    if let Some(script) = texts.iter().find_map(|text| embedder.unknown_script(text)) {
         events.warn(format!("the embedder does not know the {script} script; use a multilingual one"));
     }
-    events.note(format!("Written: {} ({} × {})", out.display(), lines.len(), embedder.dimensions()));
+    events.note(format!("Written: {} ({} × {})", out.display(), texts.len(), embedder.dimensions()));
     Ok(())
 }
 
 /// Writes each step's vectors as they come, keeping only those whose text comes again. Returns how many
-/// lines were truncated.
-fn write_vectors(embedder: &Embedder, lines: &[&str], file: &mut dyn Write, events: &Events) -> io::Result<usize> {
-    let shape = vec![lines.len(), embedder.dimensions()];
+/// texts were truncated.
+fn write_vectors(embedder: &Embedder, texts: &[&str], file: &mut dyn Write, events: &Events) -> io::Result<usize> {
+    let shape = vec![texts.len(), embedder.dimensions()];
     let header = Header { type_descriptor: f32::type_descriptor(), layout: Layout::Standard, shape };
     header.write(&mut *file).map_err(io::Error::other)?;
 
-    let last_line: HashMap<&str, usize> = lines.iter().copied().zip(0..).collect();
+    let last_place: HashMap<&str, usize> = texts.iter().copied().zip(0..).collect();
     let mut known: HashMap<&str, (Vec<u8>, bool)> = HashMap::new();
-    let mut progress = events.progress("embedding", lines.len(), "texts");
+    let mut progress = events.progress("embedding", texts.len(), "texts");
     let mut truncated = 0;
-    for (start, lines) in (0..).step_by(texts_per_step()).zip(lines.chunks(texts_per_step())) {
-        let new: Vec<&str> = lines.iter().copied().filter(|line| !known.contains_key(line)).collect();
+    for (start, texts) in (0..).step_by(texts_per_step()).zip(texts.chunks(texts_per_step())) {
+        let new: Vec<&str> = texts.iter().copied().filter(|text| !known.contains_key(text)).collect();
         let embeddings = embedder.embed(&new).map_err(io::Error::other)?;
-        for (index, (line, vector)) in new.iter().zip(embeddings.vectors.outer_iter()).enumerate() {
+        for (index, (text, vector)) in new.iter().zip(embeddings.vectors.outer_iter()).enumerate() {
             let bytes = vector.iter().flat_map(|value| value.to_ne_bytes()).collect();
-            known.insert(line, (bytes, embeddings.truncated.contains(&index)));
+            known.insert(text, (bytes, embeddings.truncated.contains(&index)));
         }
-        for (bytes, is_truncated) in lines.iter().map(|line| &known[line]) {
+        for (bytes, is_truncated) in texts.iter().map(|text| &known[text]) {
             file.write_all(bytes)?;
             truncated += usize::from(*is_truncated);
         }
-        known.retain(|line, _| last_line[line] >= start + lines.len());
-        progress.advance(lines.len());
+        known.retain(|text, _| last_place[text] >= start + texts.len());
+        progress.advance(texts.len());
     }
     Ok(truncated)
 }

@@ -1,107 +1,95 @@
 //! Tells a table's format, and hands the file to its reader.
 
-use std::path::Path;
+use std::io::{Cursor, Read};
 
-use encoding_rs::Encoding;
-use serde::{Deserialize, Serialize};
+use flate2::read::MultiGzDecoder;
+use zip::ZipArchive;
 
-use super::text::{decode, encoding_named, read_bytes};
-use super::{Table, delimited, json, parquet, workbook};
-use crate::error::{Error, Result};
-use crate::events::Events;
+use super::builder::{Builder, Cell, MAX_UNPACKED_BYTES, too_large_unpacked};
+use super::survey::Survey;
+use super::table::{Kind, Place};
+use super::text::decode;
+use super::wanted::Source;
+use super::{Format, Table, delimited, inspect_log, json, parquet, workbook};
+use crate::error::Result;
+use crate::text::count;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub enum Format {
-    /// Separated by commas, semicolons, tabs or bars
-    #[value(alias = "tsv")]
-    #[serde(alias = "tsv")]
-    Csv,
-    /// JSON or JSON Lines
-    #[value(alias = "jsonl")]
-    #[serde(alias = "jsonl")]
-    Json,
-    /// One text on each line
-    Lines,
-}
-
-/// What a file cannot say about itself.
-#[derive(Debug, Clone, Default, clap::Args)]
-#[command(next_help_heading = "Reading")]
-pub struct Reading {
-    /// How a text file is laid out [default: by its name and content]
-    #[arg(long)]
-    pub format: Option<Format>,
-    /// Such as windows-1252 or shift_jis [default: UTF-8, or what a byte-order mark says]
-    #[arg(long, value_name = "NAME", value_parser = encoding_named)]
-    pub encoding: Option<&'static Encoding>,
-    /// The sheet of an xlsx file [default: the only one that has the columns]
-    #[arg(long, value_name = "NAME")]
-    pub sheet: Option<String>,
-    /// Whether these come from a config, where they are keys and not flags.
-    #[arg(skip)]
-    pub in_config: bool,
-}
-
-impl Reading {
-    /// How to say that `name` is `value`.
-    pub(super) fn option(&self, name: &str, value: &str) -> String {
-        if self.in_config { format!("`{name} = \"{value}\"` in the config") } else { format!("--{name} {value}") }
+pub(super) fn parse(source: Source, mut bytes: Vec<u8>) -> Result<Table> {
+    if bytes.starts_with(&[0x1f, 0x8b]) {
+        bytes = unpack(source, MultiGzDecoder::new(&bytes[..]), MAX_UNPACKED_BYTES)?;
     }
-}
-
-impl Table {
-    /// `columns` are all that the caller may ask for. They tell the header from a title above it.
-    pub fn read(path: &Path, max_mib: u64, reading: &Reading, columns: &[&str], events: &Events) -> Result<Self> {
-        Self::parse(path, read_bytes(path, max_mib)?, reading, columns, events)
-    }
-
-    /// Reads a table that divlab itself has written.
-    pub fn read_own(path: &Path, max_mib: u64, columns: &[&str]) -> Result<Self> {
-        Self::read(path, max_mib, &Reading::default(), columns, &Events::default())
-    }
-
-    pub fn parse(path: &Path, bytes: Vec<u8>, reading: &Reading, columns: &[&str], events: &Events) -> Result<Self> {
-        let table = Self::parse_by_format(path, bytes, reading, columns)?;
-        if let Some(note) = &table.note {
-            events.note(note);
+    match bytes[..] {
+        [b'P', b'A', b'R', b'1', ..] => parquet::parse(source, &bytes),
+        [b'P', b'K', 3, 4, ..] => match ZipArchive::new(Cursor::new(&bytes[..])) {
+            Ok(archive) if archive.decompressed_size() > Some(MAX_UNPACKED_BYTES.into()) => {
+                Err(too_large_unpacked(source.path))
+            }
+            Ok(archive) if inspect_log::is_one(&archive) => inspect_log::parse(source, archive),
+            Err(error) if extension(source) == "eval" => Err(source.fault(format!("cannot read this log: {error}"))),
+            _ => workbook::parse(source, &bytes),
+        },
+        [0xd0, 0xcf, 0x11, 0xe0, ..] => {
+            Err(source.fault("this is an old or locked Excel file; save it as xlsx or CSV"))
         }
-        Ok(table)
-    }
-
-    fn parse_by_format(path: &Path, bytes: Vec<u8>, reading: &Reading, columns: &[&str]) -> Result<Self> {
-        let unreadable = |what: &str| Err(Error::in_file(path, format!("this is {what}")));
-        let text = match bytes[..] {
-            [b'P', b'A', b'R', b'1', ..] => return parquet::parse(path, bytes, columns),
-            [b'P', b'K', 3, 4, ..] => return workbook::parse(path, &bytes, reading, columns),
-            [0xd0, 0xcf, 0x11, 0xe0, ..] => return unreadable("an old or locked Excel file; save it as xlsx or CSV"),
-            [0x1f, 0x8b, ..] => return unreadable("compressed with gzip; unpack it first"),
-            _ => {
-                decode(path, &bytes, reading.encoding, |name| format!(", or use {}", reading.option("encoding", name)))?
-            }
-        };
-        drop(bytes);
-        // DOS programs end a file with this.
-        let text = text.trim_end_matches(['\u{1a}', '\n']);
-
-        let extension = path.extension().map(|extension| extension.to_string_lossy().to_lowercase());
-        let format = reading.format.unwrap_or_else(|| match extension.as_deref() {
-            Some("json" | "jsonl" | "ndjson") => Format::Json,
-            Some("csv" | "tsv") => Format::Csv,
-            _ if json::looks_like(text) => Format::Json,
-            _ if delimited::looks_like(text, columns) => Format::Csv,
-            _ => Format::Lines,
-        });
-        match format {
-            Format::Csv => delimited::parse(path, text, columns),
-            Format::Json => json::parse(path, text),
-            Format::Lines => {
-                let mut table = Self::new(path, "line", vec!["text".to_owned()]);
-                table.is_plain_lines = true;
-                let mut lines = (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty());
-                lines.try_for_each(|(number, line)| table.push(number, vec![line.into()]))?;
-                Ok(table)
-            }
+        _ => {
+            let option = source.reading.option("encoding", "windows-1252");
+            let advice = format!(", or name its encoding, as with {option} (or shift_jis, utf-16le, …)");
+            let text = decode(source.path, &bytes, source.reading.encoding, &advice)?;
+            // DOS programs end a file with this.
+            parse_text(source, text.trim_end_matches(['\u{1a}', '\n']))
         }
     }
+}
+
+pub(super) fn unpack(source: Source, packed: impl Read, max_bytes: u64) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    // Reading up to the limit and no further keeps the buffer from doubling past it.
+    let mut packed = packed.take(max_bytes);
+    let is_over = packed.read_to_end(&mut bytes).and_then(|_| packed.into_inner().read(&mut [0]));
+    match is_over {
+        Ok(0) => Ok(bytes),
+        Ok(_) => Err(too_large_unpacked(source.path)),
+        Err(error) => Err(source.fault(format!("cannot unpack this, so it may be cut short: {error}"))),
+    }
+}
+
+fn extension(source: Source) -> String {
+    let name = source.path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    name.trim_end_matches(".gz").rsplit_once('.').map_or("", |(_, extension)| extension).to_owned()
+}
+
+fn parse_text(source: Source, text: &str) -> Result<Table> {
+    let format = match (source.reading.format, extension(source).as_str()) {
+        (Some(format), _) => format,
+        (None, "json" | "jsonl" | "ndjson") => Format::Json,
+        (None, "csv" | "tsv") => Format::Csv,
+        _ if json::looks_like(text) => Format::Json,
+        _ if delimited::has_header(source, text)? => Format::Csv,
+        _ => Format::Lines,
+    };
+    match format {
+        Format::Csv => delimited::parse(source, text),
+        Format::Json => json::parse(source, text),
+        Format::Lines => parse_lines(source, text),
+    }
+}
+
+fn parse_lines(source: Source, text: &str) -> Result<Table> {
+    let mut survey = Survey::default();
+    survey.add("text", Some(""));
+    let mut builder = Builder::new(source, "line", survey);
+    let column = builder.column("text");
+    let keeps_lines = source.wanted.keeps_lines;
+    let lines = (1..).zip(text.trim_end().lines()).filter(|(_, line)| keeps_lines || !line.trim().is_empty());
+    let mut records = 0;
+    for (number, line) in lines {
+        records += 1;
+        let cell = column.map(|column| Cell { column, kind: Kind::Text, text: line.into() });
+        builder.push(Place { number, record: records, item: None }, cell.as_slice())?;
+    }
+    if source.reading.format.is_none() && source.wanted.finds_logs && !keeps_lines && records > 0 {
+        builder.origin.notes.push(format!("read {} as plain lines, each one text", count(records, "line")));
+    }
+    builder.origin.allows_long_cells = keeps_lines;
+    builder.finish()
 }

@@ -1,65 +1,172 @@
-//! Rows of cells, as in a CSV file or a sheet, among which the header has yet to be found.
+//! From rows of cells, as in a CSV file or a sheet, to a table.
 
-use std::path::Path;
+use std::collections::{HashMap, HashSet};
 
-use serde_json::Value;
+use itertools::Itertools;
 
 use super::Table;
-use super::table::plain;
-use crate::error::Result;
+use super::builder::{Builder, Cell};
+use super::header::{Header, Line, TOP_ROWS};
+use super::names::{is_same_name, plain};
+use super::survey::Survey;
+use super::table::{Kind, Place};
+use super::wanted::Source;
+use crate::error::{Error, Result};
+use crate::text::count;
 
-/// How far down a header is looked for.
-pub(super) const TOP_ROWS: usize = 50;
+pub(super) const MAX_COLUMNS: usize = 2_000;
+const MAX_NAME_BYTES: usize = 200;
 
-/// A row's number in its file, and its cells.
-pub(super) type Line = (usize, Vec<Value>);
-
-fn is_filled(cell: &Value) -> bool {
-    !cell.is_null() && cell.as_str().is_none_or(|text| !text.trim().is_empty())
+/// The header that is in force, and where the wanted columns stand under it.
+pub(super) struct Columns {
+    pub header: Line,
+    /// The place of the column of texts.
+    pub text: Option<usize>,
+    /// Each kept cell's place in a row, and its column in the table.
+    kept: Vec<(usize, usize)>,
+    names: HashSet<String>,
 }
 
-/// Without its empty cells at the end, and `None` if it is blank.
-pub(super) fn tidy((number, mut cells): Line) -> Option<Line> {
-    cells.truncate(cells.iter().rposition(is_filled)? + 1);
-    Some((number, cells))
-}
-
-/// The first of `rows` that names one of `columns`. A title can be such a name too, so wider rows go first.
-pub(super) fn find_header(rows: &[Line], columns: &[&str]) -> Option<usize> {
-    let columns: Vec<String> = columns.iter().map(|name| plain(name)).collect();
-    let position = |least_cells: usize| {
-        rows.iter().take(TOP_ROWS).position(|(_, cells)| {
-            cells.iter().filter(|cell| is_filled(cell)).count() >= least_cells
-                && cells.iter().filter_map(Value::as_str).any(|cell| columns.contains(&plain(cell)))
-        })
-    };
-    position(2).or_else(|| position(1))
-}
-
-/// `rows` are tidy. A cell beyond the header is an error that ends with `overflow`, if that is given.
-pub(super) fn to_table(
-    path: &Path,
-    unit: &'static str,
-    mut rows: impl Iterator<Item = Line>,
-    columns: &[&str],
-    overflow: Option<&str>,
-) -> Result<Table> {
-    let mut top: Vec<Line> = rows.by_ref().take(TOP_ROWS).collect();
-    let start = find_header(&top, columns).unwrap_or(0);
-    let mut rows = top.drain(start..).chain(rows);
-    let (number, header) = rows.next().unwrap_or_default();
-    let name =
-        |cell: &Value| if cell.is_null() { String::new() } else { cell.as_str().map_or(cell.to_string(), Into::into) };
-    let mut table = Table::new(path, unit, header.iter().map(name).collect());
-    table.note = (start > 0)
-        .then(|| format!("{}: the header is {unit} {number}; what stands above it is skipped.", path.display()));
-    // Files that were joined end to end repeat their header.
-    for (number, cells) in rows.filter(|(_, cells)| header.len() == 1 || *cells != header) {
-        if let Some(advice) = overflow.filter(|_| cells.len() > header.len()) {
-            let (found, named) = (cells.len(), header.len());
-            return Err(table.fault_at(number, format!("this has {found} cells, but the header has {named}; {advice}")));
+impl Columns {
+    fn new(header: Line, builder: &mut Builder) -> Result<Self> {
+        if header.width() > MAX_COLUMNS {
+            let problem = format!("the file is over the limit of {MAX_COLUMNS} columns");
+            return Err(Error::in_file(&builder.origin.path, problem));
         }
-        table.push(number, cells)?;
+        let mut kept: Vec<(usize, usize)> = Vec::new();
+        for (place, name) in header.cells.iter().enumerate() {
+            let mut name = name.to_owned();
+            // A name that stands twice gets a second column, so that asking for it is an error.
+            while let Some(column) = builder.column(&name).filter(|_| !name.trim().is_empty()) {
+                if kept.iter().all(|&(_, known)| known != column) {
+                    kept.push((place, column));
+                    break;
+                }
+                name.push(' ');
+            }
+        }
+        let place = |name: &String| header.cells.iter().position(|cell| is_same_name(cell, name));
+        let text = builder.origin.texts.iter().find_map(place);
+        Ok(Self { text, kept, names: header.filled().map(plain).collect(), header })
     }
-    Ok(table)
+
+    /// A repeated header, with each name spelt as it was before, so that it fills the same column.
+    fn respelt(&self, line: Line) -> Line {
+        let known: HashMap<String, &str> = self.header.cells.iter().map(|name| (plain(name), name)).collect();
+        let exact: HashSet<&str> = self.header.cells.iter().collect();
+        let respell = |name| known.get(&plain(name)).copied().filter(|_| !exact.contains(name)).unwrap_or(name);
+        Line { cells: line.cells.iter().map(respell).collect(), ..line }
+    }
+
+    /// Whether `line` is the header of a file that was joined on, maybe in another case or order.
+    /// `None` if it is so only in part.
+    fn is_repeated_by(&self, line: &Line) -> Option<bool> {
+        let is_name = |cell: &str| cell.len() <= MAX_NAME_BYTES && self.names.contains(&plain(cell));
+        if !line.filled().take(2).any(is_name) {
+            return Some(false);
+        }
+        let shared = line.filled().filter(|cell| is_name(cell)).map(plain).unique().count();
+        let cells = line.filled().count();
+        match shared {
+            0 | 1 => Some(false),
+            _ if shared == self.names.len() || shared == cells && cells == line.cells.len() => Some(true),
+            _ => (2 * shared <= cells).then_some(false),
+        }
+    }
+}
+
+/// `check` sees each row of data before it is kept.
+pub(super) fn read(
+    source: Source,
+    unit: &'static str,
+    lines: impl Iterator<Item = Result<Line>>,
+    mut check: impl FnMut(&Columns, &Line) -> Result<()>,
+) -> Result<Table> {
+    let stated = source.reading.header_row.map(usize::from);
+    let mut lines = lines.skip_while(|line| line.as_ref().is_ok_and(|line| Some(line.number) < stated));
+    let mut top: Vec<Line> = lines.by_ref().take(2 * TOP_ROWS).try_collect()?;
+    let found = Header::find(source, &top);
+    let mut notes = Vec::new();
+    let mut header_advice = String::new();
+    match (found, stated) {
+        (Header::Missing, Some(stated)) => {
+            return Err(source.fault(format!("{unit} {stated} is blank, so it is no header")));
+        }
+        (Header::Found(index @ 1..), _) => {
+            notes.push(format!("the header is {unit} {}; what stands above it is skipped", top[index].number));
+            top.drain(..index);
+        }
+        (Header::Doubtful(index), _) => {
+            let number = top[index].number;
+            header_advice =
+                format!("; if {unit} {number} is the header, use {}", source.reading.option("header-row", number));
+        }
+        _ => {}
+    }
+    let header = if top.is_empty() { Line::default() } else { top.remove(0) };
+    let is_import_ids = |line: &Line| line.filled().all(|cell| cell.starts_with(r#"{"ImportId""#));
+    if let Some(last) = top.iter().take(2).position(is_import_ids) {
+        notes.push("Qualtrics' further header rows are skipped".to_owned());
+        top.drain(..=last);
+    }
+
+    let mut builder = Builder::new(source, unit, survey(&header, &top));
+    (builder.origin.is_grid, builder.origin.header_advice) = (true, header_advice);
+    let mut columns = Columns::new(header, &mut builder)?;
+    let mut records = 0;
+    let mut repeats = Vec::new();
+    for line in top.into_iter().map(Ok).chain(lines) {
+        let line = line?;
+        let Some(is_header) = columns.is_repeated_by(&line) else {
+            return Err(Error::Input(format!(
+                "{}, {unit} {}: this looks like the header of another table, with other columns; save each table in \
+                 a file of its own",
+                source.path.display(),
+                line.number
+            )));
+        };
+        if is_header {
+            repeats.push(line.number);
+            columns = Columns::new(columns.respelt(line), &mut builder)?;
+            continue;
+        }
+        if columns.names.len() == 1 && builder.origin.warnings.is_empty() && is_lone_name(&columns, &line) {
+            let warning =
+                format!("{unit} {} equals the header, and is read as a text; if it is none, remove it", line.number);
+            builder.origin.warnings.push(warning);
+        }
+        check(&columns, &line)?;
+        records += 1;
+        builder.push(Place { number: line.number, record: records, item: None }, &cells(&columns, &line))?;
+    }
+    if let Some(first) = repeats.first() {
+        notes.push(format!("skipped {}, first on {unit} {first}", count(repeats.len(), "repeated header")));
+    }
+    builder.origin.notes.extend(notes);
+    builder.finish()
+}
+
+fn is_lone_name(columns: &Columns, line: &Line) -> bool {
+    line.cells.as_slice().len() <= MAX_NAME_BYTES && columns.names.contains(&plain(line.cells.as_slice()))
+}
+
+fn survey(header: &Line, top: &[Line]) -> Survey {
+    let mut survey = Survey::default();
+    for (place, name) in header.cells.iter().enumerate().take(MAX_COLUMNS) {
+        survey.add(name.trim(), Some(""));
+        for text in top.iter().filter_map(|line| line.cells.get(place)).unique() {
+            survey.add(name.trim(), Some(text));
+        }
+    }
+    survey
+}
+
+fn cells<'a>(columns: &Columns, line: &'a Line) -> Vec<Cell<'a>> {
+    // A merged label holds for each of its rows, but a merged text was written once.
+    let kept = columns.kept.iter().filter(|(place, _)| Some(*place) != columns.text || !line.merged.contains(place));
+    let cell = |&(place, column): &(usize, usize)| {
+        let kind = if line.errors.contains(&place) { Kind::SheetError } else { Kind::Text };
+        Some(Cell { column, kind, text: line.cells.get(place)?.into() })
+    };
+    kept.filter_map(cell).collect()
 }

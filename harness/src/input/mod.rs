@@ -1,16 +1,38 @@
-//! Reads users' files, however their editor or spreadsheet saved them.
+//! Reads users' files, however their editor, spreadsheet or tool saved them.
+//!
+//! A reader for each format feeds a `Builder`, which keeps only the wanted columns. `files` then spreads lists into
+//! rows and applies the filters.
 
+mod builder;
 mod delimited;
+mod files;
 mod formats;
 mod grid;
+mod header;
+mod inspect_log;
 mod json;
+mod layouts;
+mod lists;
+mod names;
 mod parquet;
+#[cfg(test)]
+mod properties;
+mod reading;
+mod records;
+mod row;
+mod select;
+mod survey;
 mod table;
 mod text;
 mod vectors;
+mod wanted;
 mod workbook;
 
-pub use formats::{Format, Reading};
-pub use table::{Column, MAX_ROWS, Row, Table};
+pub use files::{FILE, short_name};
+pub use names::is_same_name;
+pub use reading::{Filter, Format, Lists, Reading};
+pub use row::Row;
+pub use table::{Column, Table};
 pub use text::{encoding_named, line_of, read_bytes, read_text};
 pub use vectors::{NUMPY_MAGIC, parse_vectors};
+pub use wanted::Wanted;

@@ -1,50 +1,85 @@
-//! Parquet. Only the columns that may be asked for are unpacked.
+//! Parquet. polars unpacks the wanted columns, and their rows are followed as JSON is.
 
+use std::io::Cursor;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::Path;
 
-use parquet::errors::ParquetError;
-use parquet::file::reader::{FileReader, SerializedFileReader};
-use parquet::schema::types::Type;
+use itertools::Itertools;
+use polars::prelude::{DataFrame, DataType, JsonFormat, JsonWriter, ParquetReader, PolarsError, SerReader, SerWriter};
+use polars::prelude::{Schema, SchemaExt};
+use serde_json::value::RawValue;
 
 use super::Table;
-use super::json::Records;
-use super::table::{MAX_ROWS, MAX_UNPACKED_MIB, plain, too_large_unpacked, too_many_rows};
+use super::builder::{Builder, MAX_ROWS, MAX_UNPACKED_BYTES, too_large_unpacked, too_many_rows};
+use super::records::Records;
+use super::survey::{SAMPLE, Survey};
+use super::wanted::Source;
 use crate::error::{Error, Result};
 
-pub(super) fn parse(path: &Path, bytes: Vec<u8>, columns: &[&str]) -> Result<Table> {
-    // The parquet crate panics on some damaged files, and on types that it cannot convert.
-    catch_unwind(AssertUnwindSafe(|| read(path, bytes, columns)))
-        .unwrap_or_else(|_| Err(Error::in_file(path, "cannot read this Parquet file; save it again, or as JSON Lines")))
+/// How many rows are held as JSON at a time.
+const BATCH_ROWS: usize = 1024;
+
+pub(super) fn parse(source: Source, bytes: &[u8]) -> Result<Table> {
+    // polars panics on some damaged files.
+    catch_unwind(AssertUnwindSafe(|| read(source, bytes)))
+        .unwrap_or_else(|_| Err(source.fault("cannot read this Parquet file; save it again, or as JSON Lines")))
 }
 
-fn read(path: &Path, bytes: Vec<u8>, columns: &[&str]) -> Result<Table> {
-    let damaged = |error: ParquetError| Error::in_file(path, format!("cannot read this Parquet file: {error}"));
-    let reader = SerializedFileReader::new(bytes::Bytes::from(bytes)).map_err(damaged)?;
-    let metadata = reader.metadata();
-    if metadata.file_metadata().num_rows() > MAX_ROWS as i64 {
-        return Err(too_many_rows(path));
+fn read(source: Source, bytes: &[u8]) -> Result<Table> {
+    let damaged = |error: PolarsError| source.fault(format!("cannot read this Parquet file: {error}"));
+    let mut reader = ParquetReader::new(Cursor::new(bytes));
+    let metadata = reader.get_metadata().map_err(damaged)?.clone();
+    if metadata.num_rows > MAX_ROWS {
+        return Err(too_many_rows(source.path));
     }
-    let is_wanted = |field: &str| {
-        columns.iter().any(|name| [*name, name.split('.').next().unwrap_or(name)].map(plain).contains(&plain(field)))
+    let schema = Schema::from_arrow_schema(&*reader.schema().map_err(damaged)?);
+    let mut names =
+        schema.iter().filter(|(_, kind)| !holds_bytes(kind)).map(|(name, _)| name.to_string()).collect_vec();
+    let unpacked_size = |name: &String| -> u64 {
+        let chunks = metadata.row_groups.iter().filter_map(|group| group.columns_under_root_iter(name)).flatten();
+        chunks.fold(0, |size, chunk| size.saturating_add(chunk.uncompressed_size().unsigned_abs()))
     };
-    let chunks = metadata.row_groups().iter().flat_map(|group| group.columns());
-    let wanted = chunks.filter(|chunk| chunk.column_path().parts().first().is_some_and(|field| is_wanted(field)));
-    if wanted.map(|chunk| chunk.uncompressed_size() as f64).sum::<f64>() > (MAX_UNPACKED_MIB << 20) as f64 {
-        return Err(too_large_unpacked(path));
-    }
+    let unpack = |names: &[String], rows: usize| {
+        let reader = ParquetReader::new(Cursor::new(bytes)).with_columns(Some(names.to_vec()));
+        let frame = reader.with_slice(Some((0, rows))).finish().map_err(damaged)?;
+        // The file's own sizes count a repeated text once.
+        if frame.estimated_size() as u64 > MAX_UNPACKED_BYTES {
+            Err(too_large_unpacked(source.path))
+        } else {
+            Ok(frame)
+        }
+    };
 
-    let schema = metadata.file_metadata().schema();
-    let mut fields = schema.get_fields().to_vec();
-    let mut records = Records::new(path, "row", fields.iter().map(|field| field.name().trim().to_owned()).collect());
-    fields.retain(|field| is_wanted(field.name()));
-    if fields.is_empty() {
-        // The caller's message then names the columns that there are.
-        fields.extend(schema.get_fields().first().cloned());
+    let surveyed = names.iter().filter(|name| unpacked_size(name) <= MAX_UNPACKED_BYTES).cloned().collect_vec();
+    let first = as_json(unpack(&surveyed, SAMPLE)?)?;
+    let mut records = Records::new(Builder::new(source, "row", Survey::of_records(first.iter().map(AsRef::as_ref))));
+    let first_name = names.first().cloned();
+    names.retain(|name| records.wants(name));
+    if names.is_empty() {
+        // The rows are still counted, and the caller's message names the columns that there are.
+        names.extend(first_name);
     }
-    let projection = Type::group_type_builder(schema.name()).with_fields(fields).build().map_err(damaged)?;
-    for (number, row) in (1..).zip(reader.get_row_iter(Some(projection)).map_err(damaged)?) {
-        records.push(number, row.map_err(damaged)?.to_json_value())?;
+    if names.iter().map(unpacked_size).fold(0, u64::saturating_add) > MAX_UNPACKED_BYTES {
+        return Err(too_large_unpacked(source.path));
     }
-    Ok(records.table)
+    let frame = unpack(&names, metadata.num_rows)?;
+    for start in (0..frame.height()).step_by(BATCH_ROWS) {
+        for (number, record) in (start + 1..).zip(as_json(frame.slice(start as i64, BATCH_ROWS))?) {
+            records.push(number, &record)?;
+        }
+    }
+    records.finish()
+}
+
+fn as_json(mut frame: DataFrame) -> Result<Vec<Box<RawValue>>> {
+    let mut json = Vec::new();
+    JsonWriter::new(&mut json).with_json_format(JsonFormat::JsonLines).finish(&mut frame)?;
+    serde_json::Deserializer::from_slice(&json).into_iter().try_collect().map_err(Error::failure)
+}
+
+/// Such as an image, which JSON cannot hold.
+fn holds_bytes(kind: &DataType) -> bool {
+    match kind.leaf_dtype() {
+        DataType::Struct(fields) => fields.iter().any(|field| holds_bytes(field.dtype())),
+        leaf => leaf.is_binary(),
+    }
 }

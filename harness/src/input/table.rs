@@ -1,73 +1,143 @@
 //! Named columns and numbered rows, whatever format they came in. Nothing is converted: `007` and `NA` stay text.
 
 use std::fmt::Display;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use serde_json::Value;
+use itertools::Itertools;
+use polars::prelude::{DataFrame, IdxCa, IdxSize, IntoColumn, PolarsError, StringChunked};
 
+use super::layouts::Log;
+use super::names::is_same_name;
+use super::survey::Survey;
+use super::{Reading, Row};
 use crate::error::{Error, Result, suggest};
 
-pub const MAX_ROWS: usize = 2_000_000;
-pub(super) const MAX_COLUMNS: usize = 2_000;
-pub(super) const MAX_UNPACKED_MIB: u64 = 1024;
-const MAX_CELL_CHARS: usize = 100_000;
+/// The frame's column that leads from a row to its [`Place`] and its kinds.
+const READ_AS: &str = "read as";
+/// The frame's column that counts rows before any is left out.
+const POSITION: &str = "position";
+const MOST_LISTED: usize = 24;
+
+/// What the file has in a cell. Every cell is held as text, and a missing one as the empty text.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Kind {
+    Text,
+    /// Its text is JSON.
+    List,
+    /// A list whose items have each become a row.
+    Spread,
+    Object,
+    /// Such as `#REF!`.
+    SheetError,
+}
+
+/// Where a row stands in its file. All count from 1.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Place {
+    /// The line or row where its record starts.
+    pub number: usize,
+    pub record: usize,
+    /// Which of its record's rows it is, if a path has stepped into an array.
+    pub item: Option<usize>,
+}
+
+/// What is known of a table's file.
+#[derive(Default)]
+pub(super) struct Origin {
+    pub path: PathBuf,
+    /// What a row's number counts, such as "line".
+    pub unit: &'static str,
+    pub reading: Reading,
+    pub survey: Survey,
+    pub log: Option<Log>,
+    /// The column of texts is the first of these that there is.
+    pub texts: Vec<String>,
+    /// A name is tried after each of these, so that `role` finds `messages[].role`.
+    pub prefixes: Vec<String>,
+    /// Whether the format has no lists, so that one can only be written as text.
+    pub is_grid: bool,
+    pub allows_long_cells: bool,
+    /// Ends the message about a column that is not there.
+    pub header_advice: String,
+    pub notes: Vec<String>,
+    pub warnings: Vec<String>,
+}
 
 pub struct Table {
-    path: PathBuf,
-    /// What a row's number counts: "line" or "row".
-    unit: &'static str,
-    /// Whether the file has no columns, and is read as one called `text`.
-    pub is_plain_lines: bool,
-    /// What the user should know about how the file was read.
-    pub(super) note: Option<String>,
-    pub(super) names: Vec<String>,
-    rows: Vec<(usize, Vec<Value>)>,
+    pub(super) origin: Origin,
+    /// Its columns are named by their numbers, since a file's names may repeat.
+    frame: DataFrame,
+    names: Vec<String>,
+    /// For each column, by `READ_AS`.
+    kinds: Vec<Vec<Kind>>,
+    places: Vec<Place>,
+    unfiltered_rows: usize,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Column(usize);
 
-#[derive(Clone, Copy)]
-pub struct Row<'a> {
-    table: &'a Table,
-    /// Where it starts in the file, from 1.
-    pub number: usize,
-    cells: &'a [Value],
-}
-
-/// Headers come in any case, with stray spaces, and with spaces or hyphens for underscores.
-pub(super) fn plain(name: &str) -> String {
-    let words = name.split(|c: char| c.is_whitespace() || matches!(c, '_' | '-' | '\u{200b}' | '\u{feff}'));
-    words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_").to_lowercase()
+impl From<PolarsError> for Error {
+    fn from(error: PolarsError) -> Self {
+        Self::failure(error)
+    }
 }
 
 impl Table {
-    pub(super) fn new(path: &Path, unit: &'static str, names: Vec<String>) -> Self {
-        Self { path: path.to_owned(), unit, is_plain_lines: false, note: None, names, rows: Vec::new() }
-    }
-
-    pub(super) fn push(&mut self, number: usize, cells: Vec<Value>) -> Result<()> {
-        if self.rows.len() == MAX_ROWS {
-            return Err(too_many_rows(&self.path));
+    pub(super) fn new(
+        origin: Origin,
+        places: Vec<Place>,
+        columns: impl Iterator<Item = (String, StringChunked, Vec<Kind>)>,
+    ) -> Result<Self> {
+        let rows = places.len();
+        let frame = DataFrame::new(rows, vec![counting(READ_AS, rows), counting(POSITION, rows)])?;
+        let mut table = Self { origin, frame, names: Vec::new(), kinds: Vec::new(), places, unfiltered_rows: rows };
+        for (name, texts, kinds) in columns {
+            table.add(name, texts, kinds)?;
         }
-        if self.names.len() > MAX_COLUMNS {
-            return Err(self.fault(format!("the file is over the limit of {MAX_COLUMNS} columns")));
-        }
-        self.rows.push((number, cells));
-        Ok(())
+        Ok(table)
     }
 
     pub fn rows(&self) -> impl ExactSizeIterator<Item = Row<'_>> {
-        self.rows.iter().map(|(number, cells)| Row { table: self, number: *number, cells })
+        let numbers = |name: &str| -> Vec<IdxSize> {
+            let numbers = self.frame.column(name).and_then(|column| column.idx());
+            numbers.map(|numbers| numbers.into_no_null_iter().collect()).unwrap_or_default()
+        };
+        let rows = numbers(READ_AS).into_iter().zip(numbers(POSITION)).enumerate();
+        rows.map(|(index, (read_as, position))| Row::new(self, index, read_as as usize, position as usize))
+    }
+
+    pub fn len(&self) -> usize {
+        self.frame.height()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    pub fn require_rows(&self) -> Result<()> {
+        let problem = "there are no texts below the header, or no header; a file of bare texts takes --format lines";
+        if self.places.is_empty() { Err(self.fault(problem)) } else { Ok(()) }
+    }
+
+    /// Whether a path has stepped into an array of several items.
+    pub fn has_several_rows_in_a_record(&self) -> bool {
+        self.places.iter().any(|place| place.item > Some(1))
+    }
+
+    /// How many rows there were before any was left out.
+    pub fn unfiltered_len(&self) -> usize {
+        self.unfiltered_rows
     }
 
     /// The column of the first of `names` that the table has.
-    pub fn find(&self, names: &[&str]) -> Result<Option<Column>> {
-        for name in names {
+    pub fn find(&self, names: &[impl AsRef<str>]) -> Result<Option<Column>> {
+        for (name, prefix) in names.iter().cartesian_product(&self.origin.prefixes) {
+            let name = format!("{prefix}{}", name.as_ref());
             let columns = || (0..self.names.len()).map(Column);
-            let mut found: Vec<Column> = columns().filter(|&column| self.name(column) == *name).collect();
+            let mut found: Vec<Column> = columns().filter(|&column| self.name(column) == name).collect();
             if found.is_empty() {
-                found.extend(columns().filter(|&column| plain(self.name(column)) == plain(name)));
+                found.extend(columns().filter(|&column| is_same_name(self.name(column), &name)));
             }
             match found[..] {
                 [] => {}
@@ -82,113 +152,115 @@ impl Table {
         self.find(&[name])?.ok_or_else(|| self.fault(format!("there is no column `{name}`; {}", self.choices(name))))
     }
 
+    /// The column of texts for `score` and `embed`, where two usual names leave it open.
+    pub fn text_column(&self) -> Result<Column> {
+        let texts = &self.origin.texts;
+        let found: Vec<Column> = texts.iter().filter_map(|name| self.find(&[name]).transpose()).try_collect()?;
+        match (&found[..], &texts[..]) {
+            (&[column], _) => Ok(column),
+            (&[column, ..], [first, ..]) if is_same_name(self.name(column), first) => Ok(column),
+            (_, [name]) => self.column(name),
+            _ => {
+                let lines = if self.origin.is_grid { "; a file without a header takes --format lines" } else { "" };
+                let choices = self.listed(self.origin.survey.text_paths());
+                Err(self.fault(format!("name the column of texts with --text; {choices}{lines}")))
+            }
+        }
+    }
+
     /// The end of a message about a column that is not there.
     pub fn choices(&self, name: &str) -> String {
-        let names: Vec<String> = self.names.iter().map(|name| name.trim().chars().take(40).collect()).collect();
-        suggest(name, names.iter().map(String::as_str).filter(|name| !name.is_empty()))
+        let survey = &self.origin.survey;
+        let paths = survey.paths().map(shorten).collect_vec();
+        let suggestion = suggest(name, paths.iter().map(String::as_str));
+        if self.origin.is_grid || survey.text_paths().next().is_none() {
+            return suggestion + &self.origin.header_advice;
+        }
+        let listed = self.listed(survey.text_paths());
+        if suggestion.ends_with('?') { format!("{listed}; {suggestion}") } else { format!("{suggestion}; {listed}") }
+    }
+
+    fn listed<'a>(&self, paths: impl Iterator<Item = &'a str>) -> String {
+        let paths = paths.map(shorten).collect_vec();
+        let more = paths.len().saturating_sub(MOST_LISTED);
+        let more = if more > 0 { format!(" and {more} more") } else { String::new() };
+        let listed = if paths.is_empty() { "none".to_owned() } else { paths.iter().take(MOST_LISTED).join(", ") };
+        let what = if self.origin.is_grid { "columns" } else { "paths" };
+        format!("the {what} that hold text are {listed}{more}{}", self.origin.header_advice)
     }
 
     pub fn name(&self, column: Column) -> &str {
-        self.names[column.0].trim()
+        &self.names[column.0]
+    }
+
+    /// The columns whose values make a set, by their short names, if this is a known log that has any.
+    pub fn log_sets(&self) -> Result<Vec<(&'static str, Column)>> {
+        let Some(log) = self.origin.log else { return Ok(Vec::new()) };
+        let found = |&name: &&'static str| self.find(&[log.path(name)]).map(|column| Some((name, column?))).transpose();
+        log.layout.sets.iter().filter_map(found).collect()
+    }
+
+    /// What to do if each of a known log's sets has one text.
+    pub fn log_advice(&self) -> Option<&'static str> {
+        self.origin.log.map(|log| log.layout.advice)
     }
 
     pub fn fault(&self, problem: impl Display) -> Error {
-        Error::in_file(&self.path, problem)
+        Error::in_file(&self.origin.path, problem)
     }
 
-    pub(super) fn fault_at(&self, number: usize, problem: impl Display) -> Error {
-        Error::Input(format!("{}, {} {number}: {problem}", self.path.display(), self.unit))
+    /// Every cell of the column, in the order of the rows.
+    pub fn cells(&self, column: Column) -> Result<&StringChunked> {
+        Ok(self.frame.columns()[column.0 + 2].str()?)
+    }
+
+    pub(super) fn kind(&self, column: Column, read_as: usize) -> Kind {
+        self.kinds[column.0].get(read_as).copied().unwrap_or(Kind::Text)
+    }
+
+    pub(super) fn place(&self, read_as: usize) -> Place {
+        self.places[read_as]
+    }
+
+    /// Adds a column of texts, which takes the place of any of that name.
+    pub(super) fn set(&mut self, name: &str, texts: StringChunked) -> Result<()> {
+        self.names.iter_mut().filter(|known| is_same_name(known, name)).for_each(String::clear);
+        self.origin.survey.add(name, None);
+        self.add(name.to_owned(), texts, Vec::new())
+    }
+
+    fn add(&mut self, name: String, texts: StringChunked, kinds: Vec<Kind>) -> Result<()> {
+        self.frame.with_column(texts.with_name(self.names.len().to_string().into()).into_column())?;
+        self.names.push(name.trim().to_owned());
+        self.kinds.push(kinds);
+        Ok(())
+    }
+
+    /// Gives each item of `lists`, which stand for the cells of `column`, a row of its own.
+    pub(super) fn explode(&mut self, column: Column, lists: impl IntoColumn, kinds: Vec<Kind>) -> Result<()> {
+        let name = column.0.to_string();
+        self.frame.with_column(lists.into_column().with_name(name.as_str().into()))?;
+        let options = polars::prelude::ExplodeOptions { empty_as_null: false, keep_nulls: false };
+        self.frame = self.frame.explode([name], options)?;
+        self.unfiltered_rows = self.len();
+        self.frame.with_column(counting(POSITION, self.unfiltered_rows))?;
+        self.kinds[column.0] = kinds;
+        Ok(())
+    }
+
+    /// Returns how many rows were left out.
+    pub(super) fn keep(&mut self, mask: &polars::prelude::BooleanChunked) -> Result<usize> {
+        let before = self.len();
+        self.frame = self.frame.filter(mask)?;
+        self.frame.rechunk_mut();
+        Ok(before - self.len())
     }
 }
 
-pub(super) fn too_many_rows(path: &Path) -> Error {
-    Error::in_file(path, format!("the file is over the limit of {MAX_ROWS} rows; split it"))
+fn counting(name: &str, rows: usize) -> polars::prelude::Column {
+    IdxCa::from_vec(name.into(), (0..rows as IdxSize).collect()).into_column()
 }
 
-pub(super) fn too_large_unpacked(path: &Path) -> Error {
-    Error::in_file(path, format!("unpacked, the file is over the limit of {MAX_UNPACKED_MIB} MiB; split it"))
-}
-
-impl Row<'_> {
-    /// `None` if the cell is empty, or there is no such column.
-    pub fn optional(self, column: impl Into<Option<Column>>) -> Result<Option<String>> {
-        column.into().map_or(Ok(None), |column| self.as_text(column, self.cell(column)))
-    }
-
-    pub fn text(self, column: Column) -> Result<String> {
-        self.optional(column)?
-            .ok_or_else(|| self.fault_in(column, "is missing or empty; fill it in, or remove the row"))
-    }
-
-    /// The items of a list, or else the cell's one text. A CSV cell holds a list as JSON.
-    pub fn texts(self, column: Column) -> Result<Vec<String>> {
-        let items = match self.list(column) {
-            Some(items) if !items.is_empty() => items,
-            Some(_) => return Err(self.fault_in(column, "is an empty list; remove the row")),
-            None => match self.text(column)? {
-                text if text.starts_with("['") && text.ends_with(']') => {
-                    return Err(self.fault_in(column, "is a list as Python prints it; save the file as JSON Lines"));
-                }
-                text => return Ok(vec![text]),
-            },
-        };
-        let text = |(place, item)| {
-            self.as_text(column, item)?.ok_or_else(|| self.fault_in(column, format!("has an empty item {place}")))
-        };
-        (1..).zip(&items).map(text).collect()
-    }
-
-    pub fn is_list(self, column: Column) -> bool {
-        self.list(column).is_some()
-    }
-
-    /// A whole number from 1.
-    pub fn count(self, column: impl Into<Option<Column>>) -> Result<Option<usize>> {
-        let Some(column) = column.into() else { return Ok(None) };
-        let text = self.text(column)?;
-        let number = text.parse::<f64>().ok().filter(|number| (1.0..1e9).contains(number) && number.fract() == 0.0);
-        let number =
-            number.ok_or_else(|| self.fault_in(column, format!("is `{text}`, but must be a whole number from 1")))?;
-        Ok(Some(number as usize))
-    }
-
-    /// Such as "line 3".
-    pub fn place(self) -> String {
-        format!("{} {}", self.table.unit, self.number)
-    }
-
-    pub fn fault(self, problem: impl Display) -> Error {
-        self.table.fault_at(self.number, problem)
-    }
-
-    pub fn fault_in(self, column: Column, problem: impl Display) -> Error {
-        self.fault(format!("`{}` {problem}", self.table.name(column)))
-    }
-
-    fn cell(&self, column: Column) -> &Value {
-        self.cells.get(column.0).unwrap_or(&Value::Null)
-    }
-
-    fn list(self, column: Column) -> Option<Vec<Value>> {
-        match self.cell(column) {
-            Value::Array(items) => Some(items.clone()),
-            Value::String(text) if text.trim_start().starts_with('[') => serde_json::from_str::<Vec<Value>>(text)
-                .ok()
-                .filter(|items| items.first().is_some_and(Value::is_string)),
-            _ => None,
-        }
-    }
-
-    fn as_text(self, column: Column, value: &Value) -> Result<Option<String>> {
-        match value {
-            Value::Null => Ok(None),
-            Value::String(text) if text.len() > MAX_CELL_CHARS && text.chars().count() > MAX_CELL_CHARS => {
-                Err(self.fault_in(column, format!("is over the limit of {MAX_CELL_CHARS} characters")))
-            }
-            Value::String(text) => Ok(Some(text.trim().replace("\r\n", "\n")).filter(|text| !text.is_empty())),
-            Value::Number(_) | Value::Bool(_) => Ok(Some(value.to_string())),
-            Value::Array(_) => Err(self.fault_in(column, "must be text, not a list")),
-            Value::Object(_) => Err(self.fault_in(column, "must be text, not an object or a spreadsheet's error")),
-        }
-    }
+pub(super) fn shorten(text: &str) -> String {
+    text.trim().chars().take(60).collect()
 }

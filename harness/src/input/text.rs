@@ -1,17 +1,17 @@
 //! From a path to bytes, and from bytes to text.
 
+use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::{Encoding, UTF_8};
 
 use crate::error::{Error, Result};
 
 /// The text of a UTF-8 or UTF-16 file of at most `max_mib`, with every line ending as `\n`.
 pub fn read_text(path: &Path, max_mib: u64) -> Result<String> {
-    decode(path, &read_bytes(path, max_mib)?, None, |_| String::new())
+    decode(path, &read_bytes(path, max_mib)?, None, "").map(Cow::into_owned)
 }
 
 /// The path `-` is standard input.
@@ -38,39 +38,25 @@ pub fn read_bytes(path: &Path, max_mib: u64) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// A byte-order mark overrules `stated`. `option` words the way to state an encoding, if there is one.
-pub(super) fn decode(
+/// A byte-order mark overrules `stated`. `advice` ends the message about bytes that are not such text.
+pub(super) fn decode<'a>(
     path: &Path,
-    bytes: &[u8],
+    bytes: &'a [u8],
     stated: Option<&'static Encoding>,
-    option: impl Fn(&str) -> String,
-) -> Result<String> {
-    let (text, encoding, is_damaged) = stated.unwrap_or(UTF_8).decode(bytes);
-    let Some(offset) = text.find(|c| c == '\0' || is_damaged && c == char::REPLACEMENT_CHARACTER) else {
-        return Ok(text.replace("\r\n", "\n").replace('\r', "\n").replace("\n\u{feff}", "\n"));
-    };
-    // An older encoding cannot be told for sure, and a wrong guess would change words, so it is only offered.
-    let likely = likely_encoding(bytes);
-    let problem = if likely == encoding.name() {
-        "this holds a NUL or a broken character, so the file is damaged or is not text".to_owned()
-    } else {
-        format!("this is not {} text (it may be {likely}); save the file as UTF-8{}", encoding.name(), option(likely))
-    };
-    Err(Error::at_line(path, line_of(&text, offset), problem))
-}
-
-fn likely_encoding(bytes: &[u8]) -> &'static str {
-    const EVIDENCE_BYTES: usize = 1 << 16;
-    match bytes {
-        [_, 0, ..] => "UTF-16LE",
-        [0, ..] => "UTF-16BE",
-        _ => {
-            let rest = &bytes[Encoding::ascii_valid_up_to(bytes).saturating_sub(16)..];
-            let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
-            detector.feed(&rest[..rest.len().min(EVIDENCE_BYTES)], rest.len() <= EVIDENCE_BYTES);
-            detector.guess(None, Utf8Detection::Allow).name()
+    advice: &str,
+) -> Result<Cow<'a, str>> {
+    let (mut text, encoding, is_damaged) = stated.unwrap_or(UTF_8).decode(bytes);
+    if let Some(offset) = text.find(if is_damaged { char::REPLACEMENT_CHARACTER } else { '\0' }) {
+        let problem = format!("this is not {} text; save the file as UTF-8{advice}", encoding.name());
+        return Err(Error::at_line(path, line_of(&text, offset), problem));
+    }
+    // Files that were joined end to end each bring their byte-order mark.
+    for line_end in ["\r\n", "\r", "\n\u{feff}"] {
+        if text.contains(line_end) {
+            text = text.replace(line_end, "\n").into();
         }
     }
+    Ok(text)
 }
 
 pub fn encoding_named(name: &str) -> Result<&'static Encoding, String> {

@@ -1,10 +1,13 @@
 //! Ready vectors, in NumPy's format.
 
+use std::io::Read;
 use std::path::Path;
 
+use half::f16;
 use ndarray::{Array2, ArrayD};
 use ndarray_npy::npy::header::Header;
-use ndarray_npy::{ReadNpyError, ReadNpyExt};
+use ndarray_npy::{ReadDataError, ReadNpyError, ReadNpyExt, ReadableElement};
+use py_literal::Value;
 
 use crate::error::{Error, Result};
 
@@ -13,18 +16,21 @@ pub const NUMPY_MAGIC: &[u8] = b"\x93NUMPY";
 /// The vectors as rows, and how many make a set if the array has three axes.
 pub fn parse_vectors(path: &Path, bytes: &[u8]) -> Result<(Array2<f32>, Option<usize>)> {
     let unreadable = |reason: String| {
-        Error::in_file(path, format!("cannot read these vectors ({reason}); save float32 or float64 with numpy.save"))
+        Error::in_file(
+            path,
+            format!("cannot read these vectors ({reason}); save floats of 16, 32 or 64 bits with numpy.save"),
+        )
     };
     // A damaged header must not decide how much memory is taken.
-    let shape = Header::from_reader(&mut &*bytes).map_err(|error| unreadable(error.to_string()))?.shape;
-    if shape.iter().map(|&length| length as f64).product::<f64>() > bytes.len() as f64 {
+    let header = Header::from_reader(&mut &*bytes).map_err(|error| unreadable(error.to_string()))?;
+    if header.shape.iter().map(|&length| length as f64).product::<f64>() > bytes.len() as f64 {
         return Err(unreadable("the file is cut short".to_owned()));
     }
-    let array = match ArrayD::<f32>::read_npy(bytes) {
-        Err(ReadNpyError::WrongDescriptor(_)) => ArrayD::<f64>::read_npy(bytes).map(|array| array.mapv(|x| x as f32)),
-        array => array,
-    };
-    let array = array.map_err(|error| unreadable(error.to_string()))?;
+    let array = read_as::<f32>(bytes, |x| x)
+        .or_else(|| read_as::<f64>(bytes, |x| x as f32))
+        .or_else(|| read_as::<Half>(bytes, |x| x.0.to_f32()))
+        .ok_or_else(|| unreadable(format!("their type is {}", header.type_descriptor)))?
+        .map_err(|error| unreadable(error.to_string()))?;
     let (rows, dimensions, set_size) = match *array.shape() {
         [rows, dimensions] if !array.is_empty() => (rows, dimensions, None),
         [sets, size, dimensions] if !array.is_empty() => (sets * size, dimensions, Some(size)),
@@ -44,5 +50,30 @@ pub fn parse_vectors(path: &Path, bytes: &[u8]) -> Result<(Array2<f32>, Option<u
             format!("vector {index} (counting from 0) is all zeros, or holds NaN or infinity; remove it"),
         )),
         None => Ok((vectors, set_size)),
+    }
+}
+
+/// `None` if the file's numbers are not of type `T`.
+fn read_as<T: ReadableElement + Copy>(
+    bytes: &[u8],
+    convert: fn(T) -> f32,
+) -> Option<Result<ArrayD<f32>, ReadNpyError>> {
+    match ArrayD::<T>::read_npy(bytes) {
+        Err(ReadNpyError::WrongDescriptor(_)) => None,
+        array => Some(array.map(|array| array.mapv(convert))),
+    }
+}
+
+/// ndarray-npy has no float16, but reads its bits as integers.
+#[derive(Clone, Copy)]
+struct Half(f16);
+
+impl ReadableElement for Half {
+    fn read_to_end_exact_vec<R: Read>(reader: R, descriptor: &Value, len: usize) -> Result<Vec<Self>, ReadDataError> {
+        let Some(order) = descriptor.as_string().and_then(|name| name.strip_suffix("f2")) else {
+            return Err(ReadDataError::WrongDescriptor(descriptor.clone()));
+        };
+        let bits = u16::read_to_end_exact_vec(reader, &Value::String(format!("{order}u2")), len)?;
+        Ok(bits.into_iter().map(|bits| Self(f16::from_bits(bits))).collect())
     }
 }

@@ -16,6 +16,7 @@ use crate::config::Measure;
 use crate::error::{Error, Result};
 use crate::events::Events;
 use crate::files::remove;
+use crate::input::short_name;
 use crate::text::count;
 
 const MAX_LEVELS: usize = 12;
@@ -36,9 +37,12 @@ pub struct Layout<'a> {
 
 impl<'a> Layout<'a> {
     /// Finds all that speaks against the comparison before any text is embedded.
-    pub fn check(arguments: &Arguments, items: &'a Items, is_rarefied: bool, events: &Events) -> Result<Self> {
+    pub fn check(arguments: &Arguments, items: &'a Items<'a>, is_rarefied: bool, events: &Events) -> Result<Self> {
         let (compared, paired_by) = (&items.columns[0], &items.columns[1]);
-        let refuse = |problem: String| Err(Error::in_file(&arguments.file, problem));
+        let refuse = |problem: String| match &arguments.files[..] {
+            [file] => Err(Error::in_file(file, problem)),
+            _ => Err(Error::Input(problem)),
+        };
         let mut levels: Vec<LevelSets> = Vec::new();
         for (index, group) in items.groups.iter().enumerate() {
             let place = levels.iter().position(|(name, _)| *name == group.labels[0]).unwrap_or(levels.len());
@@ -162,14 +166,12 @@ fn mean(scores: &Scores, sets: &[usize], compared: Compared) -> Option<f64> {
 
 /// Refuses a folder in which the comparison would replace files that no comparison wrote.
 fn choose_folder(arguments: &Arguments, compared: &str) -> Result<PathBuf> {
-    let stem =
-        arguments.file.file_stem().filter(|stem| *stem != "-").map_or("input".into(), |stem| stem.to_string_lossy());
+    let stem = arguments.files.first().map(|file| short_name(file)).unwrap_or_default();
     let name = format!("{stem}-by-{compared}").replace(|c: char| !c.is_alphanumeric() && c != '_', "-");
     let folder = arguments.out.clone().unwrap_or_else(|| Path::new("results").join(name));
     let is_ours = folder.join(FIGURE).with_extension("svg").exists() && folder.join(CONTRASTS).exists();
-    let is_input = |path: &PathBuf| {
-        path.canonicalize().is_ok_and(|path| arguments.file.canonicalize().is_ok_and(|file| file == path))
-    };
+    let inputs = arguments.files.iter().flat_map(|file| file.canonicalize()).collect_vec();
+    let is_input = |path: &PathBuf| path.canonicalize().is_ok_and(|path| inputs.contains(&path));
     let files = [SCORES, CONTRASTS, CONTRASTS_BY_MEASURE, "comparison.svg", "comparison.png", "journal"]
         .map(|name| folder.join(name));
     match files

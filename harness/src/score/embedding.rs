@@ -33,13 +33,19 @@ pub(super) struct Embedding {
     /// Where a server's vectors are kept, so that each is paid for once
     #[arg(long, value_name = "DIR", default_value = "results/paid-embeddings")]
     keep: PathBuf,
+    /// Where a local embedder's vectors are kept, so that each is computed once [default: divlab in the user's cache]
+    #[arg(long, value_name = "DIR", env = "DIVLAB_CACHE")]
+    cache: Option<PathBuf>,
+    /// Compute every local vector afresh, and keep none
+    #[arg(long)]
+    no_cache: bool,
     #[command(flatten)]
     losses: LossFlag,
 }
 
 impl Embedding {
-    /// Returns the embedder, once it has embedded `texts`.
-    pub async fn embed(&self, texts: &[&str], cache: &Path, stop: &StopSwitch, events: &Events) -> Result<Embedder> {
+    /// Returns the embedder, once it has embedded `texts`. Vectors that are not to be cached go to `scratch`.
+    pub async fn embed(&self, texts: &[&str], scratch: &Path, stop: &StopSwitch, events: &Events) -> Result<Embedder> {
         let mut config = EmbedderConfig::of_flags(EmbedderTable {
             model: self.model.embedder.clone(),
             revision: self.model.revision.clone(),
@@ -54,7 +60,8 @@ impl Embedding {
         let _lock = is_paid.then(|| folder.lock(None, events)).transpose()?;
         let run = is_paid.then(|| self.open_kept(&folder, &mut config, events).map(Arc::new)).transpose()?;
 
-        let stores = Stores { computed: cache.to_owned(), ..folder.vector_stores() };
+        let cache = if is_paid || self.no_cache { None } else { self.writable_cache(events) };
+        let stores = Stores { computed: cache.unwrap_or_else(|| scratch.to_owned()), ..folder.vector_stores() };
         let EmbedderFlags { device, precision, .. } = self.model;
         let opener = Opener { device, precision, stores, run: run.as_ref(), config_folder: Path::new(""), events };
         let embedder = opener.open(&config)?;
@@ -68,6 +75,19 @@ impl Embedding {
             events.warn(warning);
         }
         Ok(embedder)
+    }
+
+    /// A score does not depend on the cache, so one that cannot be written costs only time.
+    fn writable_cache(&self, events: &Events) -> Option<PathBuf> {
+        let folder = self.cache.clone().or_else(|| Some(dirs::cache_dir()?.join("divlab")))?;
+        if let Err(error) = std::fs::create_dir_all(&folder).and_then(|()| tempfile::tempfile_in(&folder)) {
+            events.warn(format!(
+                "cannot keep vectors in {} ({error}); name another folder with --cache",
+                folder.display()
+            ));
+            return None;
+        }
+        Some(folder)
     }
 
     /// One folder serves many commands, and servers often answer to any name. So the first server to give vectors

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use embedding::Embedding;
 use ndarray::{Array2, Axis};
 use rayon::prelude::*;
-use sets::{Group, Items};
+use sets::{Content, Group, Items};
 
 use crate::analysis::Csv;
 use crate::analysis::measures::{Set, Words, spectrum, words};
@@ -21,13 +21,16 @@ use crate::run::StopSwitch;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// CSV, TSV, JSON, JSON Lines, Parquet, xlsx, plain lines, or vectors as .npy; - is standard input
-    #[arg(default_value = "-")]
-    file: PathBuf,
-    /// The column of texts, or of lists of texts [default: text, or a usual name such as answer]
+    /// CSV, TSV, JSON, JSON Lines, Parquet, xlsx, plain lines, an eval tool's log, or vectors as .npy; - is standard
+    /// input. The column `file` tells several apart
+    #[arg(value_name = "FILE", default_value = "-")]
+    files: Vec<PathBuf>,
+    /// The column of texts or of lists of texts, or a path such as choices[].text [default: text, a usual name such
+    /// as answer, or where a known log has them]
     #[arg(long, value_name = "COL")]
     text: Option<String>,
-    /// Score each value of this column apart; repeat it for combinations [default: one set, or one for each list]
+    /// Score each value of this column apart; repeat it for combinations [default: one set, one for each
+    /// list, or a known log's sets]
     #[arg(long, value_name = "COL")]
     group: Vec<String>,
 
@@ -57,6 +60,13 @@ pub struct Arguments {
     reading: Reading,
 }
 
+impl Arguments {
+    /// The columns that the user has named to set groups apart.
+    fn labels(&self) -> impl Iterator<Item = &str> {
+        self.compare.iter().chain(&self.pair).chain(&self.group).map(String::as_str)
+    }
+}
+
 /// A set's row of the output.
 struct Scored<'a> {
     labels: &'a [String],
@@ -81,7 +91,8 @@ pub async fn run(arguments: &Arguments, stop: &StopSwitch, events: &Events) -> R
             "`novelty` needs rounds; supply the answers to an experiment, as a [[condition]]".to_owned(),
         ));
     }
-    let items = Items::read(arguments, events)?;
+    let mut content = Content::read(arguments, events)?;
+    let items = Items::of(&mut content, arguments, events)?;
     let rarefy = items.rarefied_size(arguments.rarefy)?;
     let mut measures = Measure::chosen(&arguments.order, &arguments.measure, rarefy).map_err(Error::Input)?;
     if let Some(measure) = measures.iter().find(|measure| measure.is_lexical() && items.texts.is_empty()) {
@@ -103,11 +114,11 @@ pub async fn run(arguments: &Arguments, stop: &StopSwitch, events: &Events) -> R
         ));
     }
 
-    let cache = tempfile::tempdir().map_err(Error::writing(&std::env::temp_dir()))?;
-    let texts: Vec<&str> = items.texts.iter().map(String::as_str).collect();
+    let scratch = tempfile::tempdir().map_err(Error::writing(&std::env::temp_dir()))?;
+    let texts = &items.texts;
     let embedder = match items.vectors {
         Some(_) => None,
-        None => Some(arguments.embedding.embed(&texts, cache.path(), stop, events).await?),
+        None => Some(arguments.embedding.embed(texts, scratch.path(), stop, events).await?),
     };
     let score = |index: usize| {
         let Group { labels, members } = &items.groups[index];

@@ -1,45 +1,38 @@
-//! The items of a file, and the sets that they fall into.
+//! The items of the files, and the sets that they fall into.
 
-use std::collections::HashMap;
 use std::io::IsTerminal;
+use std::path::Path;
 
-use ndarray::Array2;
+use itertools::Itertools;
+use ndarray::{Array2, Axis};
+use polars::prelude::{DataFrame, IntoColumn, StringChunkedBuilder};
 use unicode_normalization::UnicodeNormalization;
 
 use super::Arguments;
 use crate::error::{Error, Result};
 use crate::events::Events;
-use crate::input::{Column, MAX_ROWS, NUMPY_MAGIC, Table, parse_vectors, read_bytes};
+use crate::input::{Column, FILE, NUMPY_MAGIC, Row, Table, Wanted, is_same_name, parse_vectors, read_bytes};
 use crate::text::count;
 
 const MAX_MIB: u64 = 1024;
+/// A set's vectors are held at once, which for this many texts takes about 1 GB.
+const MAX_SET_TEXTS: usize = 250_000;
 
-/// After `text`, what the column of texts may be called without being named.
-const USUAL_NAMES: [&str; 14] = [
-    "texts",
-    "answer",
-    "answers",
-    "response",
-    "responses",
-    "reply",
-    "replies",
-    "generation",
-    "generations",
-    "completion",
-    "completions",
-    "output",
-    "outputs",
-    "content",
-];
+/// What the files hold.
+pub enum Content {
+    Tables(Vec<Table>),
+    /// A lone NumPy file, and how many vectors make a set if it has three axes.
+    Vectors(Array2<f32>, Option<usize>),
+}
 
 #[derive(Default)]
-pub struct Items {
+pub struct Items<'a> {
     /// The names of the columns that set groups apart. Those of --compare and --pair come first.
     pub columns: Vec<String>,
     /// In the order of their first rows.
     pub groups: Vec<Group>,
     /// Empty if there are only vectors.
-    pub texts: Vec<String>,
+    pub texts: Vec<&'a str>,
     pub vectors: Option<Array2<f32>>,
 }
 
@@ -48,61 +41,102 @@ pub struct Group {
     pub members: Vec<usize>,
 }
 
-impl Items {
+/// What sets one table's groups apart.
+#[derive(Clone, Copy, PartialEq)]
+enum Label {
+    /// The user has named it, so an empty cell is a mistake.
+    Asked(Column),
+    OfLog(Column),
+    /// The row that held a list.
+    Row,
+    /// The record whose array a path has stepped into.
+    Record,
+}
+
+impl Content {
     pub fn read(arguments: &Arguments, events: &Events) -> Result<Self> {
-        let Arguments { file, text, group, compare, pair, reading, .. } = arguments;
-        if file == "-" && std::io::stdin().is_terminal() {
+        let Arguments { files, text, reading, .. } = arguments;
+        if files.iter().any(|file| file == "-") && std::io::stdin().is_terminal() {
             return Err(Error::Input("name a file to score, or pipe one in; see `divlab score --help`".to_owned()));
         }
-        let bytes = read_bytes(file, MAX_MIB)?;
-        let labels: Vec<&str> = compare.iter().chain(pair).chain(group).map(String::as_str).collect();
-        if bytes.starts_with(NUMPY_MAGIC) {
-            if text.is_some() || !labels.is_empty() || arguments.embedding.vectors.is_some() {
-                return Err(Error::in_file(
-                    file,
-                    "vectors have no columns; score a table of their labels, and name this file with --vectors",
-                ));
+        let has_no_columns = |file: &Path| {
+            Error::in_file(
+                file,
+                "vectors have no columns; score a table of their labels, and name this file with --vectors",
+            )
+        };
+        let mut contents = files.iter().map(|file| read_bytes(file, MAX_MIB)).peekable();
+        if let ([file], Some(Ok(bytes))) = (&files[..], contents.peek())
+            && bytes.starts_with(NUMPY_MAGIC)
+        {
+            let names_columns = text.is_some() || arguments.labels().next().is_some() || !reading.filters.is_empty();
+            if names_columns || arguments.embedding.vectors.is_some() {
+                return Err(has_no_columns(file));
             }
-            return Ok(Self::of_vectors(parse_vectors(file, &bytes)?));
+            return parse_vectors(file, bytes).map(|(vectors, set_size)| Self::Vectors(vectors, set_size));
         }
+        let contents = contents.zip(files).map(|(bytes, file)| match bytes? {
+            bytes if bytes.starts_with(NUMPY_MAGIC) => Err(has_no_columns(file)),
+            bytes => Ok(bytes),
+        });
+        let wanted = Wanted::columns(arguments.labels()).with_any_texts(text.as_deref());
+        Table::parse_all(files, contents, reading, &wanted, events).map(Self::Tables)
+    }
+}
 
-        let names: Vec<&str> = text.as_deref().map_or([&["text"][..], &USUAL_NAMES].concat(), |text| vec![text]);
-        let table = Table::parse(file, bytes, reading, &[&names[..], &labels].concat(), events)?;
-        if table.rows().len() == 0 {
-            return Err(table.fault(
-                "there are no texts below the header, or no header; a file of bare texts takes --format lines",
-            ));
-        }
-        if table.is_plain_lines && reading.format.is_none() {
-            events.note(format!("Reading {} as plain lines, each one text.", count(table.rows().len(), "line")));
-        }
+impl<'a> Items<'a> {
+    pub fn of(content: &'a mut Content, arguments: &Arguments, events: &Events) -> Result<Self> {
+        let tables = match content {
+            Content::Vectors(vectors, set_size) => return Ok(Self::of_vectors(std::mem::take(vectors), *set_size)),
+            Content::Tables(tables) => &*tables,
+        };
         let mut items = Self::default();
-        if let Some(path) = &arguments.embedding.vectors {
-            items.vectors = Some(parse_vectors(path, &read_bytes(path, MAX_MIB)?)?.0);
-        }
-        let text = text
-            .as_ref()
-            .map_or_else(|| usual_column(&table, items.vectors.is_some()), |name| table.column(name).map(Some))?;
-        let mut columns: Vec<Column> = Vec::new();
-        for (index, name) in labels.iter().enumerate() {
-            match table.column(name)? {
-                column if !columns.contains(&column) => columns.push(column),
-                _ if index == 1 && compare.is_some() => {
-                    return Err(Error::Input("--compare and --pair must name different columns".to_owned()));
+        let mut labels: Vec<StringChunkedBuilder> = Vec::new();
+        for table in tables {
+            table.require_rows()?;
+            let is_optional = arguments.embedding.vectors.is_some() && arguments.text.is_none();
+            let text = if is_optional { table.text_column().ok() } else { Some(table.text_column()?) };
+            let (names, sources): (Vec<_>, Vec<_>) = labels_of(table, text, arguments)?.into_iter().unzip();
+            if std::ptr::eq(table, &tables[0]) {
+                labels.extend((0..names.len()).map(|index| StringChunkedBuilder::new(index.to_string().into(), 0)));
+                items.columns = names;
+            } else if names.len() != labels.len() || names.iter().zip(&items.columns).any(|(a, b)| !is_same_name(a, b))
+            {
+                return Err(table.fault("this file's sets are not like the first file's; name the sets with --group"));
+            }
+            for row in table.rows() {
+                for (source, labels) in sources.iter().zip(&mut labels) {
+                    labels.append_value(source.of(row)?);
                 }
-                _ => {}
+                items.texts.extend(text.map(|text| row.filled(text)).transpose()?);
             }
         }
-        items.columns = columns.iter().map(|&column| table.name(column).to_owned()).collect();
-        let total = items.gather(&table, text, &columns, events)?;
-        match &items.vectors {
-            Some(vectors) if vectors.nrows() != total => Err(table.fault(format!(
-                "this has {}, but there are {}",
-                count(total, "item"),
-                count(vectors.nrows(), "vector")
-            ))),
-            _ => Ok(items),
+        let total = tables.iter().map(Table::len).sum();
+        if total == 0 {
+            return Err(tables[0].fault("no text is left to score"));
         }
+        if ![0, total].contains(&items.texts.len()) {
+            return Err(Error::Input("only some of the files have a column of texts; name it with --text".to_owned()));
+        }
+        items.groups = groups(labels, total)?;
+        items.vectors = arguments.embedding.vectors.as_deref().map(|path| vectors_for(tables, path)).transpose()?;
+
+        if let Some(large) = items.groups.iter().find(|group| group.members.len() > MAX_SET_TEXTS)
+            && items.vectors.is_none()
+        {
+            let size = count(large.members.len(), "text");
+            return Err(
+                tables[0].fault(format!("a set of {size} is over the limit of {MAX_SET_TEXTS}; split it with --group"))
+            );
+        }
+        if items.groups.len() == total && total > 1 {
+            let advice = tables[0].log_advice().unwrap_or("group by a column that several rows share");
+            events.warn(format!("every set has one text, and so scores 1; {advice}"));
+        }
+        if tables.len() > 1 && !items.columns.iter().any(|name| is_same_name(name, FILE)) {
+            events.note(format!("The files are pooled; --group {FILE} scores each apart."));
+        }
+        Ok(items)
     }
 
     /// The least and the greatest size of a set, if they differ.
@@ -126,7 +160,7 @@ impl Items {
         }
     }
 
-    fn of_vectors((vectors, set_size): (Array2<f32>, Option<usize>)) -> Self {
+    fn of_vectors(vectors: Array2<f32>, set_size: Option<usize>) -> Self {
         let size = set_size.unwrap_or(vectors.nrows());
         let group = |index: usize| Group {
             labels: set_size.iter().map(|_| index.to_string()).collect(),
@@ -136,50 +170,85 @@ impl Items {
         let groups = (0..vectors.nrows() / size).map(group).collect();
         Self { columns, groups, vectors: Some(vectors), ..Self::default() }
     }
+}
 
-    /// Returns how many items there are.
-    fn gather(&mut self, table: &Table, text: Option<Column>, columns: &[Column], events: &Events) -> Result<usize> {
-        // Lists are most likely the answers to one question each, which must not be pooled unasked.
-        let by_row = columns.is_empty() && text.is_some_and(|text| table.rows().any(|row| row.is_list(text)));
-        self.columns.extend(by_row.then(|| "row".to_owned()));
-        let mut places = HashMap::new();
-        let mut total = 0;
-        for (number, row) in (1..).zip(table.rows()) {
-            let labels = columns
-                .iter()
-                .map(|&column| Ok(row.text(column)?.nfc().collect()))
-                .chain(by_row.then(|| Ok(format!("{number}"))));
-            let place =
-                *places.entry(labels.collect::<Result<Vec<_>>>()?).or_insert_with_key(|labels: &Vec<String>| {
-                    self.groups.push(Group { labels: labels.clone(), members: Vec::new() });
-                    self.groups.len() - 1
-                });
-            self.texts.extend(text.map(|text| row.texts(text)).transpose()?.into_iter().flatten());
-            let end = if text.is_some() { self.texts.len() } else { total + 1 };
-            self.groups[place].members.extend(total..end);
-            total = end;
-            if total > MAX_ROWS {
-                return Err(table.fault(format!("the file is over the limit of {MAX_ROWS} texts; split it")));
-            }
-        }
-        if self.groups.len() == total && total > 1 {
-            events.warn("every set has one text, and so scores 1; group by a column that several rows share");
-        }
-        Ok(total)
+impl Label {
+    fn of(self, row: Row) -> Result<String> {
+        Ok(match self {
+            Self::Asked(column) => row.filled(column)?.nfc().collect(),
+            Self::OfLog(column) => row.optional(column)?.unwrap_or_default(),
+            Self::Row => row.ordinal().to_string(),
+            Self::Record => row.record().to_string(),
+        })
     }
 }
 
-fn usual_column(table: &Table, is_optional: bool) -> Result<Option<Column>> {
-    if let Some(column) = table.find(&["text"])? {
-        return Ok(Some(column));
+/// The user's columns, and those by which the file itself tells its sets apart, each with its name.
+fn labels_of(table: &Table, text: Option<Column>, arguments: &Arguments) -> Result<Vec<(String, Label)>> {
+    let mut labels: Vec<(String, Label)> = Vec::new();
+    for (index, asked) in arguments.labels().enumerate() {
+        let column = table.column(asked)?;
+        if labels.iter().all(|(_, known)| *known != Label::Asked(column)) {
+            let name = Some(table.name(column)).filter(|name| is_same_name(name, asked)).unwrap_or(asked);
+            labels.push((name.to_owned(), Label::Asked(column)));
+        } else if index == 1 && arguments.compare.is_some() {
+            return Err(Error::Input("--compare and --pair must name different columns".to_owned()));
+        }
     }
-    let found = USUAL_NAMES.iter().filter_map(|name| table.find(&[name]).transpose()).collect::<Result<Vec<_>>>()?;
-    match found[..] {
-        [column] => Ok(Some(column)),
-        _ if is_optional => Ok(None),
-        _ => Err(table.fault(format!(
-            "name the column of texts with --text ({}); a file without a header takes --format lines",
-            table.choices("text")
-        ))),
+    let is_asked = |column| labels.iter().any(|(_, known)| *known == Label::Asked(column));
+    let of_log = table.log_sets()?.into_iter().filter(|&(_, column)| !is_asked(column));
+    let mut own = of_log.map(|(name, column)| (name.to_owned(), Label::OfLog(column))).collect_vec();
+    if !labels.is_empty() {
+        // In a comparison, a log's remaining sets are replicates, to be averaged and not pooled.
+        let are_replicates =
+            arguments.compare.is_some() && arguments.group.is_empty() && arguments.reading.split.is_empty();
+        own.retain(|_| are_replicates);
+        return Ok([labels, own].concat());
     }
+
+    // Lists are most likely the answers to one question each, which must not be pooled unasked.
+    if own.is_empty() && text.is_some_and(|text| table.rows().any(|row| row.is_item(text))) {
+        own.push(("row".to_owned(), Label::Row));
+    } else if own.is_empty() && table.has_several_rows_in_a_record() {
+        own.push(("row".to_owned(), Label::Record));
+    }
+    if arguments.files.len() > 1 && (!own.is_empty() || table.log_advice().is_some()) {
+        own.insert(0, (FILE.to_owned(), Label::Asked(table.column(FILE)?)));
+    }
+    Ok(own)
+}
+
+fn groups(labels: Vec<StringChunkedBuilder>, total: usize) -> Result<Vec<Group>> {
+    if labels.is_empty() {
+        return Ok(vec![Group { labels: Vec::new(), members: (0..total).collect() }]);
+    }
+    let labels = labels.into_iter().map(StringChunkedBuilder::finish).collect_vec();
+    let frame = DataFrame::new(total, labels.iter().map(|labels| labels.clone().into_column()).collect())?;
+    let grouped = frame.group_by_stable(frame.get_column_names_owned())?;
+    let groups = (**grouped.get_groups()).clone().into_idx();
+    let group = groups.into_iter().map(|(first, members)| Group {
+        labels: labels.iter().map(|labels| labels.get(first as usize).unwrap_or_default().to_owned()).collect(),
+        members: members.iter().map(|&member| member as usize).collect(),
+    });
+    Ok(group.collect())
+}
+
+/// The file may have a vector for each row that was kept, or for each that was read.
+fn vectors_for(tables: &[Table], path: &Path) -> Result<Array2<f32>> {
+    let vectors = parse_vectors(path, &read_bytes(path, MAX_MIB)?)?.0;
+    let kept: usize = tables.iter().map(Table::len).sum();
+    if vectors.nrows() == kept {
+        return Ok(vectors);
+    }
+    let mut positions = Vec::new();
+    let mut read = 0;
+    for table in tables {
+        positions.extend(table.rows().map(|row| read + row.position));
+        read += table.unfiltered_len();
+    }
+    if vectors.nrows() != read {
+        let problem = format!("this has {}, but there are {}", count(kept, "item"), count(vectors.nrows(), "vector"));
+        return Err(tables[0].fault(problem));
+    }
+    Ok(vectors.select(Axis(0), &positions))
 }

@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 
 use crate::error::Result;
 use crate::events::Events;
-use crate::input::{Column, Format, Reading, Row, Table};
+use crate::input::{Column, Format, Reading, Row, Table, Wanted};
 use crate::text::{MAX_LABEL_CHARS, is_label};
 
 const BUILT_IN: &str = include_str!("../../../datasets/questions.jsonl");
@@ -47,19 +47,24 @@ impl QuestionColumns {
             (self.perspectives.as_deref(), &["perspectives"]),
         ]
     }
+
+    fn wanted(&self) -> Wanted {
+        let [id, category, text, perspectives] =
+            self.with_usual_names().map(|(named, usual)| named.map_or(usual.to_vec(), |name| vec![name]));
+        Wanted::columns([id, category, perspectives].concat()).with_text(&text)
+    }
 }
 
 impl Question {
     pub fn built_in() -> Result<Vec<Self>> {
         let reading = Reading { format: Some(Format::Json), ..Reading::default() };
-        let table =
-            Table::parse(Path::new("the built-in questions"), BUILT_IN.into(), &reading, &[], &Events::default())?;
-        of_table(&table, &QuestionColumns::default())
+        let columns = QuestionColumns::default();
+        let name = Path::new("the built-in questions");
+        of_table(&Table::parse(name, BUILT_IN.into(), &reading, &columns.wanted(), &Events::default())?, &columns)
     }
 
     pub fn read(path: &Path, reading: &Reading, columns: &QuestionColumns, events: &Events) -> Result<Vec<Self>> {
-        let names = columns.with_usual_names().map(|(named, usual)| named.map_or(usual.to_vec(), |name| vec![name]));
-        of_table(&Table::read(path, MAX_MIB, reading, &names.concat(), events)?, columns)
+        of_table(&Table::read(path, MAX_MIB, reading, &columns.wanted(), events)?, columns)
     }
 
     pub fn address(&self) -> Address {
@@ -77,7 +82,7 @@ impl Question {
 }
 
 fn of_table(table: &Table, columns: &QuestionColumns) -> Result<Vec<Question>> {
-    if table.rows().len() == 0 {
+    if table.is_empty() {
         let example = r#"{"id": "q1", "category": "uses", "text": "What else could a spoon be for?"}"#;
         return Err(table.fault(format!("the file has no questions; add a line like {example}")));
     }
@@ -119,13 +124,12 @@ fn of_table(table: &Table, columns: &QuestionColumns) -> Result<Vec<Question>> {
 
 /// A list, or a cell with one on each line or with bars between them.
 fn perspectives_in(row: Row, column: Column) -> Result<Vec<String>> {
-    let list = if row.is_list(column) {
-        row.texts(column)?
-    } else if row.optional(column)?.is_some() {
-        let cell = row.texts(column)?.concat();
-        cell.split(['\n', '|']).map(str::trim).filter(|text| !text.is_empty()).map(str::to_owned).collect()
-    } else {
-        Vec::new()
+    let list = match row.list(column)? {
+        Some(list) => list,
+        None => {
+            let cell = row.optional(column)?.unwrap_or_default();
+            cell.split(['\n', '|']).map(str::trim).filter(|text| !text.is_empty()).map(str::to_owned).collect()
+        }
     };
     if list.iter().map(|text| text.to_lowercase()).collect::<HashSet<_>>().len() < list.len() {
         return Err(row.fault_in(column, "lists one twice"));

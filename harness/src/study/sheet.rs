@@ -11,7 +11,7 @@ use super::scenario::Study;
 use crate::analysis::{Csv, TextTable};
 use crate::error::{Error, Result};
 use crate::events::Events;
-use crate::input::{Column, Reading, Row, Table};
+use crate::input::{Column, Reading, Row, Table, Wanted};
 use crate::run::{CheckedConfig, RunFolder};
 use crate::text::count;
 
@@ -31,7 +31,7 @@ pub fn export(stored: &CheckedConfig, folder: &RunFolder, out: &Path, size: usiz
         study.grid.questions.iter().map(|question| (&*question.id, &*question.text)).collect();
     // Only what the judge has rated can be compared with it.
     let source = folder.file(if folder.file(RATINGS).exists() { RATINGS } else { ANSWERS });
-    let table = Table::read_own(&source, MAX_MIB, &[])?;
+    let table = Table::read_own(&source, MAX_MIB, &["question_id", "text"])?;
     let answer = |row: Row| Ok((row.text(table.column("question_id")?)?, row.text(table.column("text")?)?));
     let answers = table.rows().map(answer).collect::<Result<Vec<_>>>()?;
     let items = answers.iter().filter_map(|(question_id, answer)| {
@@ -113,7 +113,7 @@ pub fn compare_with_judge(
 
 /// By item, the rows that have anything filled in.
 fn marks_in(path: &Path, reading: &Reading, events: &Events) -> Result<BTreeMap<String, Marks>> {
-    let table = Table::read(path, MAX_MIB, reading, &COLUMNS, events)?;
+    let table = Table::read(path, MAX_MIB, reading, &Wanted::columns(COLUMNS), events)?;
     let mut items = BTreeMap::new();
     for row in table.rows() {
         let [item, on_topic, sound, quality] = COLUMNS.map(|name| table.column(name));

@@ -9,7 +9,7 @@ use serde_json::json;
 use super::episode::{Agent, EpisodeId};
 use crate::error::{Result, suggest};
 use crate::events::Events;
-use crate::input::{Column, Reading, Row, Table};
+use crate::input::{Column, Reading, Row, Table, Wanted};
 use crate::text::count;
 
 const MAX_MIB: u64 = 512;
@@ -44,8 +44,9 @@ struct Answer {
 
 impl Supplied {
     pub fn read(path: &Path, reading: &Reading, expected: &Expected, events: &Events) -> Result<Self> {
-        let table = Table::read(path, MAX_MIB, reading, &[&TEXT[..], &LABELS].concat(), events)?;
-        if table.rows().len() == 0 {
+        let wanted = Wanted::columns(LABELS).with_text(&TEXT).spreading_lists();
+        let table = Table::read(path, MAX_MIB, reading, &wanted, events)?;
+        if table.is_empty() {
             let example = r#"{"question_id": "q1", "k": 2, "round": 1, "text": "…"}"#;
             return Err(table.fault(format!("the file has no answers; each line should be like {example}")));
         }
@@ -71,7 +72,7 @@ impl Supplied {
                 () if round > expected.rounds => format!("round {round}"),
                 () => {
                     let entry = rounds.entry(((model, question, k, replicate), round)).or_insert((row, Vec::new()));
-                    entry.1.extend(answers_in(row, text, details)?);
+                    entry.1.push(answer_in(row, text, details)?);
                     continue;
                 }
             };
@@ -138,11 +139,10 @@ impl Supplied {
     }
 }
 
-fn answers_in(row: Row, text: Column, [agent, perspective, model]: [Option<Column>; 3]) -> Result<Vec<Answer>> {
+fn answer_in(row: Row, text: Column, [agent, perspective, model]: [Option<Column>; 3]) -> Result<Answer> {
     // Agents may be counted from 0, or have names, which leaves them in the file's order.
     let agent = row.optional(agent)?.and_then(|agent| agent.parse().ok());
     let (perspective, model) =
         (row.optional(perspective)?.unwrap_or_default(), row.optional(model)?.unwrap_or_default());
-    let answer = |text| Answer { agent, text, perspective: perspective.clone(), model: model.clone() };
-    Ok(row.texts(text)?.into_iter().map(answer).collect())
+    Ok(Answer { agent, text: row.text(text)?, perspective, model })
 }

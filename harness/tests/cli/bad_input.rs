@@ -7,7 +7,7 @@ use crate::mock::{Mock, Response};
 fn a_mistake_in_the_config_is_named_with_its_line() {
     let model = "model = \"m-1\"";
     let with = |line: &str| format!("{model}\n{line}");
-    let cases: [(&str, &str, &[&str]); 22] = [
+    let cases: [(&str, &str, &[&str]); 23] = [
         ("rounds", "ruonds", &["experiment.toml, line 3", "unknown key `ruonds`", "did you mean `rounds`?"]),
         (model, &with("temprature = 1"), &["line 13", "did you mean `temperature`?"]),
         (model, &with("replicates = 2"), &["line 13", "belongs at the top"]),
@@ -17,6 +17,7 @@ fn a_mistake_in_the_config_is_named_with_its_line() {
         ("k = [2]", "k = 2", &["line 4", "a list in [brackets]"]),
         ("rounds = 2", "rounds = -1", &["line 3", "not negative"]),
         ("rounds = 2", "rounds = 99999999999", &["line 3", "from 1 to 1000"]),
+        ("rounds = 2\nk = [2]", "rounds = 160\nk = [256]", &["line 3", "40960 answers", "at most 10240"]),
         ("rounds = 2\n", "", &["`rounds` is missing"]),
         ("seed = 1", "seed = 1\nconditions = [\"paralel\"]", &["line 3", "did you mean `parallel`?"]),
         ("\"test\"", "\"../elsewhere\"", &["line 1", "folder's name"]),
@@ -75,7 +76,7 @@ fn a_mistake_in_the_questions_is_named_with_its_line() {
         (b"{\"id\": \"a\", \"text\": \"A?\"}\n{\"id\": \"b\", \"te", &["line 2", "not a JSON object"]),
         (b"id,text\na,A?", &["line 1", "not a JSON object"]),
         (b"\n{\"id\": \"a\", \"text\": \"Caf\xe9?\"}", &["line 2", "save the file as UTF-8"]),
-        (deep.as_bytes(), &["line 1", "recursion limit"]),
+        (deep.as_bytes(), &["line 1", "not a JSON object"]),
     ];
     let mock = Mock::good();
     for (content, phrases) in cases {

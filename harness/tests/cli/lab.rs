@@ -116,6 +116,7 @@ impl Lab {
             .stdin(Stdio::null())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
+        command.env("DIVLAB_CACHE", self.path(".cache"));
         // Nothing meant for a mock may leave the machine, and no real key may reach one.
         command.env("NO_PROXY", "127.0.0.1,localhost");
         for (name, _) in std::env::vars_os().filter(|(name, _)| name.to_string_lossy().ends_with("_API_KEY")) {

@@ -1,38 +1,12 @@
 //! One table, in every format and as people really save it.
 
-use std::fs::{self, File};
+use std::fs::File;
 
-use crate::lab::{Lab, Output, parse_csv, repository};
-use crate::mock::Mock;
+use crate::lab::parse_csv;
+use crate::reader::{Reader, fixture};
 
 /// `scripts/table_fixtures.py` writes the same as xlsx and Parquet.
 const CLEAN: &str = "set,text\n007,NA\n007,\"Café, \"\"noir\"\"\nau lait\"\n7,null\n7,=1+1\n";
-
-struct Reader(Lab, Mock);
-
-impl Reader {
-    fn new() -> Self {
-        Self(Lab::empty(), Mock::good())
-    }
-
-    /// Any change to a text changes its made-up vector, and so the score.
-    fn score(&self, name: &str, content: impl AsRef<[u8]>, flags: &[&str]) -> Output {
-        self.0
-            .write(name, content)
-            .divlab(&[&["score", name, "--embedder", "e", "--base-url", &self.1.url()], flags].concat())
-    }
-
-    #[track_caller]
-    fn rows(&self, name: &str, content: impl AsRef<[u8]>, flags: &[&str]) -> String {
-        self.score(name, content, &[&["--group", "set"], flags].concat())
-            .succeeds()
-            .stdout
-            .split_once('\n')
-            .unwrap()
-            .1
-            .to_owned()
-    }
-}
 
 #[test]
 fn every_form_of_a_table_gives_the_clean_files_result() {
@@ -46,7 +20,6 @@ fn every_form_of_a_table_gives_the_clean_files_result() {
     let json = r#"{"set": "007", "text": ["NA", "Café, \"noir\"\nau lait"]}
 {"set": 7, "text": "null", "more": {"x": [1]}}
 {"text": "=1+1", "set": "7"}"#;
-    let fixture = |name: &str| fs::read(repository("harness/tests/fixtures/tables").join(name)).unwrap();
     let forms: [(&str, Vec<u8>); 15] = [
         ("semicolons.csv", format!("sep=;\n{}", with(";")).into()),
         ("tabs.tsv", with("\t").into()),
@@ -61,8 +34,8 @@ fn every_form_of_a_table_gives_the_clean_files_result() {
         ("t.jsonl", json.into()),
         ("array.json", format!("[\n{}\n]\n", json.replace("}\n", "},\n")).into()),
         ("wrapped.json", format!("{{\"version\": 1, \"data\": [{}]}}", json.replace("}\n", "},")).into()),
-        ("t.xlsx", fixture("table.xlsx")),
-        ("t.parquet", fixture("table.parquet")),
+        ("t.xlsx", fixture("tables/table.xlsx")),
+        ("t.parquet", fixture("tables/table.parquet")),
     ];
     for (name, content) in forms {
         assert_eq!(reader.rows(name, content, &[]), clean, "{name}");
@@ -71,18 +44,19 @@ fn every_form_of_a_table_gives_the_clean_files_result() {
 }
 
 #[test]
-fn an_older_encoding_is_named_and_read_once_it_is_stated() {
+fn an_older_encoding_is_refused_until_it_is_stated() {
     let reader = Reader::new();
     for (encoding, text) in [
         (encoding_rs::WINDOWS_1252, "set,text\n1,“Crème brûlée” à la française\n1,Él pidió café – 5 €\n"),
         (encoding_rs::SHIFT_JIS, "set,text\n1,古い靴下で窓を拭く。\n1,ソファの表を能率よく掃除する。\n"),
     ] {
         let bytes = encoding.encode(text).0;
-        reader.score("t.csv", &bytes, &[]).fails(2, &["t.csv, line 2", &format!("--encoding {}", encoding.name())]);
+        reader.score("t.csv", &bytes, &[]).fails(2, &["t.csv, line 2", "--encoding"]);
         assert_eq!(reader.rows("t.csv", &bytes, &["--encoding", encoding.name()]), reader.rows("t.csv", text, &[]));
     }
     let unmarked: Vec<u8> = CLEAN.encode_utf16().flat_map(u16::to_le_bytes).collect();
-    reader.score("t.csv", unmarked, &[]).fails(2, &["--encoding UTF-16LE"]);
+    reader.score("t.csv", &unmarked, &[]).fails(2, &["--encoding", "utf-16le"]);
+    assert_eq!(reader.rows("t.csv", unmarked, &["--encoding", "utf-16le"]), reader.rows("t.csv", CLEAN, &[]));
 }
 
 #[test]
@@ -128,7 +102,7 @@ fn what_cannot_be_read_safely_gets_a_message_that_names_the_cause() {
         ("t.csv", b"set,text\n", &["no texts"]),
         ("t.csv", long.as_bytes(), &["line 2", "limit of 100000 characters"]),
         ("t.jsonl", b"{\"set\": 1, \"text\": [\"a\", \"\"]}", &["line 1", "empty item 2"]),
-        ("t.jsonl", deep.as_bytes(), &["recursion limit"]),
+        ("t.jsonl", deep.as_bytes(), &["line 1", "not a JSON object"]),
         ("t.xlsx", b"PK\x03\x04 and no more", &["cannot read this as xlsx"]),
         ("t.parquet", b"PAR1 and no more", &["cannot read this Parquet file"]),
     ];

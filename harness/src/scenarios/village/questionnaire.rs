@@ -1,7 +1,7 @@
 //! People's ratings of companions, analysed as in Kaino et al.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 use statrs::statistics::Statistics;
@@ -11,7 +11,7 @@ use crate::analysis::stats::{ALPHA, RankedGroups};
 use crate::error::{Error, Result};
 use crate::events::Events;
 use crate::files::replace_with;
-use crate::input::{Column, Reading, Row, Table};
+use crate::input::{Column, Reading, Row, Table, Wanted};
 use crate::text::count;
 
 const MAX_MIB: u64 = 16;
@@ -47,8 +47,11 @@ pub fn write_sheet(out: &Path) -> Result<()> {
     if out.exists() {
         return Err(Error::in_file(out, "this already exists, so nothing was written"));
     }
-    let ratings = SCALES.iter().flat_map(|(scale, count, _)| items(scale, *count));
-    replace_with(out, KEYS.map(str::to_owned).into_iter().chain(ratings).join(",") + "\n")
+    replace_with(out, all_columns().join(",") + "\n")
+}
+
+fn all_columns() -> impl Iterator<Item = String> {
+    KEYS.map(str::to_owned).into_iter().chain(SCALES.iter().flat_map(|(scale, count, _)| items(scale, *count)))
 }
 
 fn items(scale: &str, count: usize) -> Vec<String> {
@@ -56,8 +59,8 @@ fn items(scale: &str, count: usize) -> Vec<String> {
 }
 
 /// Returns CSV, with a row for every two systems on each scale and day.
-pub fn analyse(path: &Path, reading: &Reading, events: &Events) -> Result<String> {
-    let ratings = read(&Table::read(path, MAX_MIB, reading, &KEYS, events)?, events)?;
+pub fn analyse(paths: &[PathBuf], reading: &Reading, events: &Events) -> Result<String> {
+    let ratings = read(&Table::read_all(paths, MAX_MIB, reading, &Wanted::columns(all_columns()), events)?, events)?;
     let mut pairs = Vec::new();
     for (&(scale, day), systems) in &ratings {
         // A person's days are not independent, so each person counts once.
@@ -80,7 +83,7 @@ pub fn analyse(path: &Path, reading: &Reading, events: &Events) -> Result<String
     }
     if pairs.is_empty() {
         return Err(Error::in_file(
-            path,
+            &paths[0],
             "no scale has ratings for two systems; fill in a row for each participant and day",
         ));
     }
@@ -108,19 +111,36 @@ fn tidy(mean: f64) -> f64 {
     (mean * 1e9).round() / 1e9
 }
 
+struct Columns {
+    participant: Column,
+    system: Column,
+    day: Column,
+    /// Each scale's items.
+    scales: Vec<Vec<Column>>,
+}
+
+impl Columns {
+    fn of(table: &Table) -> Result<Self> {
+        let [participant, system, day] = KEYS.map(|name| table.column(name));
+        let scales =
+            SCALES.iter().map(|(scale, count, _)| items(scale, *count).iter().map(|item| table.column(item)).collect());
+        Ok(Self { participant: participant?, system: system?, day: day?, scales: scales.collect::<Result<_>>()? })
+    }
+}
+
 /// By the scale's place and the day. `None` is all days together.
-fn read(table: &Table, events: &Events) -> Result<BTreeMap<(usize, Option<usize>), Ratings>> {
-    let (participant, system, day) = (table.column(KEYS[0])?, table.column(KEYS[1])?, table.column(KEYS[2])?);
-    let columns =
-        SCALES.iter().map(|(scale, count, _)| items(scale, *count).iter().map(|item| table.column(item)).collect());
-    let columns: Vec<Vec<Column>> = columns.collect::<Result<_>>()?;
+fn read(tables: &[Table], events: &Events) -> Result<BTreeMap<(usize, Option<usize>), Ratings>> {
+    let columns: Vec<Columns> = tables.iter().map(Columns::of).try_collect()?;
     let mut ratings = BTreeMap::<_, Ratings>::new();
     let mut systems = BTreeMap::new();
     let mut seen = BTreeSet::new();
     let mut partial = 0;
     let mut spellings = BTreeMap::new();
-    for row in table.rows() {
-        let (person, system, day) = (row.text(participant)?, row.text(system)?, row.count(day)?);
+    for (row, columns) in
+        tables.iter().zip(&columns).flat_map(|(table, columns)| table.rows().map(move |row| (row, columns)))
+    {
+        let (person, system, day) =
+            (row.text(columns.participant)?, row.text(columns.system)?, row.count(columns.day)?);
         let spelt = spellings.entry(system.to_lowercase()).or_insert(system.clone());
         if *spelt != system {
             return Err(row.fault(format!("the system `{system}` is `{spelt}` in an earlier row; spell it one way")));
@@ -133,7 +153,7 @@ fn read(table: &Table, events: &Events) -> Result<BTreeMap<(usize, Option<usize>
         if !seen.insert((person.clone(), day)) {
             return Err(row.fault(format!("`{person}` has two rows for this day; remove one")));
         }
-        for (scale, columns) in columns.iter().enumerate() {
+        for (scale, columns) in columns.scales.iter().enumerate() {
             let given = columns
                 .iter()
                 .filter_map(|&column| rating(row, column, SCALES[scale].2).transpose())
@@ -146,7 +166,7 @@ fn read(table: &Table, events: &Events) -> Result<BTreeMap<(usize, Option<usize>
         }
     }
     if spellings.len() > MAX_SYSTEMS {
-        return Err(table.fault(format!("there are over {MAX_SYSTEMS} systems; check the column `system`")));
+        return Err(tables[0].fault(format!("there are over {MAX_SYSTEMS} systems; check the column `system`")));
     }
     if partial > 0 {
         events.warn(format!("left out: {} with some items empty", count(partial, "scale")));

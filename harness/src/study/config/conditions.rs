@@ -7,7 +7,7 @@ use std::sync::Arc;
 use toml::Value;
 
 use super::file::ConditionTable;
-use super::{MAX_K, MAX_ROUNDS, reading};
+use super::{MAX_K, MAX_ROUNDS};
 use crate::analysis::compare::{PAPER_CONDITIONS, condition_rank};
 use crate::config::{Checked, Model, Problem, refuse_keys, require, require_distinct, require_name, require_within};
 use crate::error::suggest;
@@ -98,18 +98,16 @@ pub(super) fn check(
 
 fn supplied(table: &ConditionTable, path: &Path, surroundings: &Surroundings) -> Checked<Supplied> {
     let keys = toml::Table::try_from(table).map_err(|error| Problem::new("answers", error))?;
-    let is_for_generating = |key: &str| !["name", "answers", "encoding", "sheet"].contains(&key);
+    let is_for_generating =
+        |key: &str| !["name", "answers"].contains(&key) && !table.reading_keys().contains(&(key, true));
     let keys: Vec<(&str, bool)> = keys.keys().map(|key| (key.as_str(), is_for_generating(key))).collect();
     refuse_keys("a condition that divlab generates, and this one has `answers`", &keys)?;
-    let reading = reading(None, table.encoding.as_deref(), table.sheet.clone())?;
+    let reading = table.reading()?;
     Ok(Supplied::read(&surroundings.folder.join(path), &reading, &surroundings.expected, surroundings.events)?)
 }
 
 fn plan(table: &ConditionTable, own: &Templates, surroundings: &Surroundings) -> Checked<Plan> {
-    refuse_keys(
-        "a condition with `answers`",
-        &[("encoding", table.encoding.is_some()), ("sheet", table.sheet.is_some())],
-    )?;
+    refuse_keys("a condition with `answers`", &table.reading_keys())?;
     let largest_k = surroundings.expected.k.iter().copied().max().unwrap_or(1);
     let design = design(table, largest_k)?;
     let prompts = surroundings.templates.for_condition(own, &design);

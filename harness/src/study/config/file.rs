@@ -1,11 +1,14 @@
 //! The study's config, as it is written.
 
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
+use crate::config::{Checked, Problem};
 use crate::config::{JudgeTable, config_file};
-use crate::input::Format;
+use crate::input::{Format, Lists, Reading, encoding_named};
 use crate::study::condition::{Conditioning, History};
 use crate::study::questions::QuestionColumns;
 
@@ -23,41 +26,105 @@ config_file! {
     }
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct QuestionsTable {
-    pub path: Option<PathBuf>,
-    pub categories: Option<Vec<String>>,
-    pub per_category: Option<usize>,
-    pub columns: Option<QuestionColumns>,
-    pub format: Option<Format>,
-    pub encoding: Option<String>,
-    pub sheet: Option<String>,
+/// Declares a table that names a file, with the keys that say how to read it. serde cannot both flatten a struct and
+/// refuse unknown keys.
+macro_rules! with_reading_keys {
+    ($(#[$attribute:meta])* pub struct $name:ident { $($fields:tt)* }) => {
+        $(#[$attribute])*
+        pub struct $name {
+            $($fields)*
+            pub format: Option<Format>,
+            pub encoding: Option<String>,
+            pub sheet: Option<String>,
+            pub header_row: Option<NonZeroUsize>,
+            pub r#where: Option<Filters>,
+            pub skip_empty: Option<bool>,
+            pub lists: Option<Lists>,
+        }
+
+        impl $name {
+            pub fn reading(&self) -> Checked<Reading> {
+                let encoding = self.encoding.as_deref().map(encoding_named).transpose();
+                let filters = self.r#where.iter().flat_map(Filters::each).map(|filter| filter.parse()).try_collect();
+                Ok(Reading {
+                    filters: filters.map_err(|problem: String| Problem::new("where", problem))?,
+                    skip_empty: self.skip_empty.unwrap_or(false),
+                    split: Vec::new(),
+                    format: self.format,
+                    encoding: encoding.map_err(|problem| Problem::new("encoding", problem))?,
+                    sheet: self.sheet.clone(),
+                    header_row: self.header_row,
+                    lists: self.lists,
+                    in_config: true,
+                })
+            }
+
+            /// Each of those keys, and whether it is given.
+            pub fn reading_keys(&self) -> [(&'static str, bool); 7] {
+                [
+                    ("format", self.format.is_some()),
+                    ("encoding", self.encoding.is_some()),
+                    ("sheet", self.sheet.is_some()),
+                    ("header_row", self.header_row.is_some()),
+                    ("where", self.r#where.is_some()),
+                    ("skip_empty", self.skip_empty.is_some()),
+                    ("lists", self.lists.is_some()),
+                ]
+            }
+        }
+    };
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct ConditionTable {
-    pub name: String,
+#[serde(untagged, expecting = "a text such as \"split=test\", or a list of them")]
+pub enum Filters {
+    One(String),
+    Several(Vec<String>),
+}
 
-    pub like: Option<String>,
-    /// A number, or "all".
-    pub answers_per_call: Option<toml::Value>,
-    /// A word, or a graph.
-    pub within_round: Option<toml::Value>,
-    pub between_rounds: Option<toml::Value>,
-    pub last_rounds: Option<usize>,
-    pub conditioning: Option<Conditioning>,
-    pub personas: Option<Vec<String>>,
-    pub history: Option<History>,
-    pub probabilities: Option<bool>,
-    pub max_words: Option<usize>,
-    pub prompts: Option<PathBuf>,
-    pub temperature: Option<f64>,
-    pub model: Option<String>,
-    pub agent_models: Option<Vec<String>>,
+impl Filters {
+    fn each(&self) -> &[String] {
+        match self {
+            Self::One(filter) => std::slice::from_ref(filter),
+            Self::Several(filters) => filters,
+        }
+    }
+}
 
-    pub answers: Option<PathBuf>,
-    pub encoding: Option<String>,
-    pub sheet: Option<String>,
+with_reading_keys! {
+    #[derive(Debug, Clone, Default, Serialize, Deserialize)]
+    #[serde(deny_unknown_fields)]
+    pub struct QuestionsTable {
+        pub path: Option<PathBuf>,
+        pub categories: Option<Vec<String>>,
+        pub per_category: Option<usize>,
+        pub columns: Option<QuestionColumns>,
+    }
+}
+
+with_reading_keys! {
+    #[derive(Debug, Clone, Default, Serialize, Deserialize)]
+    #[serde(deny_unknown_fields)]
+    pub struct ConditionTable {
+        pub name: String,
+
+        pub like: Option<String>,
+        /// A number, or "all".
+        pub answers_per_call: Option<toml::Value>,
+        /// A word, or a graph.
+        pub within_round: Option<toml::Value>,
+        pub between_rounds: Option<toml::Value>,
+        pub last_rounds: Option<usize>,
+        pub conditioning: Option<Conditioning>,
+        pub personas: Option<Vec<String>>,
+        pub history: Option<History>,
+        pub probabilities: Option<bool>,
+        pub max_words: Option<usize>,
+        pub prompts: Option<PathBuf>,
+        pub temperature: Option<f64>,
+        pub model: Option<String>,
+        pub agent_models: Option<Vec<String>>,
+
+        pub answers: Option<PathBuf>,
+    }
 }

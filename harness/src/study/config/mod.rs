@@ -20,16 +20,18 @@ use super::questions::Question;
 use super::scenario::Study;
 use super::supplied::Expected;
 use crate::config::{
-    Checked, ConfigText, MAX_REPLICATES, Problem, refuse_keys, require, require_distinct, require_within,
+    Checked, ConfigText, MAX_REPLICATES, Problem, STORED_HEADING, refuse_keys, require, require_distinct,
+    require_within,
 };
 use crate::error::suggest;
 use crate::events::Events;
-use crate::input::{Format, Reading, encoding_named};
 use crate::models::prompts::Templates;
 use crate::run::CheckedConfig;
 
 const MAX_K: usize = 256;
 const MAX_ROUNDS: usize = 1000;
+/// An episode's answers are all compared with each other, so the time to score it grows with their square.
+const MAX_EPISODE_ANSWERS: usize = 10_240;
 
 pub fn read(text: &ConfigText, events: &Events) -> Checked<CheckedConfig> {
     let mut file: StudyFile = text.parse()?;
@@ -41,6 +43,17 @@ pub fn read(text: &ConfigText, events: &Events) -> Checked<CheckedConfig> {
     file.k.iter().try_for_each(|&k| require_within("k", Some(k), 1..=MAX_K))?;
     require_distinct("k", &file.k)?;
     file.k.sort_unstable();
+    let largest_k = file.k.last().copied().unwrap_or(1);
+    // A run that is already stored must open, whatever its size.
+    require(
+        largest_k * rounds <= MAX_EPISODE_ANSWERS || text.source.starts_with(STORED_HEADING),
+        "rounds",
+        format!(
+            "{rounds} rounds at k = {largest_k} make episodes of {} answers, and at most {MAX_EPISODE_ANSWERS} can be \
+             scored; lower `rounds` or `k`",
+            largest_k * rounds
+        ),
+    )?;
 
     let setup = file.setup(folder)?;
     setup.require_model()?;
@@ -54,7 +67,6 @@ pub fn read(text: &ConfigText, events: &Events) -> Checked<CheckedConfig> {
     let judge = setup.judge(file.judge.as_ref(), Some("questions"))?;
     let judge =
         judge.map(|speaker| Judge { speaker, questions: file.judge.as_ref().and_then(|table| table.questions) });
-    let largest_k = file.k.last().copied().unwrap_or(1);
     let questions =
         questions(&file.questions, folder, largest_k, events).map_err(|problem| problem.within("questions"))?;
     let templates = Templates::chosen(&file.prompts, &PROMPTS, &PROMPT_SETS, folder)?;
@@ -76,17 +88,10 @@ pub fn read(text: &ConfigText, events: &Events) -> Checked<CheckedConfig> {
 }
 
 fn questions(table: &QuestionsTable, folder: &Path, largest_k: usize, events: &Events) -> Checked<Vec<Question>> {
-    let QuestionsTable { path, columns, format, encoding, sheet, .. } = table;
-    let mut questions = if let Some(path) = path {
-        let reading = reading(*format, encoding.as_deref(), sheet.clone())?;
-        Question::read(&folder.join(path), &reading, &columns.clone().unwrap_or_default(), events)?
+    let mut questions = if let Some(path) = &table.path {
+        Question::read(&folder.join(path), &table.reading()?, &table.columns.clone().unwrap_or_default(), events)?
     } else {
-        let keys = [
-            ("columns", columns.is_some()),
-            ("format", format.is_some()),
-            ("encoding", encoding.is_some()),
-            ("sheet", sheet.is_some()),
-        ];
+        let keys = [&[("columns", table.columns.is_some())], &table.reading_keys()[..]].concat();
         refuse_keys("a file that `path` names", &keys)?;
         Question::built_in()?
     };
@@ -110,9 +115,4 @@ fn questions(table: &QuestionsTable, folder: &Path, largest_k: usize, events: &E
         )),
         None => Ok(questions),
     }
-}
-
-fn reading(format: Option<Format>, encoding: Option<&str>, sheet: Option<String>) -> Checked<Reading> {
-    let encoding = encoding.map(encoding_named).transpose().map_err(|problem| Problem::new("encoding", problem))?;
-    Ok(Reading { format, encoding, sheet, in_config: true })
 }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::file::QuestionsTable;
+use super::file::{ConditionTable, QuestionsTable};
 use crate::config::Setup;
 use crate::error::{Error, Result};
 use crate::files::{replace_with, short_hash, write_json_lines};
@@ -40,7 +40,7 @@ impl Study {
                 supplied.write(&mut content).map_err(Error::writing(folder))?;
                 let place = place(&content).with_extension("jsonl");
                 replace_with(&folder.join(&place), content)?;
-                (table.answers, table.encoding, table.sheet) = (Some(place), None, None);
+                *table = ConditionTable { name: table.name.clone(), answers: Some(place), ..ConditionTable::default() };
             }
         }
         file.store(setup, self.grid.templates.store(folder)?, folder)

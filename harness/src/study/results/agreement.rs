@@ -57,7 +57,8 @@ pub fn write(path: &Path, agreements: &[Agreement]) -> Result<()> {
 }
 
 pub fn read(path: &Path) -> Result<TextTable> {
-    let table = Table::read_own(path, 1, &["sheet", "kappa"])?;
+    let columns = ["sheet", "rating", "answers", "agreement", "kappa", "person_mean", "judge_mean"];
+    let table = Table::read_own(path, 1, &columns)?;
     let row = |row: Row| {
         let text = |name| row.text(table.column(name)?);
         let real = |name| row.optional(table.column(name)?).map(|cell| cell?.parse::<f64>().ok());

@@ -7,7 +7,7 @@ use divlab_werewolf::Seat;
 
 use crate::error::Result;
 use crate::events::Events;
-use crate::input::{Reading, Row, Table};
+use crate::input::{Reading, Row, Table, Wanted};
 use crate::run::RunFolder;
 use crate::scenarios::werewolf::ranking::{AXES, Ranks};
 
@@ -29,7 +29,7 @@ pub fn read_sheet(
     is_known: &dyn Fn(&str) -> bool,
     events: &Events,
 ) -> Result<Vec<Ranks>> {
-    let table = Table::read(path, MAX_MIB, reading, &[&["game", "player"][..], &AXES].concat(), events)?;
+    let table = Table::read(path, MAX_MIB, reading, &Wanted::columns(["game", "player"].iter().chain(&AXES)), events)?;
     let mut all = Vec::new();
     let mut seen = HashSet::new();
     for row in table.rows() {
