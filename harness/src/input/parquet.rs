@@ -1,7 +1,10 @@
 //! Parquet. polars unpacks the wanted columns, and their rows are followed as JSON is.
 
 use std::io::Cursor;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::Once;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::SeqCst;
 
 use itertools::Itertools;
 use polars::prelude::{DataFrame, DataType, JsonFormat, JsonWriter, ParquetReader, PolarsError, SerReader, SerWriter};
@@ -18,10 +21,24 @@ use crate::error::{Error, Result};
 /// How many rows are held as JSON at a time.
 const BATCH_ROWS: usize = 1024;
 
+/// How many files are being read, on any thread.
+static READING: AtomicUsize = AtomicUsize::new(0);
+
+/// polars panics on some damaged files. The user gets a message about the file, and none about polars' source.
 pub(super) fn parse(source: Source, bytes: &[u8]) -> Result<Table> {
-    // polars panics on some damaged files.
-    catch_unwind(AssertUnwindSafe(|| read(source, bytes)))
-        .unwrap_or_else(|_| Err(source.fault("cannot read this Parquet file; save it again, or as JSON Lines")))
+    static QUIET: Once = Once::new();
+    QUIET.call_once(|| {
+        let report = panic::take_hook();
+        panic::set_hook(Box::new(move |panic| {
+            if READING.load(SeqCst) == 0 || !panic.location().is_some_and(|place| place.file().contains("polars")) {
+                report(panic);
+            }
+        }));
+    });
+    READING.fetch_add(1, SeqCst);
+    let table = panic::catch_unwind(AssertUnwindSafe(|| read(source, bytes)));
+    READING.fetch_sub(1, SeqCst);
+    table.unwrap_or_else(|_| Err(source.fault("cannot read this Parquet file; save it again, or as JSON Lines")))
 }
 
 fn read(source: Source, bytes: &[u8]) -> Result<Table> {

@@ -1,5 +1,7 @@
 //! Chooses a table's rows: by the user's filters, and by the layout of a log.
 
+use std::collections::HashMap;
+
 use itertools::Itertools;
 use polars::prelude::{BooleanChunked, ChunkCompareEq, ChunkFull, NewChunkedArray, StringChunked};
 use unicode_normalization::UnicodeNormalization;
@@ -7,7 +9,7 @@ use unicode_normalization::UnicodeNormalization;
 use super::layouts::Log;
 use super::reading::Split;
 use super::table::shorten;
-use super::{Column, Filter, Table, Wanted};
+use super::{Column, Filter, Row, Table, Wanted};
 use crate::error::Result;
 use crate::text::count;
 
@@ -65,8 +67,7 @@ pub(super) fn keep_answers(table: &mut Table, log: Log, wanted: &Wanted) -> Resu
     let mut left_out = Vec::new();
     if let Some(column) = table.find(log.layout.repeated_by.map(|name| log.path(name)).as_slice())?
         && !is_grouped(table, wanted, column)?
-        && let Some(first) = table.cells(column)?.get(0).map(str::to_owned)
-        && let repeats @ 1.. = table.keep(&table.cells(column)?.equal(first.as_str()))?
+        && let repeats @ 1.. = table.keep(&first_listings(table, column)?)?
     {
         left_out.push(format!("{} listed again under another `{}`", count(repeats, "reply"), table.name(column)));
     }
@@ -95,6 +96,18 @@ pub(super) fn keep_answers(table: &mut Table, log: Log, wanted: &Wanted) -> Resu
         left_out.join(" and ")
     ));
     Ok(())
+}
+
+/// The rows that have the same value in `column` as the first row of their set.
+fn first_listings(table: &Table, column: Column) -> Result<BooleanChunked> {
+    let sets = table.log_sets()?;
+    let mut firsts = HashMap::new();
+    let is_first = |row: Row<'_>| {
+        let set: Vec<_> = sets.iter().map(|&(_, set)| row.optional(set)).try_collect()?;
+        let value = row.optional(column)?;
+        Ok(*firsts.entry(set).or_insert_with(|| value.clone()) == value)
+    };
+    table.rows().map(is_first).collect()
 }
 
 /// The layout's rule for what an answer is, but for the parts on which the user has spoken.

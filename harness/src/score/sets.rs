@@ -1,5 +1,6 @@
 //! The items of the files, and the sets that they fall into.
 
+use std::collections::HashMap;
 use std::io::IsTerminal;
 use std::path::Path;
 
@@ -133,10 +134,26 @@ impl<'a> Items<'a> {
             let advice = tables[0].log_advice().unwrap_or("group by a column that several rows share");
             events.warn(format!("every set has one text, and so scores 1; {advice}"));
         }
+        if let Some((column, [a, b])) = items.lookalike_labels() {
+            events.warn(format!(
+                "`{column}` has both `{a}` and `{b}`, which are kept apart; if they are one, spell them alike"
+            ));
+        }
         if tables.len() > 1 && !items.columns.iter().any(|name| is_same_name(name, FILE)) {
             events.note(format!("The files are pooled; --group {FILE} scores each apart."));
         }
         Ok(items)
+    }
+
+    /// A column, and two of its values that differ only in case, in the width of letters, or by a final full stop.
+    fn lookalike_labels(&self) -> Option<(&str, [&str; 2])> {
+        self.columns.iter().enumerate().find_map(|(index, column)| {
+            let mut known = HashMap::new();
+            self.groups.iter().map(|group| group.labels[index].as_str()).unique().find_map(|label| {
+                let plain = label.trim_end_matches('.').nfkc().collect::<String>().to_lowercase();
+                known.insert(plain, label).map(|other| (column.as_str(), [other, label]))
+            })
+        })
     }
 
     /// The least and the greatest size of a set, if they differ.
@@ -176,7 +193,7 @@ impl Label {
     fn of(self, row: Row) -> Result<String> {
         Ok(match self {
             Self::Asked(column) => row.filled(column)?.nfc().collect(),
-            Self::OfLog(column) => row.optional(column)?.unwrap_or_default(),
+            Self::OfLog(column) => row.optional(column)?.unwrap_or_default().nfc().collect(),
             Self::Row => row.ordinal().to_string(),
             Self::Record => row.record().to_string(),
         })

@@ -87,7 +87,7 @@ impl Supplied {
             if rounds.is_empty() {
                 return Err(row.fault(format!("{problem}, and no other row belongs to it either")));
             }
-            events.warn(row.fault(format!("{problem}; {} left out", count(outside.len(), "such row"))));
+            events.warn(row.fault(format!("{problem}; {} left out", count(outside.len(), "such answer"))));
         }
 
         let mut supplied = Self(BTreeMap::new());

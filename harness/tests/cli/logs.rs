@@ -37,6 +37,12 @@ fn each_real_tools_log_gives_the_same_replies_in_the_same_sets() {
 }
 
 #[test]
+fn a_question_that_lacks_the_first_filter_is_still_scored() {
+    let log = String::from_utf8(fixture("logs/lm-eval.jsonl")).unwrap().replacen("\"first\"", "\"other\"", 1);
+    assert_eq!(Reader::new().score("t.jsonl", log, &[]).sets(), "doc_id,n 0,3 1,2");
+}
+
+#[test]
 fn two_logs_are_compared_by_their_files() {
     let reader = Reader::new();
     reader.0.write("b.json", fixture("logs/inspect.json"));
@@ -49,6 +55,7 @@ fn two_logs_are_compared_by_their_files() {
 #[test]
 fn a_log_without_replies_or_cut_short_is_refused() {
     assert_refused("t.jsonl", fixture("logs/lm-eval-choices.jsonl"), &[], &["likelihoods has no replies"]);
+    assert_refused("t.jsonl", fixture("logs/lm-eval.jsonl"), &["--where", "doc_id=7"], &["no row has doc_id=7"]);
     assert_refused("t.eval", &fixture("logs/inspect.eval")[..5_000], &[], &["cannot read this log"]);
     assert_refused("t.jsonl", fixture("logs/lm-eval.jsonl"), &["--text", "reply"], &["no column `reply`", "resps[][]"]);
 }

@@ -92,6 +92,14 @@ fn labels_stay_as_they_were_written() {
 }
 
 #[test]
+fn labels_that_look_alike_get_a_warning() {
+    for other in ["Alpha", "alpha.", "ａｌｐｈａ"] {
+        let output = Reader::new().score("t.csv", format!("set,text\nalpha,a\n{other},b\n"), &["--group", "set"]);
+        output.succeeds().says(&[&format!("`set` has both `alpha` and `{other}`")]);
+    }
+}
+
+#[test]
 fn what_python_and_pandas_write_is_read() {
     let records = r#"{"text": "NaN", "score": NaN}
 {"text": "cut \ud83d", "low": -Infinity}

@@ -73,7 +73,7 @@ fn a_round_of_the_wrong_size_is_refused_before_any_call_and_a_missing_one_is_rep
 
     let lab = Lab::new(&mock, 2);
     lab.model_setting(MINE).write("mine.jsonl", lines("q1") + &lines("q9"));
-    lab.generate().fails(1, &["no question `q9`; 2 such rows left out", "`mine` lacks round 1 of question `q2`"]);
+    lab.generate().fails(1, &["no question `q9`; 4 such answers left out", "`mine` lacks round 1 of question `q2`"]);
     assert_eq!(lab.answers().iter().filter(|row| row["condition"] == "mine").count(), 4);
 }
 

@@ -109,6 +109,9 @@ fn what_cannot_be_read_safely_gets_a_message_that_names_the_cause() {
     for (name, content, phrases) in cases {
         reader.score(name, content, &["--group", "set"]).fails(2, phrases);
     }
+    let mut damaged = fixture("tables/table.parquet");
+    damaged.drain(100..1_300);
+    assert!(!reader.score("t.parquet", damaged, &[]).fails(2, &["this Parquet file"]).stderr.contains("panicked"));
     reader.score("t.txt", "a\n".repeat(2_000_001), &[]).fails(2, &["limit of 2000000 rows"]);
     File::create(reader.0.path("vast.csv")).unwrap().set_len(1025 << 20).unwrap();
     reader.0.divlab(&["score", "vast.csv"]).fails(2, &["limit of 1024 MiB"]);
