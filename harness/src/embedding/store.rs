@@ -12,7 +12,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use divlab_llm::journal::{self, AppendFile};
 use itertools::Itertools;
-use ndarray::Array2;
+use ndarray::{Array2, s};
 use sha2::{Digest, Sha256};
 use walkdir::WalkDir;
 
@@ -124,12 +124,19 @@ impl VectorStore {
         let read = || {
             let mut vectors = Array2::zeros((texts.len(), self.dimensions));
             let mut entry = vec![0; entry_length(self.dimensions)];
-            for (text, mut row) in texts.iter().zip(vectors.outer_iter_mut()) {
+            let mut first_rows = HashMap::new();
+            for (index, text) in texts.iter().enumerate() {
+                let first = *first_rows.entry(text).or_insert(index);
+                if first < index {
+                    let (known, mut row) = vectors.multi_slice_mut((s![first, ..], s![index, ..]));
+                    row.assign(&known);
+                    continue;
+                }
                 let place = self.places.get(&key_of(text)).ok_or(io::ErrorKind::NotFound)?;
                 let mut file = File::open(&self.files[place.file])?;
                 file.seek(SeekFrom::Start(place.offset))?;
                 file.read_exact(&mut entry)?;
-                row.iter_mut().zip(vector_in(&entry)).for_each(|(cell, value)| *cell = value);
+                vectors.row_mut(index).iter_mut().zip(vector_in(&entry)).for_each(|(cell, value)| *cell = value);
             }
             io::Result::Ok(vectors)
         };

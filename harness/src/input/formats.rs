@@ -19,7 +19,7 @@ pub(super) fn parse(source: Source, mut bytes: Vec<u8>) -> Result<Table> {
         bytes = unpack(source, MultiGzDecoder::new(&bytes[..]), MAX_UNPACKED_BYTES)?;
     }
     match bytes[..] {
-        [b'P', b'A', b'R', b'1', ..] => parquet::parse(source, &bytes),
+        [b'P', b'A', b'R', b'1', ..] => parquet::parse(source, bytes),
         [b'P', b'K', 3, 4, ..] => match ZipArchive::new(Cursor::new(&bytes[..])) {
             Ok(archive) if archive.decompressed_size() > Some(MAX_UNPACKED_BYTES.into()) => {
                 Err(too_large_unpacked(source.path))

@@ -8,7 +8,7 @@ use itertools::Itertools;
 pub use lexical::{Words, words};
 use ndarray::{Array1, ArrayView2, Axis};
 use statrs::statistics::Statistics;
-use vendi::{Sample, Spectrum};
+use vendi::{Accumulator, Sample, Spectrum};
 
 use crate::config::Measure;
 use crate::error::{Error, Result};
@@ -103,7 +103,14 @@ pub fn nearest(cosines: ArrayView2<f32>, limit: impl Fn(usize) -> usize) -> Vec<
 }
 
 pub fn spectrum(vectors: &ndarray::Array2<f32>) -> Result<vendi::Spectrum> {
-    vendi::Sample::from_vectors(vectors).and_then(|sample| sample.spectrum()).map_err(Error::failure)
+    let spectrum = if vectors.nrows() <= vectors.ncols() {
+        Sample::from_vectors(vectors).and_then(|sample| sample.spectrum())
+    } else {
+        // A sample would hold two copies of them in f64.
+        let mut accumulator = Accumulator::new();
+        accumulator.add(vectors).and_then(|()| accumulator.spectrum())
+    };
+    spectrum.map_err(Error::failure)
 }
 
 /// The mean Vendi Score of `size` of the `vectors`, or `None` if there are fewer.
