@@ -22,6 +22,9 @@ use crate::{Device, Download, Error, LoadError, Precision, batch};
 const CPU_BATCH_TOKENS: usize = 384;
 const GPU_BATCH_TOKENS: usize = 16_384;
 
+/// A piece that starts or ends inside a word may take a few more tokens by itself.
+const SPARE_TOKENS: usize = 8;
+
 /// How to load an [`Embedder`].
 #[derive(Clone, Default)]
 pub struct Options {
@@ -29,6 +32,7 @@ pub struct Options {
     precision: Precision,
     prefix: Option<String>,
     revision: Option<String>,
+    in_pieces: bool,
     on_download: Option<OnDownload>,
 }
 
@@ -52,6 +56,12 @@ impl Options {
     /// the e5 family, since those are trained to expect it.
     pub fn prefix(self, prefix: impl Into<String>) -> Self {
         Self { prefix: Some(prefix.into()), ..self }
+    }
+
+    /// Whether a text that is too long is embedded whole: as the mean of its pieces' vectors, where the pieces are of
+    /// equal length. By default its end is cut off, as sentence-transformers does.
+    pub fn in_pieces(self, in_pieces: bool) -> Self {
+        Self { in_pieces, ..self }
     }
 
     /// Reports the progress of downloads.
@@ -82,6 +92,8 @@ pub struct Embedder {
     scripts: Scripts,
     max_tokens: usize,
     lower_case: bool,
+    /// The tokenizer without its limit, if long texts are embedded in pieces.
+    splitter: Option<Tokenizer>,
     /// `None` on the CPU. It shrinks when the GPU runs out of memory.
     gpu_batch_tokens: Option<AtomicUsize>,
 }
@@ -130,6 +142,10 @@ impl Embedder {
         }
 
         let mut tokenizer = files.tokenizer()?;
+        let mut splitter = options.in_pieces.then(|| tokenizer.clone());
+        if let Some(splitter) = &mut splitter {
+            splitter.with_truncation(None).map_err(|error| files.unsupported(error))?;
+        }
         let direction = if settings.truncates_left { TruncationDirection::Left } else { TruncationDirection::Right };
         let truncation = TruncationParams { max_length: max_tokens, direction, ..Default::default() };
         tokenizer.with_truncation(Some(truncation)).map_err(|error| files.unsupported(error))?;
@@ -145,6 +161,7 @@ impl Embedder {
             scripts: Scripts::default(),
             max_tokens,
             lower_case: settings.lower_case,
+            splitter,
             gpu_batch_tokens: (!compute.device().is_cpu()).then(|| GPU_BATCH_TOKENS.into()),
         };
         if !embedder.head.includes_prompt && !embedder.prefix.is_empty() {
@@ -196,24 +213,40 @@ impl Embedder {
         if let Some(index) = texts.iter().position(|text| text.is_empty()) {
             return Err(Error::EmptyText { index });
         }
-        let tokenised = texts.par_iter().map(|text| self.tokenise(text)).collect::<Result<Vec<_>, Error>>()?;
+        let tokenised = texts.par_iter().map(|text| self.pieces(text)).collect::<Result<Vec<_>, Error>>()?;
         // Texts of one length lie together, so that a GPU can attend over them at once.
-        let mut distinct: Vec<&[u32]> = tokenised.iter().map(|(tokens, _)| tokens.as_slice()).collect();
+        let mut distinct: Vec<&[u32]> = tokenised.iter().flatten().map(|(tokens, _)| tokens.as_slice()).collect();
         distinct.sort_unstable_by_key(|&tokens| std::cmp::Reverse((tokens.len(), tokens)));
         distinct.dedup();
         let pooled: HashMap<&[u32], Array1<f32>> =
             distinct.iter().copied().zip(self.pool(&distinct).map_err(Error::failed)?).collect();
 
         let mut vectors = Array2::zeros((texts.len(), self.dimensions()));
-        for (index, (tokens, _)) in tokenised.iter().enumerate() {
-            let vector = &pooled[tokens.as_slice()];
+        for (index, pieces) in tokenised.iter().enumerate() {
+            let pieces = pieces.iter().map(|(tokens, _)| pooled[tokens.as_slice()].clone());
+            let vector = &pieces.reduce(|sum, piece| sum + piece).unwrap_or_default();
             let length = vector.dot(vector).sqrt();
             if !length.is_normal() {
                 return Err(Error::BadVector { index });
             }
             vectors.row_mut(index).assign(&(vector / length));
         }
-        Ok(Embeddings { vectors, truncated: (0..texts.len()).filter(|&index| tokenised[index].1).collect() })
+        let is_cut = |&index: &usize| tokenised[index].iter().any(|&(_, is_cut)| is_cut);
+        Ok(Embeddings { vectors, truncated: (0..texts.len()).filter(is_cut).collect() })
+    }
+
+    /// What [`tokenise`](Self::tokenise) gives for each piece. A text is one piece, unless it is to be split.
+    fn pieces(&self, text: &str) -> Result<Vec<(Vec<u32>, bool)>, Error> {
+        let whole = self.tokenise(text)?;
+        let Some(splitter) = self.splitter.as_ref().filter(|_| whole.1) else { return Ok(vec![whole]) };
+        let encoding = splitter.encode(text, false).map_err(Error::failed)?;
+        let mut starts: Vec<usize> = encoding.get_offsets().iter().map(|&(start, _)| start).collect();
+        starts.sort_unstable();
+        let room = self.max_tokens.saturating_sub(self.tokenise("")?.0.len() + SPARE_TOKENS).max(1);
+        let count = starts.len().div_ceil(room);
+        let inner = (1..count).map(|piece| text.floor_char_boundary(starts[piece * starts.len() / count]));
+        let bounds: Vec<usize> = [0].into_iter().chain(inner).chain([text.len()]).collect();
+        bounds.windows(2).map(|bounds| self.tokenise(text[bounds[0]..bounds[1]].trim())).collect()
     }
 
     /// The tokens, and whether some were cut off.

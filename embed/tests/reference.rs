@@ -3,7 +3,7 @@
 
 use std::sync::LazyLock;
 
-use divlab_embed::{DEFAULT_MODEL, Embedder, Error, LoadError};
+use divlab_embed::{DEFAULT_MODEL, Embedder, Error, LoadError, Options};
 use ndarray::ArrayView1;
 
 static EMBEDDER: LazyLock<Embedder> = LazyLock::new(|| Embedder::load(DEFAULT_MODEL).expect("the default embedder"));
@@ -96,4 +96,17 @@ fn bert_models_equal_sentence_transformers_and_tell_which_scripts_they_know() {
     }
     assert_eq!(EMBEDDER.unknown_script("Старый носок"), Some("Cyrillic"));
     assert_eq!(EMBEDDER.unknown_script("Crème brûlée in 東京, for π dollars 🍲"), None);
+}
+
+#[test]
+fn in_pieces_a_long_texts_end_counts_and_a_short_text_is_unchanged() {
+    let in_pieces = Embedder::load_with(DEFAULT_MODEL, Options::default().in_pieces(true)).unwrap();
+    let (start, end) = ("The cat sleeps in the sun. ".repeat(53), "Crude oil prices fell again today. ".repeat(53));
+    let texts = [format!("{start}{end}"), start, end];
+    let (cut, whole) = (EMBEDDER.embed(&texts).unwrap(), in_pieces.embed(&texts).unwrap());
+    assert_eq!((cut.truncated, whole.truncated), (vec![0], vec![]));
+    assert_eq!(cut.vectors.row(1), whole.vectors.row(1));
+    // Both halves have 371 tokens, and so are the pieces.
+    let mean = &whole.vectors.row(1) + &whole.vectors.row(2);
+    assert!(whole.vectors.row(0).dot(&mean) / mean.dot(&mean).sqrt() > 0.9999);
 }

@@ -42,6 +42,12 @@ pub enum Error {
     #[error("the range {start}..{end} is empty, or reaches past the {items} items")]
     BadRange { start: usize, end: usize, items: usize },
 
+    #[error("there are {found} sources for {expected} items")]
+    SourceCount { expected: usize, found: usize },
+
+    #[error("a direction needs {dimensions} finite values that are not all zero, and a finite amount")]
+    BadDirection { dimensions: usize },
+
     #[error("the order q is {q}; it must be from 0 to infinity")]
     InvalidOrder { q: f64 },
 }

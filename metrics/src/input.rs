@@ -11,19 +11,29 @@ impl Real for f32 {}
 impl Real for f64 {}
 
 pub(crate) mod sealed {
-    pub trait Precision {
+    pub trait Precision: Sized {
         const EPSILON: f64;
         const TOLERANCE: f64;
+
+        fn extend(values: &mut Vec<Self>, more: &[f64]);
     }
 
     impl Precision for f32 {
         const EPSILON: f64 = f32::EPSILON as f64;
         const TOLERANCE: f64 = 1e-5;
+
+        fn extend(values: &mut Vec<Self>, more: &[f64]) {
+            values.extend(more.iter().map(|&value| value as f32));
+        }
     }
 
     impl Precision for f64 {
         const EPSILON: f64 = f64::EPSILON;
         const TOLERANCE: f64 = 1e-10;
+
+        fn extend(values: &mut Vec<Self>, more: &[f64]) {
+            values.extend(more);
+        }
     }
 }
 

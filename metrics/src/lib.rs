@@ -1,18 +1,24 @@
 #![doc = include_str!("../README.md")]
 
 mod accumulator;
+mod clusters;
+mod direction;
 mod eigen;
 mod error;
 mod gram;
 mod input;
 mod sample;
 mod spectrum;
+mod subsets;
 
 pub use accumulator::Accumulator;
+pub use clusters::clusters;
+pub use direction::remove_direction;
 pub use error::Error;
 pub use input::{Real, Rows};
 pub use sample::Sample;
 pub use spectrum::Spectrum;
+pub use subsets::Gain;
 
 /// The Vendi Score of `vectors`, one per row, under cosine similarity.
 ///

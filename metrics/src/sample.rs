@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use ndarray::{Array1, Array2, Axis, s};
+use ndarray::{Array1, Array2, Axis};
 
 use crate::gram::gram;
 use crate::input::{Noise, push_row, push_unit_vector, to_matrix};
@@ -132,13 +132,7 @@ impl Sample {
         if start >= end || end > items {
             return Err(Error::BadRange { start, end, items });
         }
-        let items = match &self.items {
-            Items::UnitVectors(x) => Items::of_unit_vectors(x.slice(s![start..end, ..]).to_owned()),
-            Items::Cosines(k) => Items::Cosines(k.slice(s![start..end, start..end]).to_owned()),
-            Items::Similarity(k) => Items::Similarity(k.slice(s![start..end, start..end]).to_owned()),
-        };
-        let weights = self.weights.slice(s![start..end]);
-        Self { items, weights: weights.to_owned(), noise: self.noise }.weighted(weights)
+        self.select(&(start..end).collect::<Vec<_>>())
     }
 
     /// The eigenvalues of √pᵢ Kᵢⱼ √pⱼ, which is K/n for equal weights p.
@@ -159,6 +153,22 @@ impl Sample {
             Items::Similarity(k) => (weigh(k), self.noise.in_entries(self.weights.view())),
         };
         Spectrum::of(&matrix, noise, self.noise.tolerance)
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.weights.len()
+    }
+
+    /// `chosen` are places within the sample.
+    pub(crate) fn select(&self, chosen: &[usize]) -> Result<Self, Error> {
+        let among = |k: &Array2<f64>| Array2::from_shape_fn([chosen.len(); 2], |(i, j)| k[[chosen[i], chosen[j]]]);
+        let items = match &self.items {
+            Items::UnitVectors(x) => Items::of_unit_vectors(x.select(Axis(0), chosen)),
+            Items::Cosines(k) => Items::Cosines(among(k)),
+            Items::Similarity(k) => Items::Similarity(among(k)),
+        };
+        let weights = self.weights.select(Axis(0), chosen);
+        Self { items, weights: weights.clone(), noise: self.noise }.weighted(&weights)
     }
 
     fn equally_weighted<T: Real>(items: Items) -> Self {

@@ -113,6 +113,16 @@ impl<'a> Comparison<'a> {
     pub fn finding(&self) -> Option<bool> {
         (self.p_holm? < ALPHA).then_some(self.test.difference.value > 0.0)
     }
+
+    /// If this comparison by the Vendi Score and that by `vendi_adjusted` point opposite ways, and either is
+    /// significant, says how.
+    pub fn disagreement(&self, adjusted: &Self) -> Option<String> {
+        let (own, other) = (self.test.difference, adjusted.test.difference);
+        (own.value * other.value < 0.0 && self.finding().or(adjusted.finding()).is_some()).then(|| {
+            let (own, other) = (own.signed(2), other.signed(2));
+            format!("{} − {} is {own} by the Vendi Score, but {other} by vendi_adjusted", self.a, self.b)
+        })
+    }
 }
 
 impl Level<'_> {

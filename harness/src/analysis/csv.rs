@@ -7,6 +7,7 @@ use polars::prelude::{Column, CsvWriter, DataFrame, SerWriter};
 
 use super::compare::Comparison;
 use super::stats::Estimate;
+use crate::config::Measure;
 use crate::error::{Error, Result};
 use crate::files::replace;
 
@@ -19,17 +20,25 @@ const FORMULA_STARTS: [char; 6] = ['=', '+', '-', '@', '\t', '\r'];
 pub struct Csv<'a, R> {
     rows: &'a [R],
     columns: Vec<Column>,
+    /// The places of the columns that a user has named.
+    labels: Vec<usize>,
 }
 
 impl<'a, R> Csv<'a, R> {
     pub fn of(rows: &'a [R]) -> Self {
-        Self { rows, columns: Vec::new() }
+        Self { rows, columns: Vec::new(), labels: Vec::new() }
     }
 
     pub fn text<T: ToString>(self, name: &str, cell: impl Fn(&'a R) -> T) -> Self {
         let cells = self.rows.iter().map(|row| Some(guard(cell(row).to_string())).filter(|text| !text.is_empty()));
         let column = Column::new(guard(name.to_owned()).into(), cells.collect::<Vec<_>>());
         self.with(column)
+    }
+
+    /// A column that a user has named. It gets `group_` in front if the table has another of that name.
+    pub fn label<T: ToString>(mut self, name: &str, cell: impl Fn(&'a R) -> T) -> Self {
+        self.labels.push(self.columns.len());
+        self.text(name, cell)
     }
 
     pub fn integer(self, name: &str, cell: impl Fn(&'a R) -> u64) -> Self {
@@ -44,6 +53,14 @@ impl<'a, R> Csv<'a, R> {
     pub fn float(self, name: &str, cell: impl Fn(&'a R) -> Option<f64>) -> Self {
         let column = Column::new(name.into(), self.rows.iter().map(cell).collect::<Vec<_>>());
         self.with(column)
+    }
+
+    /// One set's value of `measure`.
+    pub fn measure(self, measure: Measure, cell: impl Fn(&'a R) -> Option<f64>) -> Self {
+        match measure {
+            Measure::Ideas => self.optional_integer(&measure.to_string(), |row| cell(row).map(|count| count as u64)),
+            _ => self.float(&measure.to_string(), cell),
+        }
     }
 
     /// With its significant digits, however small it is.
@@ -105,7 +122,13 @@ impl<'a, R> Csv<'a, R> {
         Ok(String::from_utf8_lossy(&bytes).trim_end().to_owned())
     }
 
-    fn write_to(self, file: &mut dyn io::Write) -> io::Result<()> {
+    fn write_to(mut self, file: &mut dyn io::Write) -> io::Result<()> {
+        for &label in &self.labels {
+            while self.columns.iter().filter(|column| column.name() == self.columns[label].name()).count() > 1 {
+                let name = format!("group_{}", self.columns[label].name());
+                self.columns[label].rename(name.into());
+            }
+        }
         let mut frame = DataFrame::new(self.rows.len(), self.columns).map_err(io::Error::other)?;
         CsvWriter::new(file).with_float_precision(Some(DECIMALS)).finish(&mut frame).map_err(io::Error::other)
     }

@@ -2,6 +2,7 @@
 //!
 //! Nothing here calls a model or imports a scenario.
 
+pub mod breakdown;
 pub mod compare;
 mod csv;
 pub mod figures;

@@ -63,6 +63,10 @@ enum Command {
     ///
     /// Prints CSV: a row for each set of texts or, with --compare, for each pair of levels.
     Score(Box<score::Arguments>),
+    /// Print how well each measure agrees with people's ratings of some sets of texts
+    ///
+    /// Prints CSV: Spearman's correlation for each embedder and measure.
+    Validate(Box<score::validate::Arguments>),
     /// Have people rate a run's answers, blind, and see how far they agree with the judge
     #[command(subcommand)]
     Sheet(sheets::Sheet),
@@ -74,7 +78,7 @@ enum Command {
     /// Analyse people's ratings of companions
     #[command(subcommand)]
     Questionnaire(sheets::Questionnaire),
-    /// Turn each line of a text file into a unit vector
+    /// Turn each text of a file into a unit vector
     Embed(export::Arguments),
     /// Print a shell's completions for divlab
     Completions { shell: clap_complete::Shell },
@@ -125,6 +129,9 @@ impl Command {
             Self::Embed(arguments) => export::run(&arguments, events),
             Self::Score(arguments) => {
                 terminal::print_whole(score::run(&arguments, &signals::stop_on_signal()?, events).await?)
+            }
+            Self::Validate(arguments) => {
+                terminal::print_whole(score::validate::run(&arguments, &signals::stop_on_signal()?, events).await?)
             }
             Self::Sheet(action) => action.run(events),
             Self::Werewolf(action) => werewolf::run(action, events).await,

@@ -83,6 +83,19 @@ pub struct ScoringTable {
     pub measures: Vec<String>,
     pub rarefy: Option<usize>,
     pub difference: Option<f64>,
+    pub granularity: Option<f64>,
+    pub long_texts: Option<LongTexts>,
+}
+
+/// What a local embedder does with a text that is longer than it reads.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum LongTexts {
+    /// Embed its start, as sentence-transformers does
+    #[default]
+    Cut,
+    /// Embed it whole, as the mean of its pieces
+    Pieces,
 }
 
 #[derive(Debug, Clone, Serialize)]

@@ -18,6 +18,9 @@ pub enum Measure {
     SelfBleu,
     CompressionRatio,
     Words,
+    /// The Vendi Score with less of the question, and of a stock sentence, in the vectors.
+    Adjusted,
+    Ideas,
 
     // The rest need more than the set: its episode, or a judge.
     Novelty,
@@ -34,7 +37,7 @@ pub enum Measure {
 impl Measure {
     pub const ALWAYS: [Self; 4] = [Self::Words, Self::QuestionSimilarity, Self::NearDuplicates, Self::Tokens];
     pub const OF_JUDGE: [Self; 3] = [Self::ValidShare, Self::Quality, Self::QualityVendi];
-    const BY_NAME: [Self; 4] = [Self::MeanDistance, Self::SelfBleu, Self::CompressionRatio, Self::Novelty];
+    const BY_NAME: [Self; 5] = [Self::Ideas, Self::MeanDistance, Self::SelfBleu, Self::CompressionRatio, Self::Novelty];
 
     /// Whether it looks only at the words.
     pub fn is_lexical(self) -> bool {
@@ -76,6 +79,8 @@ impl fmt::Display for Measure {
             Self::SelfBleu => "self_bleu",
             Self::CompressionRatio => "compression_ratio",
             Self::Words => "words",
+            Self::Adjusted => "vendi_adjusted",
+            Self::Ideas => "ideas",
             Self::Novelty => "novelty",
             Self::QuestionSimilarity => "question_similarity",
             Self::NearDuplicates => "near_duplicate_share",

@@ -10,11 +10,11 @@ mod scoring;
 mod setup;
 
 pub(crate) use file::config_file;
-pub use file::{EmbedderTable, JudgeTable, ModelTable, PromptsTable, ScoringTable};
+pub use file::{EmbedderTable, JudgeTable, LongTexts, ModelTable, PromptsTable, ScoringTable};
 pub use measure::Measure;
 pub use model::{KeyVariable, LocalModel, Model, Source, Speaker};
 pub use problem::{Checked, ConfigText, Problem, refuse_keys, require, require_distinct, require_name, require_within};
-pub use scoring::{EmbedderConfig, EmbedderPlace};
+pub use scoring::{EmbedderConfig, EmbedderPlace, GRANULARITIES};
 pub use setup::{STORED_HEADING, Setup, SharedKeys, write_stored};
 
 pub const MAX_REPLICATES: usize = 1000;

@@ -1,16 +1,20 @@
 //! The `[scoring]` table, checked.
 
+use std::ops::RangeInclusive;
 use std::path::Path;
 
 use divlab_runtime::{Device, Precision};
 use serde_json::json;
 
-use super::file::{EmbedderEntry, EmbedderTable, ModelTable, ScoringTable};
+use super::file::{EmbedderEntry, EmbedderTable, LongTexts, ModelTable, ScoringTable};
 use super::measure::Measure;
 use super::model::{Location, Model};
 use super::problem::{Checked, Problem, refuse_keys, require, require_distinct, require_within};
 use crate::error::Result;
 use crate::text::is_label;
+
+/// Cosine distances.
+pub const GRANULARITIES: RangeInclusive<f64> = 0.001..=1.0;
 
 #[derive(Debug, Clone)]
 pub struct Scoring {
@@ -21,6 +25,9 @@ pub struct Scoring {
     pub measures: Vec<Measure>,
     /// The gap in Vendi Score that `questions_needed` is for. `None` is each contrast's own.
     pub difference: Option<f64>,
+    /// Of the first embedder's ideas. `None` is its calibrated one.
+    pub granularity: Option<f64>,
+    pub long_texts: LongTexts,
 }
 
 #[derive(Debug, Clone)]
@@ -66,11 +73,20 @@ impl Scoring {
 
         require_within("rarefy", table.rarefy, 2..=1_000_000)?;
         require_within("difference", table.difference, 1e-6..=1e6)?;
+        require_within("granularity", table.granularity, GRANULARITIES)?;
         let named =
             table.measures.iter().map(|name| name.parse().map_err(|problem: String| Problem::new("measures", problem)));
         let measures = Measure::chosen(&table.orders, &named.collect::<Checked<Vec<_>>>()?, table.rarefy)
             .map_err(|problem| Problem::new("orders", problem))?;
-        Ok(Self { embedders, device: table.device, precision: table.precision, measures, difference: table.difference })
+        Ok(Self {
+            embedders,
+            device: table.device,
+            precision: table.precision,
+            measures,
+            difference: table.difference,
+            granularity: table.granularity,
+            long_texts: table.long_texts.unwrap_or_default(),
+        })
     }
 }
 
@@ -78,6 +94,14 @@ impl EmbedderConfig {
     /// One that the command line describes.
     pub fn of_flags(mut table: EmbedderTable) -> Result<Self> {
         Self::check(&mut table, Path::new("")).map_err(Problem::unplaced)
+    }
+
+    /// The model's own name, whatever its label is.
+    pub fn model(&self) -> &str {
+        match &self.place {
+            EmbedderPlace::Local { address, .. } => address,
+            EmbedderPlace::Server(model) => &model.speaker.model,
+        }
     }
 
     pub fn server(&self) -> Option<&Model> {
@@ -154,6 +178,7 @@ impl ScoringTable {
             ("orders", !self.orders.is_empty()),
             ("measures", !self.measures.is_empty()),
             ("difference", self.difference.is_some()),
+            ("granularity", self.granularity.is_some()),
         ];
         refuse_keys("the study", &keys).map_err(|problem| problem.within("scoring"))?;
         Ok(*self.rarefy.get_or_insert(3))

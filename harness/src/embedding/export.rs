@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
-use divlab_embed::Embedder;
+use divlab_embed::{DEFAULT_MODEL, Embedder};
 use ndarray_npy::WritableElement;
 use ndarray_npy::npy::header::{Header, Layout};
 
@@ -29,6 +29,9 @@ pub struct Arguments {
     /// The NumPy file to write: float32, one row for each text
     #[arg(long, value_name = "X.npy")]
     out: PathBuf,
+    /// A hub id or a folder
+    #[arg(long, value_name = "ID", default_value = DEFAULT_MODEL)]
+    embedder: String,
     #[command(flatten)]
     model: EmbedderFlags,
     #[command(flatten)]
@@ -36,8 +39,7 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments, events: &Events) -> Result<()> {
-    let Arguments { files, text, out, model, reading } = arguments;
-    let EmbedderFlags { embedder, revision, prefix, device, precision } = model;
+    let Arguments { files, text, out, embedder, model, reading } = arguments;
     // A blank line that was skipped unasked would shift every later row away from its line.
     let wanted = Wanted::default().with_any_texts(text.as_deref()).keeping_lines();
     let tables = Table::read_all(files, MAX_MIB, reading, &wanted, events)?;
@@ -57,12 +59,12 @@ pub fn run(arguments: &Arguments, events: &Events) -> Result<()> {
         ));
     }
 
-    let embedder = load(embedder, revision.as_deref(), prefix.as_deref(), *device, *precision, events)?;
+    let embedder = load(embedder, model.revision.as_deref(), model.prefix.as_deref(), model.computing(), events)?;
     let mut truncated = 0;
     replace(out, |file| write_vectors(&embedder, &texts, file, events).map(|count| truncated = count))?;
     if truncated > 0 {
         events.warn(format!(
-            "the embedder read only the first {} tokens of {}",
+            "the embedder read only the first {} tokens of {}; --long-texts pieces embeds them whole",
             embedder.max_tokens(),
             count(truncated, "text")
         ));

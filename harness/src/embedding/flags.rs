@@ -1,12 +1,12 @@
-//! The flags that choose an embedder, for every command that takes one.
+//! The flags that go with `--embedder`, for every command that takes one.
 
-use divlab_embed::{DEFAULT_MODEL, Device, Precision};
+use divlab_embed::{Device, Precision};
+
+use super::Computing;
+use crate::config::LongTexts;
 
 #[derive(clap::Args)]
 pub struct EmbedderFlags {
-    /// A hub id or a folder
-    #[arg(long, value_name = "ID", default_value = DEFAULT_MODEL)]
-    pub embedder: String,
     /// A commit, branch or tag of the hub's model [default: the cached one, else main]
     #[arg(long, value_name = "REV")]
     pub revision: Option<String>,
@@ -19,4 +19,13 @@ pub struct EmbedderFlags {
     /// f32; int8, which is faster but not exact (CPU); f16 or bf16 (GPU)
     #[arg(long, default_value = "f32")]
     pub precision: Precision,
+    /// What a local embedder does with a text that is longer than it reads
+    #[arg(long, default_value = "cut")]
+    pub long_texts: LongTexts,
+}
+
+impl EmbedderFlags {
+    pub fn computing(&self) -> Computing {
+        Computing { device: self.device, precision: self.precision, long_texts: self.long_texts }
+    }
 }

@@ -7,6 +7,7 @@ mod purchases;
 mod server;
 mod store;
 
+use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
@@ -21,13 +22,13 @@ use server::Server;
 pub use server::{EMBEDDINGS, batches_to_buy};
 use store::VectorStore;
 
-use crate::config::{EmbedderConfig, EmbedderPlace};
+use crate::config::{EmbedderConfig, EmbedderPlace, LongTexts};
 use crate::error::{Error, Result};
 use crate::events::Events;
 use crate::text::count;
 
 pub struct Embedder {
-    /// Its name in tables, with its precision unless that is f32.
+    /// Its name in tables, with its precision unless that is f32, and `:pieces` if it splits long texts.
     pub label: String,
     /// A server's model has none.
     pub revision: Option<String>,
@@ -50,10 +51,17 @@ pub struct Stores {
     pub paid: PathBuf,
 }
 
-/// All that it takes to open an embedder, apart from the choice of one.
-pub struct Opener<'a> {
+/// How local embedders compute.
+#[derive(Clone, Copy)]
+pub struct Computing {
     pub device: Device,
     pub precision: Precision,
+    pub long_texts: LongTexts,
+}
+
+/// All that it takes to open an embedder, apart from the choice of one.
+pub struct Opener<'a> {
+    pub computing: Computing,
     pub stores: Stores,
     /// Servers are called through this run. Without one, none is called.
     pub run: Option<&'a Arc<Run>>,
@@ -65,7 +73,7 @@ pub struct Opener<'a> {
 impl Opener<'_> {
     /// Loads a local embedder, or checks a server's key. It makes no call.
     pub fn open(&self, config: &EmbedderConfig) -> Result<Embedder> {
-        let Self { device, precision, events, .. } = *self;
+        let Self { computing, events, .. } = *self;
         let name = &config.name;
         let open_store = |folder, fingerprint: &str| Arc::new(RwLock::new(VectorStore::open(folder, fingerprint)));
         let EmbedderPlace::Local { address, revision } = &config.place else {
@@ -74,12 +82,18 @@ impl Opener<'_> {
             let source = server.map_or(Source::Offline, |server| Source::Server(server.into()));
             return Ok(Embedder { label: name.clone(), revision: None, source, store, events: events.clone() });
         };
-        let model = load(address, revision.as_deref(), config.prefix.as_deref(), device, precision, events)?;
+        let model = load(address, revision.as_deref(), config.prefix.as_deref(), computing, events)?;
         let revision = model.revision()?;
-        let fingerprint =
-            format!("{name} {revision} {} {} {precision} {}", model.max_tokens(), model.dimensions(), model.prefix());
+        let precision = computing.precision;
+        let pieces = if computing.long_texts == LongTexts::Pieces { ":pieces" } else { "" };
+        let fingerprint = format!(
+            "{name} {revision} {} {} {precision}{pieces} {}",
+            model.max_tokens(),
+            model.dimensions(),
+            model.prefix()
+        );
         Ok(Embedder {
-            label: if precision == Precision::F32 { name.clone() } else { format!("{name}:{precision}") },
+            label: if precision == Precision::F32 { name.clone() } else { format!("{name}:{precision}") } + pieces,
             revision: Some(revision),
             source: Source::Local(model.into()),
             store: open_store(&self.stores.computed, &fingerprint),
@@ -116,12 +130,14 @@ impl Embedder {
         Ok(())
     }
 
-    /// What speaks against the vectors of `texts`, which have been embedded and are each a `noun`.
-    pub fn warnings(&self, texts: &[&str], noun: &str) -> Vec<String> {
+    /// What speaks against the vectors of `texts`, which have been embedded and are each a `noun`. `owners` names
+    /// whose each is, or is empty.
+    pub fn warnings(&self, texts: &[&str], owners: &[&str], noun: &str) -> Vec<String> {
         let label = &self.label;
         let store = read(&self.store);
         let truncated: Vec<&str> = texts.iter().copied().filter(|text| store.is_truncated(text)).collect();
-        let number = count(truncated.len(), noun);
+        let is_cut = texts.iter().map(|text| store.is_truncated(text));
+        let number = count(truncated.len(), noun) + &by_owner(owners.iter().copied().zip(is_cut));
         let Source::Local(embedder) = &self.source else {
             let Some(longest) = truncated.iter().max_by_key(|text| text.len()) else { return Vec::new() };
             let longest = opening(longest);
@@ -131,7 +147,11 @@ impl Embedder {
         };
         let mut warnings = Vec::new();
         if !truncated.is_empty() {
-            warnings.push(format!("{label} read only the first {} tokens of {number}.", embedder.max_tokens()));
+            warnings.push(format!(
+                "{label} read only the first {} tokens of {number}. To embed them whole, use --long-texts pieces, or \
+                 `long_texts = \"pieces\"` under [scoring].",
+                embedder.max_tokens()
+            ));
         }
         let scripts: Vec<&str> = texts.iter().filter_map(|text| embedder.unknown_script(text)).collect();
         if !scripts.is_empty() {
@@ -172,11 +192,11 @@ fn load(
     address: &str,
     revision: Option<&str>,
     prefix: Option<&str>,
-    device: Device,
-    precision: Precision,
+    Computing { device, precision, long_texts }: Computing,
     events: &Events,
 ) -> Result<divlab_embed::Embedder> {
     let mut options = Options::default().device(device).precision(precision).on_download(events.downloads());
+    options = options.in_pieces(long_texts == LongTexts::Pieces);
     if let Some(revision) = revision {
         options = options.revision(revision);
     }
@@ -184,6 +204,18 @@ fn load(
         options = options.prefix(prefix);
     }
     Ok(divlab_embed::Embedder::load_with(address, options)?)
+}
+
+/// Such as " (9 of 10 from a, 1 of 10 from b)", with the hardest hit first.
+fn by_owner<'a>(texts: impl Iterator<Item = (&'a str, bool)>) -> String {
+    const MOST_LISTED: usize = 5;
+    let owners = texts.into_grouping_map().fold((0, 0), |(cut, all), _, is_cut| (cut + usize::from(is_cut), all + 1));
+    if owners.len() < 2 {
+        return String::new();
+    }
+    let more = if owners.len() > MOST_LISTED { ", …" } else { "" };
+    let hardest = owners.into_iter().sorted_by_key(|&(owner, (cut, _))| (Reverse(cut), owner)).take(MOST_LISTED);
+    format!(" ({}{more})", hardest.map(|(owner, (cut, all))| format!("{cut} of {all} from {owner}")).join(", "))
 }
 
 /// Enough of `text` to find it by.

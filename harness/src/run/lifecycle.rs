@@ -18,7 +18,7 @@ use super::{
 use crate::analysis::figures::remove_curves;
 use crate::analysis::report::{self, Report};
 use crate::config::Model;
-use crate::embedding::{Background, Embedder, Opener};
+use crate::embedding::{Background, Computing, Embedder, Opener};
 use crate::error::{Error, Result};
 use crate::files::{modified, remove};
 use crate::models::{Mode, Models};
@@ -186,8 +186,7 @@ fn open_embedders(open: &OpenRun, options: &Options, usage: EmbedderUse) -> Resu
         open.folder.scratch("cache")?;
     }
     let opener = Opener {
-        device: scoring.device,
-        precision: scoring.precision,
+        computing: Computing { device: scoring.device, precision: scoring.precision, long_texts: scoring.long_texts },
         stores: open.folder.vector_stores(),
         run: (!options.offline).then_some(&open.run),
         config_folder: &open.setup.folder,

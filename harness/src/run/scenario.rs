@@ -221,8 +221,8 @@ impl Status {
 }
 
 impl AnalysisInputs<'_> {
-    /// What speaks against the vectors of `texts`, each of which is a `noun`.
-    pub fn embedder_warnings(&self, texts: &[&str], noun: &str) -> Vec<String> {
-        self.embedders.iter().flat_map(|embedder| embedder.warnings(texts, noun)).collect()
+    /// What speaks against the vectors of `texts`, each of which is a `noun`, and belongs to one of `owners`.
+    pub fn embedder_warnings(&self, texts: &[&str], owners: &[&str], noun: &str) -> Vec<String> {
+        self.embedders.iter().flat_map(|embedder| embedder.warnings(texts, owners, noun)).collect()
     }
 }

@@ -1,13 +1,15 @@
 //! `divlab score --compare`: the levels of one column, compared pair by pair.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use itertools::Itertools;
 use statrs::statistics::Statistics;
 
+use super::Arguments;
+use super::folder::{CONTRASTS, CONTRASTS_BY_MEASURE, FIGURE};
+use super::scores::{Scored, Scores};
 use super::sets::Items;
-use super::{Arguments, Scored, Scores};
 use crate::analysis::Csv;
 use crate::analysis::compare::{Compared, Comparison, Level, Observed, condition_rank};
 use crate::analysis::figures::forest::{Forest, ForestRow, Panel};
@@ -16,14 +18,9 @@ use crate::config::Measure;
 use crate::error::{Error, Result};
 use crate::events::Events;
 use crate::files::remove;
-use crate::input::short_name;
 use crate::text::count;
 
 const MAX_LEVELS: usize = 12;
-const SCORES: &str = "scores.csv";
-const CONTRASTS: &str = "contrasts.csv";
-const CONTRASTS_BY_MEASURE: &str = "contrasts_by_measure.csv";
-const FIGURE: &str = "comparison";
 
 /// A level's name and, for each pair, the sets that it has there.
 type LevelSets<'a> = (&'a str, BTreeMap<&'a str, Vec<usize>>);
@@ -32,7 +29,6 @@ pub struct Layout<'a> {
     levels: Vec<LevelSets<'a>>,
     /// Whether the sets of each pair are equally large, so that every measure can be compared.
     is_balanced: bool,
-    folder: PathBuf,
 }
 
 impl<'a> Layout<'a> {
@@ -89,16 +85,20 @@ impl<'a> Layout<'a> {
                 ));
             }
         }
-        Ok(Self { levels, is_balanced, folder: choose_folder(arguments, compared)? })
+        Ok(Self { levels, is_balanced })
     }
 
-    pub fn compare(&self, scores: &Scores, events: &Events) -> Result<String> {
+    pub fn compare(&self, scores: &Scores, folder: &Path, events: &Events) -> Result<String> {
         let rarefied = scores.measures.iter().position(|measure| matches!(measure, Measure::Rarefied(_)));
         let headline = rarefied.map_or(Compared::Vendi, Compared::Measure);
         let main = self.comparisons(scores, headline);
         let others = (0..scores.measures.len())
             .filter(|&index| Some(index) != rarefied && (self.is_balanced || ignores_size(scores.measures[index])));
         let others: Vec<_> = others.flat_map(|index| self.comparisons(scores, Compared::Measure(index))).collect();
+        let adjusted = others.iter().filter(|(by, _)| by.among(&scores.measures) == Some(Measure::Adjusted));
+        for how in main.iter().zip(adjusted).filter_map(|((_, own), (_, adjusted))| own.disagreement(adjusted)) {
+            events.warn(format!("{how}, so wording may be what scores"));
+        }
         let table = |rows| {
             let name =
                 |compared: Compared| compared.among(&scores.measures).map_or("vendi".to_owned(), |it| it.to_string());
@@ -124,13 +124,11 @@ impl<'a> Layout<'a> {
             ],
             caption: format!("Means with 95% t intervals. A dot is one {}; at most 300 are drawn.", scores.columns[1]),
         };
-        let [figure, _] = write_forest(&self.folder, FIGURE, &forest, events)?.paths;
-        let [scores_path, main_path, others_path] =
-            [SCORES, CONTRASTS, CONTRASTS_BY_MEASURE].map(|name| self.folder.join(name));
-        scores.as_csv().write(&scores_path)?;
+        let [figure, _] = write_forest(folder, FIGURE, &forest, events)?.paths;
+        let [main_path, others_path] = [CONTRASTS, CONTRASTS_BY_MEASURE].map(|name| folder.join(name));
         table(&main).write(&main_path)?;
         if others.is_empty() { remove(&others_path) } else { table(&others).write(&others_path) }?;
-        for path in [scores_path, main_path, figure] {
+        for path in [main_path, figure] {
             events.note(format!("Written: {}", path.display()));
         }
         table(&main).into_text()
@@ -162,27 +160,4 @@ fn ignores_size(measure: Measure) -> bool {
 fn mean(scores: &Scores, sets: &[usize], compared: Compared) -> Option<f64> {
     let value = |Scored { vendi, values, .. }: &Scored| compared.value(*vendi, values);
     Some(sets.iter().map(|&set| value(&scores.rows[set])).collect::<Option<Vec<_>>>()?.mean())
-}
-
-/// Refuses a folder in which the comparison would replace files that no comparison wrote.
-fn choose_folder(arguments: &Arguments, compared: &str) -> Result<PathBuf> {
-    let stem = arguments.files.first().map(|file| short_name(file)).unwrap_or_default();
-    let name = format!("{stem}-by-{compared}").replace(|c: char| !c.is_alphanumeric() && c != '_', "-");
-    let folder = arguments.out.clone().unwrap_or_else(|| Path::new("results").join(name));
-    let is_ours = folder.join(FIGURE).with_extension("svg").exists() && folder.join(CONTRASTS).exists();
-    let inputs = arguments.files.iter().flat_map(|file| file.canonicalize()).collect_vec();
-    let is_input = |path: &PathBuf| path.canonicalize().is_ok_and(|path| inputs.contains(&path));
-    let files = [SCORES, CONTRASTS, CONTRASTS_BY_MEASURE, "comparison.svg", "comparison.png", "journal"]
-        .map(|name| folder.join(name));
-    match files
-        .iter()
-        .chain(folder.is_file().then_some(&folder))
-        .find(|path| path.exists() && !is_ours || is_input(path))
-    {
-        Some(path) => Err(Error::in_file(
-            path,
-            "this stands in the way of the comparison's files; name another folder with --out",
-        )),
-        None => Ok(folder),
-    }
 }

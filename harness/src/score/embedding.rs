@@ -8,6 +8,7 @@ use divlab_llm::http::Url;
 use divlab_llm::journal::{Inputs, Journal};
 use serde_json::json;
 
+use super::sets::Items;
 use crate::config::{EmbedderConfig, EmbedderTable};
 use crate::embedding::{Embedder, EmbedderFlags, Opener, Purchases, Stores};
 use crate::error::{Error, Result};
@@ -21,11 +22,8 @@ use crate::sync::lock;
 pub(super) struct Embedding {
     #[command(flatten)]
     model: EmbedderFlags,
-    /// Ready vectors, one for each text or row of FILE, in its order
-    #[arg(long, value_name = "X.npy", conflicts_with_all = ["embedder", "revision", "base_url", "prefix"])]
-    pub vectors: Option<PathBuf>,
     /// A server with an OpenAI-compatible /embeddings; --embedder is then its name for its model
-    #[arg(long, value_name = "URL", requires = "embedder", conflicts_with = "revision")]
+    #[arg(long, value_name = "URL", requires = "embedder", conflicts_with_all = ["revision", "long_texts"])]
     base_url: Option<String>,
     /// The variable that holds the server's key
     #[arg(long, value_name = "NAME", requires = "base_url")]
@@ -44,10 +42,24 @@ pub(super) struct Embedding {
 }
 
 impl Embedding {
-    /// Returns the embedder, once it has embedded `texts`. Vectors that are not to be cached go to `scratch`.
-    pub async fn embed(&self, texts: &[&str], scratch: &Path, stop: &StopSwitch, events: &Events) -> Result<Embedder> {
+    /// Returns the embedder `model`, once it has embedded the texts and their questions. Vectors that are not to be
+    /// cached go to `scratch`.
+    pub async fn embed(
+        &self,
+        model: &str,
+        items: &Items<'_>,
+        scratch: &Path,
+        stop: &StopSwitch,
+        events: &Events,
+    ) -> Result<Embedder> {
+        let texts = &items
+            .texts
+            .iter()
+            .copied()
+            .chain(items.groups.iter().filter_map(|group| group.question))
+            .collect::<Vec<_>>();
         let mut config = EmbedderConfig::of_flags(EmbedderTable {
-            model: self.model.embedder.clone(),
+            model: model.to_owned(),
             revision: self.model.revision.clone(),
             prefix: self.model.prefix.clone(),
             base_url: self.base_url.clone(),
@@ -62,8 +74,13 @@ impl Embedding {
 
         let cache = if is_paid || self.no_cache { None } else { self.writable_cache(events) };
         let stores = Stores { computed: cache.unwrap_or_else(|| scratch.to_owned()), ..folder.vector_stores() };
-        let EmbedderFlags { device, precision, .. } = self.model;
-        let opener = Opener { device, precision, stores, run: run.as_ref(), config_folder: Path::new(""), events };
+        let opener = Opener {
+            computing: self.model.computing(),
+            stores,
+            run: run.as_ref(),
+            config_folder: Path::new(""),
+            events,
+        };
         let embedder = opener.open(&config)?;
         let stoppable = run.as_ref().map(|run| stop.attach(run));
         if let Some(error) = embedder.buy(texts).await {
@@ -71,7 +88,7 @@ impl Embedding {
         }
         drop(stoppable);
         embedder.embed(texts)?;
-        for warning in embedder.warnings(texts, "text") {
+        for warning in embedder.warnings(&items.texts, &items.owners(), "text") {
             events.warn(warning);
         }
         Ok(embedder)
@@ -110,7 +127,7 @@ impl Embedding {
             events.note(format!(
                 "{} also holds vectors of `{}` from another server; those of {server} are kept apart.",
                 folder.path().display(),
-                self.model.embedder
+                config.model()
             ));
             config.told_apart_by = Some(server);
         }

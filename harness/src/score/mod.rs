@@ -1,19 +1,22 @@
 //! The Vendi Score of texts, or vectors, that were made anywhere.
 
+mod breakdown;
 mod compare;
 mod embedding;
+mod folder;
+mod scores;
 mod sets;
+pub mod validate;
 
 use std::path::PathBuf;
 
+use divlab_embed::DEFAULT_MODEL;
 use embedding::Embedding;
-use ndarray::{Array2, Axis};
-use rayon::prelude::*;
-use sets::{Content, Group, Items};
+use itertools::Itertools;
+use scores::{Scores, Sorting, Vectors};
+use sets::{Content, Items, Request};
 
-use crate::analysis::Csv;
-use crate::analysis::measures::{Set, Words, spectrum, words};
-use crate::config::Measure;
+use crate::config::{GRANULARITIES, Measure};
 use crate::error::{Error, Result};
 use crate::events::Events;
 use crate::input::Reading;
@@ -33,6 +36,15 @@ pub struct Arguments {
     /// list, or a known log's sets]
     #[arg(long, value_name = "COL")]
     group: Vec<String>,
+    /// The column of the question that a set answers. It adds vendi_adjusted, and makes ideas more exact
+    #[arg(long, value_name = "COL", conflicts_with = "vectors")]
+    question: Option<String>,
+    /// The column that says who gave each text, such as an agent or a model. It adds contributions.csv
+    #[arg(long, value_name = "COL")]
+    speaker: Option<String>,
+    /// The folder for tables and figures [default with --compare or --speaker: results/<file>-by-<column>]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
 
     /// Compare the values of this column, such as systems, with paired tests and a figure
     #[arg(long, value_name = "COL", requires = "pair", help_heading = "Comparing")]
@@ -43,69 +55,70 @@ pub struct Arguments {
     /// Also score subsets of N, and compare those: for sets of unequal size [default N: the smallest size]
     #[arg(long, value_name = "N", num_args = 0..=1, help_heading = "Comparing")]
     rarefy: Option<Option<usize>>,
-    /// The folder for the comparison's files [default: results/<file>-by-<column>]
-    #[arg(long, value_name = "DIR", requires = "compare", help_heading = "Comparing")]
-    out: Option<PathBuf>,
 
     /// Add the Vendi Score of these orders, such as 0.5,2,inf
     #[arg(long, value_name = "Q", value_delimiter = ',', help_heading = "Measures")]
     order: Vec<f64>,
-    /// Add mean_distance, distinct_1 to distinct_8, self_bleu or compression_ratio
+    /// Add ideas, mean_distance, distinct_1 to distinct_8, self_bleu or compression_ratio
     #[arg(long, value_name = "NAME", value_delimiter = ',', help_heading = "Measures")]
     measure: Vec<Measure>,
+    /// The greatest mean cosine distance within an idea; lower gives more ideas [default: calibrated for the embedder]
+    #[arg(long, value_name = "D", value_parser = granularity, help_heading = "Measures")]
+    granularity: Option<f64>,
 
+    /// A hub id or a folder
+    #[arg(long, value_name = "ID", default_value = DEFAULT_MODEL, help_heading = "Embedding")]
+    embedder: String,
+    /// Ready vectors, one for each text or row of FILE, in its order
+    #[arg(long, value_name = "X.npy", help_heading = "Embedding")]
+    #[arg(conflicts_with_all = ["embedder", "revision", "base_url", "prefix", "long_texts"])]
+    vectors: Option<PathBuf>,
     #[command(flatten)]
     embedding: Embedding,
     #[command(flatten)]
     reading: Reading,
 }
 
-impl Arguments {
-    /// The columns that the user has named to set groups apart.
-    fn labels(&self) -> impl Iterator<Item = &str> {
-        self.compare.iter().chain(&self.pair).chain(&self.group).map(String::as_str)
-    }
-}
-
-/// A set's row of the output.
-struct Scored<'a> {
-    labels: &'a [String],
-    n: usize,
-    vendi: f64,
-    /// One for each measure.
-    values: Vec<Option<f64>>,
-}
-
-struct Scores<'a> {
-    /// What the labels are of.
-    columns: &'a [String],
-    measures: Vec<Measure>,
-    embedder: &'a str,
-    rows: Vec<Scored<'a>>,
+fn granularity(text: &str) -> Result<f64, String> {
+    let (least, most) = GRANULARITIES.into_inner();
+    text.parse().ok().filter(|it| GRANULARITIES.contains(it)).ok_or(format!("it must be from {least} to {most}"))
 }
 
 /// Returns CSV: a row for each set of texts or, in a comparison, for each pair of levels.
 pub async fn run(arguments: &Arguments, stop: &StopSwitch, events: &Events) -> Result<String> {
+    let Arguments { files, text, group, question, speaker, compare, pair, embedder, embedding, reading, .. } =
+        arguments;
     if arguments.measure.contains(&Measure::Novelty) {
         return Err(Error::Input(
             "`novelty` needs rounds; supply the answers to an experiment, as a [[condition]]".to_owned(),
         ));
     }
-    let mut content = Content::read(arguments, events)?;
-    let items = Items::of(&mut content, arguments, events)?;
+    let request = Request {
+        files,
+        reading,
+        text: text.as_deref(),
+        labels: &compare.iter().chain(pair).chain(group).map(String::as_str).collect_vec(),
+        is_comparison: compare.is_some(),
+        question: question.as_deref(),
+        speaker: speaker.as_deref(),
+        rating: None,
+        vectors: arguments.vectors.as_deref(),
+    };
+    let mut content = Content::read(&request, events)?;
+    let items = Items::of(&mut content, &request, events)?;
+
+    // All that speaks against the command shows here, before any text is embedded.
     let rarefy = items.rarefied_size(arguments.rarefy)?;
-    let mut measures = Measure::chosen(&arguments.order, &arguments.measure, rarefy).map_err(Error::Input)?;
-    if let Some(measure) = measures.iter().find(|measure| measure.is_lexical() && items.texts.is_empty()) {
-        return Err(Error::Input(format!(
-            "`{measure}` needs the texts; give their file and --text, with the vectors as --vectors"
-        )));
-    }
-    measures.extend((!items.texts.is_empty()).then_some(Measure::Words));
-    let comparison = arguments
-        .compare
-        .as_ref()
-        .map(|_| compare::Layout::check(arguments, &items, rarefy.is_some(), events))
+    let measures = measures(arguments, &items, rarefy)?;
+    let comparison =
+        compare.as_ref().map(|_| compare::Layout::check(arguments, &items, rarefy.is_some(), events)).transpose()?;
+    let pool = if comparison.is_some() { vec![1] } else { (0..items.columns.len()).collect() };
+    let model = if items.vectors.is_some() { "" } else { embedder };
+    let sorting = (measures.contains(&Measure::Ideas))
+        .then(|| Sorting::check(&items, &pool, arguments.granularity, model, events))
         .transpose()?;
+    breakdown::check_speakers(&items, speaker.as_deref())?;
+    let folder = folder::choose(arguments)?;
     if let Some((smallest, largest)) = items.unequal_sizes() {
         let advice =
             if rarefy.is_some() { "compare vendi_rarefied, not vendi" } else { "to compare them, add --rarefy" };
@@ -115,65 +128,32 @@ pub async fn run(arguments: &Arguments, stop: &StopSwitch, events: &Events) -> R
     }
 
     let scratch = tempfile::tempdir().map_err(Error::writing(&std::env::temp_dir()))?;
-    let texts = &items.texts;
     let embedder = match items.vectors {
         Some(_) => None,
-        None => Some(arguments.embedding.embed(texts, scratch.path(), stop, events).await?),
+        None => Some(embedding.embed(embedder, &items, scratch.path(), stop, events).await?),
     };
-    let score = |index: usize| {
-        let Group { labels, members } = &items.groups[index];
-        let texts: Vec<&str> = members.iter().filter_map(|&index| texts.get(index).copied()).collect();
-        let vectors = match (&embedder, &items.vectors) {
-            (Some(embedder), _) => embedder.vectors(&texts)?,
-            (None, ready) => {
-                unit_length(ready.as_ref().map(|ready| ready.select(Axis(0), members)).unwrap_or_default())
-            }
-        };
-        let spectrum = spectrum(&vectors)?;
-        let words: Vec<Words> = texts.iter().map(|text| words(text)).collect();
-        let set = Set { texts: &texts, words: &words, vectors: vectors.view(), spectrum };
-        let values = measures.iter().map(|&measure| set.measure(measure)).collect::<Result<_>>()?;
-        Ok(Scored { labels, n: members.len(), vendi: set.spectrum.score(), values })
-    };
-    let rows = (0..items.groups.len()).into_par_iter().map(score).collect::<Result<_>>()?;
-    let scores = Scores {
-        columns: &items.columns,
-        measures,
-        embedder: embedder.as_ref().map_or("", |embedder| &embedder.label),
-        rows,
-    };
+    let vectors = Vectors { items: &items, embedder: embedder.as_ref() };
+    let scores = Scores::of(vectors, measures, sorting)?;
+    let Some(folder) = folder else { return scores.as_csv().into_text() };
+
+    breakdown::write(arguments, vectors, &scores, pool, &folder, events)?;
     match comparison {
-        Some(layout) => layout.compare(&scores, events),
-        None => scores.as_csv().into_text(),
+        Some(layout) => layout.compare(&scores, &folder, events),
+        None => folder::remove_comparison(&folder).and_then(|()| scores.as_csv().into_text()),
     }
 }
 
-fn unit_length(mut vectors: Array2<f32>) -> Array2<f32> {
-    for mut row in vectors.outer_iter_mut() {
-        let length = row.iter().map(|&value| f64::from(value).powi(2)).sum::<f64>().sqrt();
-        row.mapv_inplace(|value| (f64::from(value) / length) as f32);
+fn measures(arguments: &Arguments, items: &Items, rarefy: Option<usize>) -> Result<Vec<Measure>> {
+    let mut measures = Measure::chosen(&arguments.order, &arguments.measure, rarefy).map_err(Error::Input)?;
+    if let Some(measure) = measures.iter().find(|measure| measure.is_lexical() && items.texts.is_empty()) {
+        return Err(Error::Input(format!(
+            "`{measure}` needs the texts; give their file and --text, with the vectors as --vectors"
+        )));
     }
-    vectors
-}
-
-impl<'a> Scores<'a> {
-    fn as_csv(&'a self) -> Csv<'a, Scored<'a>> {
-        let own: Vec<String> = ["n", "vendi", "embedder"]
-            .map(str::to_owned)
-            .into_iter()
-            .chain(self.measures.iter().map(Measure::to_string))
-            .collect();
-        Csv::of(&self.rows)
-            .each(self.columns.iter().enumerate(), |csv, (index, name)| {
-                csv.text(&if own.contains(name) { format!("group_{name}") } else { name.clone() }, |row| {
-                    &row.labels[index]
-                })
-            })
-            .integer("n", |row| row.n as u64)
-            .float("vendi", |row| Some(row.vendi))
-            .each(self.measures.iter().enumerate(), |csv, (index, measure)| {
-                csv.float(&measure.to_string(), |row| row.values[index])
-            })
-            .text("embedder", |_| self.embedder)
+    if arguments.granularity.is_some() && !measures.contains(&Measure::Ideas) {
+        return Err(Error::Input("--granularity is for ideas; add --measure ideas".to_owned()));
     }
+    measures.splice(0..0, arguments.question.iter().map(|_| Measure::Adjusted));
+    measures.extend((!items.texts.is_empty()).then_some(Measure::Words));
+    Ok(measures)
 }

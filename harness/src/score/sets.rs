@@ -2,22 +2,42 @@
 
 use std::collections::HashMap;
 use std::io::IsTerminal;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 use ndarray::{Array2, Axis};
 use polars::prelude::{DataFrame, IntoColumn, StringChunkedBuilder};
 use unicode_normalization::UnicodeNormalization;
 
-use super::Arguments;
 use crate::error::{Error, Result};
 use crate::events::Events;
-use crate::input::{Column, FILE, NUMPY_MAGIC, Row, Table, Wanted, is_same_name, parse_vectors, read_bytes};
+use crate::input::{Column, FILE, NUMPY_MAGIC, Reading, Row, Table, Wanted, is_same_name, parse_vectors, read_bytes};
 use crate::text::count;
 
 const MAX_MIB: u64 = 1024;
 /// A set's vectors are held at once, which for this many texts takes about 1 GB.
 const MAX_SET_TEXTS: usize = 250_000;
+
+/// Which files to read, and what their columns are.
+#[derive(Clone, Copy)]
+pub struct Request<'a> {
+    pub files: &'a [PathBuf],
+    pub reading: &'a Reading,
+    pub text: Option<&'a str>,
+    /// The columns that set groups apart. In a comparison, the compared one and the pairing one come first.
+    pub labels: &'a [&'a str],
+    pub is_comparison: bool,
+    pub question: Option<&'a str>,
+    pub speaker: Option<&'a str>,
+    pub rating: Option<&'a str>,
+    pub vectors: Option<&'a Path>,
+}
+
+impl Request<'_> {
+    fn columns(&self) -> impl Iterator<Item = &str> {
+        self.labels.iter().copied().chain(self.question).chain(self.speaker).chain(self.rating)
+    }
+}
 
 /// What the files hold.
 pub enum Content {
@@ -31,14 +51,18 @@ pub struct Items<'a> {
     /// The names of the columns that set groups apart. Those of --compare and --pair come first.
     pub columns: Vec<String>,
     /// In the order of their first rows.
-    pub groups: Vec<Group>,
+    pub groups: Vec<Group<'a>>,
     /// Empty if there are only vectors.
     pub texts: Vec<&'a str>,
     pub vectors: Option<Array2<f32>>,
+    /// For each item, if their columns were named.
+    pub speakers: Vec<String>,
+    pub ratings: Vec<f64>,
 }
 
-pub struct Group {
+pub struct Group<'a> {
     pub labels: Vec<String>,
+    pub question: Option<&'a str>,
     pub members: Vec<usize>,
 }
 
@@ -55,8 +79,8 @@ enum Label {
 }
 
 impl Content {
-    pub fn read(arguments: &Arguments, events: &Events) -> Result<Self> {
-        let Arguments { files, text, reading, .. } = arguments;
+    pub fn read(request: &Request, events: &Events) -> Result<Self> {
+        let Request { files, text, reading, .. } = *request;
         if files.iter().any(|file| file == "-") && std::io::stdin().is_terminal() {
             return Err(Error::Input("name a file to score, or pipe one in; see `divlab score --help`".to_owned()));
         }
@@ -70,8 +94,8 @@ impl Content {
         if let ([file], Some(Ok(bytes))) = (&files[..], contents.peek())
             && bytes.starts_with(NUMPY_MAGIC)
         {
-            let names_columns = text.is_some() || arguments.labels().next().is_some() || !reading.filters.is_empty();
-            if names_columns || arguments.embedding.vectors.is_some() {
+            let names_columns = text.is_some() || request.columns().next().is_some() || !reading.filters.is_empty();
+            if names_columns || request.vectors.is_some() {
                 return Err(has_no_columns(file));
             }
             return parse_vectors(file, bytes).map(|(vectors, set_size)| Self::Vectors(vectors, set_size));
@@ -80,24 +104,25 @@ impl Content {
             bytes if bytes.starts_with(NUMPY_MAGIC) => Err(has_no_columns(file)),
             bytes => Ok(bytes),
         });
-        let wanted = Wanted::columns(arguments.labels()).with_any_texts(text.as_deref());
+        let wanted = Wanted::columns(request.columns()).with_any_texts(text);
         Table::parse_all(files, contents, reading, &wanted, events).map(Self::Tables)
     }
 }
 
 impl<'a> Items<'a> {
-    pub fn of(content: &'a mut Content, arguments: &Arguments, events: &Events) -> Result<Self> {
+    pub fn of(content: &'a mut Content, request: &Request, events: &Events) -> Result<Self> {
         let tables = match content {
             Content::Vectors(vectors, set_size) => return Ok(Self::of_vectors(std::mem::take(vectors), *set_size)),
             Content::Tables(tables) => &*tables,
         };
         let mut items = Self::default();
         let mut labels: Vec<StringChunkedBuilder> = Vec::new();
+        let mut questions = Vec::new();
         for table in tables {
             table.require_rows()?;
-            let is_optional = arguments.embedding.vectors.is_some() && arguments.text.is_none();
+            let is_optional = request.vectors.is_some() && request.text.is_none();
             let text = if is_optional { table.text_column().ok() } else { Some(table.text_column()?) };
-            let (names, sources): (Vec<_>, Vec<_>) = labels_of(table, text, arguments)?.into_iter().unzip();
+            let (names, sources): (Vec<_>, Vec<_>) = labels_of(table, text, request)?.into_iter().unzip();
             if std::ptr::eq(table, &tables[0]) {
                 labels.extend((0..names.len()).map(|index| StringChunkedBuilder::new(index.to_string().into(), 0)));
                 items.columns = names;
@@ -105,7 +130,13 @@ impl<'a> Items<'a> {
             {
                 return Err(table.fault("this file's sets are not like the first file's; name the sets with --group"));
             }
+            let column = |name: Option<&str>| name.map(|name| table.column(name)).transpose();
+            let (question, speaker, rating) =
+                (column(request.question)?, column(request.speaker)?, column(request.rating)?);
             for row in table.rows() {
+                questions.extend(question.map(|question| row.filled(question)).transpose()?);
+                items.speakers.extend(speaker.map(|speaker| Label::Asked(speaker).of(row)).transpose()?);
+                items.ratings.extend(rating.map(|rating| number_in(row, rating)).transpose()?);
                 for (source, labels) in sources.iter().zip(&mut labels) {
                     labels.append_value(source.of(row)?);
                 }
@@ -120,7 +151,14 @@ impl<'a> Items<'a> {
             return Err(Error::Input("only some of the files have a column of texts; name it with --text".to_owned()));
         }
         items.groups = groups(labels, total)?;
-        items.vectors = arguments.embedding.vectors.as_deref().map(|path| vectors_for(tables, path)).transpose()?;
+        for group in items.groups.iter_mut().filter(|_| !questions.is_empty()) {
+            let question = group.members.iter().map(|&member| questions[member]).all_equal_value().map_err(|_| {
+                let (set, column) = (group.labels.join(", "), request.question.unwrap_or_default());
+                tables[0].fault(format!("the set `{set}` has several questions; add --group {column}"))
+            })?;
+            group.question = Some(question);
+        }
+        items.vectors = request.vectors.map(|path| vectors_for(tables, path)).transpose()?;
 
         if let Some(large) = items.groups.iter().find(|group| group.members.len() > MAX_SET_TEXTS)
             && items.vectors.is_none()
@@ -143,6 +181,16 @@ impl<'a> Items<'a> {
             events.note(format!("The files are pooled; --group {FILE} scores each apart."));
         }
         Ok(items)
+    }
+
+    /// Whose each text is: its speaker's, or else its set's by the first of the columns.
+    pub fn owners(&self) -> Vec<&str> {
+        if !self.speakers.is_empty() || self.columns.is_empty() {
+            return self.speakers.iter().map(String::as_str).collect();
+        }
+        let owned =
+            self.groups.iter().flat_map(|group| group.members.iter().map(|&member| (member, &*group.labels[0])));
+        owned.sorted_unstable_by_key(|&(member, _)| member).map(|(_, owner)| owner).collect()
     }
 
     /// A column, and two of its values that differ only in case, in the width of letters, or by a final full stop.
@@ -181,6 +229,7 @@ impl<'a> Items<'a> {
         let size = set_size.unwrap_or(vectors.nrows());
         let group = |index: usize| Group {
             labels: set_size.iter().map(|_| index.to_string()).collect(),
+            question: None,
             members: (index * size..(index + 1) * size).collect(),
         };
         let columns = set_size.iter().map(|_| "set".to_owned()).collect();
@@ -201,14 +250,14 @@ impl Label {
 }
 
 /// The user's columns, and those by which the file itself tells its sets apart, each with its name.
-fn labels_of(table: &Table, text: Option<Column>, arguments: &Arguments) -> Result<Vec<(String, Label)>> {
+fn labels_of(table: &Table, text: Option<Column>, request: &Request) -> Result<Vec<(String, Label)>> {
     let mut labels: Vec<(String, Label)> = Vec::new();
-    for (index, asked) in arguments.labels().enumerate() {
+    for (index, asked) in request.labels.iter().copied().enumerate() {
         let column = table.column(asked)?;
         if labels.iter().all(|(_, known)| *known != Label::Asked(column)) {
             let name = Some(table.name(column)).filter(|name| is_same_name(name, asked)).unwrap_or(asked);
             labels.push((name.to_owned(), Label::Asked(column)));
-        } else if index == 1 && arguments.compare.is_some() {
+        } else if index == 1 && request.is_comparison {
             return Err(Error::Input("--compare and --pair must name different columns".to_owned()));
         }
     }
@@ -217,8 +266,7 @@ fn labels_of(table: &Table, text: Option<Column>, arguments: &Arguments) -> Resu
     let mut own = of_log.map(|(name, column)| (name.to_owned(), Label::OfLog(column))).collect_vec();
     if !labels.is_empty() {
         // In a comparison, a log's remaining sets are replicates, to be averaged and not pooled.
-        let are_replicates =
-            arguments.compare.is_some() && arguments.group.is_empty() && arguments.reading.split.is_empty();
+        let are_replicates = request.is_comparison && request.labels.len() == 2 && request.reading.split.is_empty();
         own.retain(|_| are_replicates);
         return Ok([labels, own].concat());
     }
@@ -228,16 +276,24 @@ fn labels_of(table: &Table, text: Option<Column>, arguments: &Arguments) -> Resu
         own.push(("row".to_owned(), Label::Row));
     } else if own.is_empty() && table.has_several_rows_in_a_record() {
         own.push(("row".to_owned(), Label::Record));
+    } else if let Some(question) = request.question.filter(|_| own.is_empty()) {
+        own.push((question.to_owned(), Label::Asked(table.column(question)?)));
     }
-    if arguments.files.len() > 1 && (!own.is_empty() || table.log_advice().is_some()) {
+    if request.files.len() > 1 && (!own.is_empty() || table.log_advice().is_some()) {
         own.insert(0, (FILE.to_owned(), Label::Asked(table.column(FILE)?)));
     }
     Ok(own)
 }
 
-fn groups(labels: Vec<StringChunkedBuilder>, total: usize) -> Result<Vec<Group>> {
+fn number_in(row: Row, column: Column) -> Result<f64> {
+    let text = row.filled(column)?;
+    let number = text.parse().ok().filter(|number: &f64| number.is_finite());
+    number.ok_or_else(|| row.fault_in(column, format!("is `{text}`, but must be a number such as 3.5")))
+}
+
+fn groups<'a>(labels: Vec<StringChunkedBuilder>, total: usize) -> Result<Vec<Group<'a>>> {
     if labels.is_empty() {
-        return Ok(vec![Group { labels: Vec::new(), members: (0..total).collect() }]);
+        return Ok(vec![Group { labels: Vec::new(), question: None, members: (0..total).collect() }]);
     }
     let labels = labels.into_iter().map(StringChunkedBuilder::finish).collect_vec();
     let frame = DataFrame::new(total, labels.iter().map(|labels| labels.clone().into_column()).collect())?;
@@ -245,6 +301,7 @@ fn groups(labels: Vec<StringChunkedBuilder>, total: usize) -> Result<Vec<Group>>
     let groups = (**grouped.get_groups()).clone().into_idx();
     let group = groups.into_iter().map(|(first, members)| Group {
         labels: labels.iter().map(|labels| labels.get(first as usize).unwrap_or_default().to_owned()).collect(),
+        question: None,
         members: members.iter().map(|&member| member as usize).collect(),
     });
     Ok(group.collect())

@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used, reason = "these are tests, helpers included")]
 
+mod adjusted;
 mod api;
 mod bad_input;
 #[path = "../support/browser.rs"]
@@ -12,6 +13,7 @@ mod embedded_model;
 mod endpoints;
 mod faults;
 mod hub;
+mod ideas;
 mod journal;
 mod judge;
 mod lab;

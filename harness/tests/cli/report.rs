@@ -101,6 +101,7 @@ fn the_report_works_offline_on_a_phone_and_shows_markup_as_text() {
           asked: all("#asked")[0].textContent,
           picked: all("#picked")[0].textContent,
           duplicates: all(".duplicate small:last-child").map((node) => node.textContent),
+          ideas: all("#explorer #found td.text").some((node) => node.textContent.includes("<img src=x onerror")),
           marks: [all("#map path").length],
         };
         choose("panel", 2);
@@ -109,9 +110,9 @@ fn the_report_works_offline_on_a_phone_and_shows_markup_as_text() {
     );
     assert!(found["verdict"].as_str().unwrap().contains("<img src=x>, k"));
     let expected = json!({
-        "title": "test · divlab", "outside": 0, "overflow": 0, "smallest": 14, "verdict": found["verdict"], "figures": 3,
+        "title": "test · divlab", "outside": 0, "overflow": 0, "smallest": 14, "verdict": found["verdict"], "figures": 5,
         "asked": "What about <img src=y>?", "picked": format!("single, round 1, answer 1: {MARKUP}"),
-        "duplicates": ["≈ round 1, answer 1", "≈ round 1, answer 2"], "marks": [12, 24],
+        "duplicates": ["≈ round 1, answer 1", "≈ round 1, answer 2"], "marks": [12, 24], "ideas": true,
     });
     assert_eq!(found, expected);
 }

@@ -64,7 +64,7 @@ fn a_second_run_changes_no_byte_and_figures_need_only_the_summary() {
     Running::start(figures.env("HF_HOME", bare.path("no-models")).env("HF_HUB_OFFLINE", "1")).finish().succeeds();
     let drawn = files_in(&bare.path("run/figures"));
     assert_eq!(drawn.len(), 6);
-    assert!(drawn == files_in(&lab.path("results/test/figures")));
+    assert!(drawn.iter().all(|(name, content)| *content == first[&format!("figures/{name}")]));
 }
 
 #[test]

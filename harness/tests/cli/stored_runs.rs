@@ -44,11 +44,12 @@ fn assert_same_bytes(lab: &Lab, stored: &Files, ending: &str, count: usize) {
     }
 }
 
-/// A table may gain columns, and must keep its rows and values.
+/// A table may gain columns and measures, and must keep its rows and values.
 #[track_caller]
 fn assert_same_tables(lab: &Lab, stored: &Files) {
     for (file, content) in stored.iter().filter(|(file, _)| file.ends_with(".csv")) {
-        let (before, after) = (parse_csv(str::from_utf8(content).unwrap()), lab.csv(file));
+        let (before, mut after) = (parse_csv(str::from_utf8(content).unwrap()), lab.csv(file));
+        after.retain(|row| row.get("measure").is_none_or(|name| !["vendi_adjusted", "ideas"].contains(&name.as_str())));
         assert_eq!(after.len(), before.len(), "rows of {file}");
         for (before, after) in before.iter().zip(&after) {
             for (column, then) in before {

@@ -1,21 +1,21 @@
-//! The main figure: Vendi Score by round or by tokens spent, with a row of panels for each model and a column for each
-//! k.
+//! Curves with their intervals, in a row of panels for each model and a column for each k.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
 
+use itertools::Itertools;
 use plotters::coord::Shift;
 use plotters::coord::types::RangedCoordf64;
 use plotters::prelude::*;
 use plotters::style::text_anchor::HPos;
+use serde::{Deserialize, Serialize};
 
 use super::canvas::{
     Drawn, Figure, GRID, Surface, lettering, pt, range_around, rule, ticks, width_of, write, write_within,
 };
 use super::series_style::SeriesStyle;
 use crate::analysis::compare::condition_rank;
-use crate::analysis::points::{Point, Scope};
-use crate::config::Measure;
+use crate::analysis::stats::Estimate;
 use crate::text::count;
 
 /// In points. Two columns of text in a paper are about 500 wide, and one is about 240.
@@ -27,33 +27,59 @@ const CAPTION_HEIGHT: f64 = 26.0;
 const AXIS_TITLE_WIDTH: f64 = 12.0;
 
 /// What the curves run along.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Along {
     Rounds,
     /// On a logarithmic scale.
     Tokens,
+    Answers,
 }
 
-pub struct Curves<'a> {
-    points: &'a [&'a Point],
+#[derive(Serialize, Deserialize)]
+pub struct Curves {
+    pub title: String,
+    pub marks: Vec<Mark>,
+    pub along: Along,
+    /// What the marks' heights are.
+    pub measure: String,
+    /// A sentence on which answers a mark covers.
+    pub covered: String,
+    /// Empty for ready vectors.
+    pub embedder: String,
+    /// What the means are over, such as "question".
+    pub unit: String,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Mark {
+    /// Outside an experiment, there is no model and no k.
+    pub model: String,
+    pub k: Option<usize>,
+    pub series: String,
+    pub x: f64,
+    pub y: Estimate,
+    pub units: usize,
+}
+
+/// Curves that have some marks, with their panels and series in order.
+pub(super) struct Layout<'a> {
+    curves: &'a Curves,
     models: Vec<&'a str>,
-    k: Vec<usize>,
+    k: Vec<Option<usize>>,
     conditions: Vec<&'a str>,
     rounds: usize,
-    along: Along,
 }
 
-impl<'a> Curves<'a> {
-    /// `points` are of one scope and one embedder.
-    pub fn new(points: &'a [&'a Point], along: Along) -> Option<Self> {
-        let conditions: BTreeSet<_> = points.iter().map(|point| condition_rank(&point.condition)).collect();
+impl<'a> Layout<'a> {
+    pub fn of(curves: &'a Curves) -> Option<Self> {
+        let marks = || curves.marks.iter();
+        let conditions: BTreeSet<_> = marks().map(|mark| condition_rank(&mark.series)).collect();
         Some(Self {
-            points,
-            along,
-            models: points.iter().map(|point| point.model.as_str()).collect::<BTreeSet<_>>().into_iter().collect(),
-            k: points.iter().map(|point| point.k).collect::<BTreeSet<_>>().into_iter().collect(),
+            curves,
+            models: marks().map(|mark| mark.model.as_str()).collect::<BTreeSet<_>>().into_iter().collect(),
+            k: marks().map(|mark| mark.k).collect::<BTreeSet<_>>().into_iter().collect(),
             conditions: conditions.into_iter().map(|(_, name)| name).collect(),
-            rounds: points.iter().map(|point| point.round).max()?,
+            rounds: marks().map(|mark| (mark.x as usize).max(1)).max()?,
         })
     }
 
@@ -63,43 +89,34 @@ impl<'a> Curves<'a> {
         (width, (60.0 + width / 2.0).floor())
     }
 
-    /// Panels of one k share a scale, since their sets are of one size.
-    fn score_range(&self, k: usize) -> Range<f64> {
-        let points = self.points.iter().filter(|point| point.k == k);
-        range_around(points.flat_map(|Point { vendi, .. }| vendi.interval.map_or([vendi.value; 2], <[f64; 2]>::from)))
+    fn marks_at(&self, k: Option<usize>) -> impl Iterator<Item = &Mark> {
+        self.curves.marks.iter().filter(move |mark| mark.k == k)
     }
 
-    fn position(&self, point: &Point) -> f64 {
-        match self.along {
-            Along::Rounds => point.round as f64,
-            Along::Tokens => point.mean(Measure::Tokens).unwrap_or(1.0).max(1.0).log10(),
-        }
+    /// Panels of one k share a scale, since their sets are of one size.
+    fn score_range(&self, k: Option<usize>) -> Range<f64> {
+        range_around(self.marks_at(k).flat_map(|Mark { y, .. }| y.interval.map_or([y.value; 2], <[f64; 2]>::from)))
+    }
+
+    fn position(&self, mark: &Mark) -> f64 {
+        if self.curves.along == Along::Tokens { mark.x.max(1.0).log10() } else { mark.x }
     }
 
     /// The axis that the curves of one k run along, and its labels.
-    fn axis(&self, k: usize) -> (Range<f64>, Vec<(f64, String)>) {
-        if self.along == Along::Rounds {
-            let rounds = (1..=self.rounds).step_by(self.rounds.div_ceil(8));
-            return (0.6..self.rounds as f64 + 0.4, rounds.map(|round| (round as f64, round.to_string())).collect());
+    fn axis(&self, k: Option<usize>) -> (Range<f64>, Vec<(f64, String)>) {
+        let range = range_around(self.marks_at(k).map(|mark| self.position(mark)));
+        match self.curves.along {
+            Along::Rounds => {
+                let rounds = (1..=self.rounds).step_by(self.rounds.div_ceil(8));
+                (0.6..self.rounds as f64 + 0.4, rounds.map(|round| (round as f64, round.to_string())).collect())
+            }
+            Along::Answers => {
+                let whole =
+                    RangedCoordf64::from(range.clone()).key_points(6).into_iter().filter(|at| at.fract() == 0.0);
+                (range, whole.map(|at| (at, format!("{:.0}", at.abs()))).collect())
+            }
+            Along::Tokens => token_axis(range),
         }
-        let mut range = range_around(self.points.iter().filter(|point| point.k == k).map(|point| self.position(point)));
-        // Wide enough for two labels.
-        let padding = (0.75 - (range.end - range.start)).max(0.0) / 2.0;
-        range = range.start - padding..range.end + padding;
-        let steps: &[u64] = match range.end - range.start {
-            ..1.4 => &[1, 2, 5],
-            ..2.2 => &[1, 3],
-            _ => &[1],
-        };
-        let label = |tokens: u64| match tokens {
-            ..1000 => tokens.to_string(),
-            1000..1_000_000 => format!("{}k", tokens / 1000),
-            _ => format!("{}M", tokens / 1_000_000),
-        };
-        let ticks = (0..12).flat_map(|power| steps.iter().map(move |step| step * 10_u64.pow(power)));
-        let ticks =
-            ticks.map(|tokens| ((tokens as f64).log10(), label(tokens))).filter(|(at, _)| range.contains(at)).collect();
-        (range, ticks)
     }
 
     fn width(&self) -> f64 {
@@ -147,20 +164,28 @@ impl<'a> Curves<'a> {
         Ok(())
     }
 
-    fn draw_panel<B: Surface>(&self, area: &DrawingArea<B, Shift>, model: &str, k: usize) -> Drawn {
-        let points: Vec<&Point> =
-            self.points.iter().copied().filter(|point| point.model == model && point.k == k).collect();
+    fn draw_panel<B: Surface>(&self, area: &DrawingArea<B, Shift>, model: &str, k: Option<usize>) -> Drawn {
+        let Curves { along, unit, .. } = self.curves;
+        let points: Vec<&Mark> = self.marks_at(k).filter(|mark| mark.model == model).collect();
         let (width, height) = (area.dim_in_pixel().0 as i32, area.dim_in_pixel().1 as i32);
         let (x, y) = (pt(24.0)..width - pt(6.0), pt(25.0)..height - pt(25.0));
         let centre = x.start.midpoint(x.end);
 
-        let questions = points.first().map_or("no data".to_owned(), |point| count(point.questions, "question"));
+        let units = points.iter().map(|point| point.units).minmax().into_option();
+        let units = units.map_or("no data".to_owned(), |(fewest, most)| {
+            if fewest == most { count(most, unit) } else { format!("{fewest} to {}", count(most, unit)) }
+        });
+        let heading = k.map_or(units.clone(), |k| format!("k = {k}, {units}"));
         write_within(area, model, (7.5, HPos::Center), (centre, pt(8.0)), x.end - x.start)?;
-        write_within(area, &format!("k = {k}, {questions}"), (6.5, HPos::Center), (centre, pt(18.0)), x.end - x.start)?;
+        write_within(area, &heading, (6.5, HPos::Center), (centre, pt(18.0)), x.end - x.start)?;
         if points.is_empty() {
             return Ok(());
         }
-        let axis_title = if self.along == Along::Rounds { "Round" } else { "Tokens an episode" };
+        let axis_title = match along {
+            Along::Rounds => "Round",
+            Along::Tokens => "Tokens an episode",
+            Along::Answers => "Answers",
+        };
         write(area, axis_title, &lettering(7.0, HPos::Center), (centre, y.end + pt(17.0)))?;
 
         let (range, labels) = self.axis(k);
@@ -185,21 +210,19 @@ impl<'a> Curves<'a> {
 
         // Tall intervals stand side by side, so that none hides another. Short ones stay in place, since a
         // shift would widen or narrow the gaps between rising curves.
-        let tall = points
-            .iter()
-            .filter_map(|point| point.vendi.interval)
-            .filter(|&(low, high)| y_of(low) - y_of(high) > pt(12.0));
-        let is_spread = self.along == Along::Rounds && 2 * tall.count() > points.len();
+        let tall =
+            points.iter().filter_map(|point| point.y.interval).filter(|&(low, high)| y_of(low) - y_of(high) > pt(12.0));
+        let is_spread = *along == Along::Rounds && 2 * tall.count() > points.len();
         let room = self.panel_size().0 / (2.5 * (self.rounds * self.conditions.len()) as f64);
         let spacing = if is_spread { room.min(self.panel_size().0 / 50.0) } else { 0.0 };
         for (index, condition) in self.conditions.iter().enumerate() {
             let style = SeriesStyle::of(condition, &self.conditions);
             let shift = pt((index as f64 - (self.conditions.len() - 1) as f64 / 2.0) * spacing);
             let mut curve = Vec::new();
-            for point in points.iter().filter(|point| point.condition == *condition) {
+            for point in points.iter().filter(|point| point.series == *condition) {
                 let at = x_of(self.position(point)) + shift;
-                curve.push((at, y_of(point.vendi.value)));
-                if let Some((low, high)) = point.vendi.interval {
+                curve.push((at, y_of(point.y.value)));
+                if let Some((low, high)) = point.y.interval {
                     rule((at, y_of(low)), (at, y_of(high)), style.colour)?;
                     [low, high].iter().try_for_each(|&end| {
                         rule((at - pt(1.5), y_of(end)), (at + pt(1.5), y_of(end)), style.colour)
@@ -214,7 +237,28 @@ impl<'a> Curves<'a> {
     }
 }
 
-impl Figure for Curves<'_> {
+/// `range` is of logarithms.
+fn token_axis(range: Range<f64>) -> (Range<f64>, Vec<(f64, String)>) {
+    // Wide enough for two labels.
+    let padding = (0.75 - (range.end - range.start)).max(0.0) / 2.0;
+    let range = range.start - padding..range.end + padding;
+    let steps: &[u64] = match range.end - range.start {
+        ..1.4 => &[1, 2, 5],
+        ..2.2 => &[1, 3],
+        _ => &[1],
+    };
+    let label = |tokens: u64| match tokens {
+        ..1000 => tokens.to_string(),
+        1000..1_000_000 => format!("{}k", tokens / 1000),
+        _ => format!("{}M", tokens / 1_000_000),
+    };
+    let ticks = (0..12).flat_map(|power| steps.iter().map(move |step| step * 10_u64.pow(power)));
+    let ticks =
+        ticks.map(|tokens| ((tokens as f64).log10(), label(tokens))).filter(|(at, _)| range.contains(at)).collect();
+    (range, ticks)
+}
+
+impl Figure for Layout<'_> {
     fn size(&self) -> (f64, f64) {
         (self.width(), self.legend_height() + self.panel_size().1 * self.models.len() as f64 + CAPTION_HEIGHT)
     }
@@ -227,23 +271,18 @@ impl Figure for Curves<'_> {
         for (row, model) in panels.split_evenly((self.models.len(), 1)).iter().zip(&self.models) {
             let (title, row) = row.split_horizontally(pt(AXIS_TITLE_WIDTH));
             let upright = lettering(7.0, HPos::Center).transform(FontTransform::Rotate270);
-            write(&title, "Vendi Score", &upright, (pt(7.0), title.dim_in_pixel().1 as i32 / 2))?;
+            write(&title, &self.curves.measure, &upright, (pt(7.0), title.dim_in_pixel().1 as i32 / 2))?;
             for (panel, &k) in row.split_evenly((1, self.k.len())).iter().zip(&self.k) {
                 self.draw_panel(panel, model, k)?;
             }
         }
 
-        let Point { scope, embedder, .. } = self.points[0];
-        let covered = match scope {
-            _ if self.along == Along::Tokens => "One mark for each round, with all answers and tokens so far.",
-            Scope::Cumulative => "All answers up to each round (n = k × round).",
-            Scope::Round => "Each round's own answers (n = k).",
-        };
+        let Curves { covered, embedder, unit, .. } = self.curves;
         let embedder = embedder.rsplit('/').next().unwrap_or(embedder);
         let width = caption.dim_in_pixel().0 as i32;
         for (line, y) in [
-            (format!("{covered} Embedder: {embedder}."), 8.0),
-            ("Means over questions, with 95% t intervals.".to_owned(), 17.0),
+            (if embedder.is_empty() { covered.clone() } else { format!("{covered} Embedder: {embedder}.") }, 8.0),
+            (format!("Means over {unit}s, with 95% t intervals."), 17.0),
         ] {
             write_within(&caption, &line, (6.0, HPos::Center), (width / 2, pt(y)), width - pt(8.0))?;
         }

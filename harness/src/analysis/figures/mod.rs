@@ -1,14 +1,14 @@
 //! The figures, as SVG and PNG. This is the only module that knows plotters.
 
 mod canvas;
-mod curves;
+pub mod curves;
 pub mod forest;
 mod series_style;
 
 use std::path::{Path, PathBuf};
 
 use canvas::Figure;
-use curves::{Along, Curves};
+use curves::{Along, Curves, Layout, Mark};
 use forest::Forest;
 use itertools::Itertools;
 use rayon::prelude::*;
@@ -37,15 +37,13 @@ pub fn write_curves(folder: &Path, points: &[Point], events: &Events) -> Result<
     let embedders: Vec<&str> = points.iter().map(|point| point.embedder.as_str()).unique().collect();
     warn_of_missing_letters(points.iter().flat_map(|point| [&point.model, &point.condition]), events);
 
-    let draw = |(index, &embedder): (usize, &&str), (name, scope, along, caption): (&str, Scope, Along, &str)| {
-        let shown = points.iter().filter(|point| point.scope == scope && point.embedder == embedder);
-        let shown: Vec<&Point> =
-            shown.filter(|point| along == Along::Rounds || point.mean(Measure::Tokens).is_some()).collect();
-        let (name, caption) = match index {
-            0 => (name.to_owned(), caption.to_owned()),
-            _ => (format!("{name}-embedder-{}", index + 1), format!("{caption}, by {embedder}")),
+    let draw = |(index, &embedder): (usize, &&str), (name, scope, along, title): (&str, Scope, Along, &str)| {
+        let (name, title) = match index {
+            0 => (name.to_owned(), title.to_owned()),
+            _ => (format!("{name}-embedder-{}", index + 1), format!("{title}, by {embedder}")),
         };
-        Some(save(&Curves::new(&shown, along)?, folder, &name, caption))
+        let curves = curves_of(points, scope, along, embedder, title);
+        write_one(folder, &name, &curves).transpose()
     };
     let wanted: Vec<_> = embedders.iter().enumerate().flat_map(|embedder| KINDS.map(|kind| (embedder, kind))).collect();
     // A large figure takes a hundred megabytes while it is drawn.
@@ -55,6 +53,39 @@ pub fn write_curves(folder: &Path, points: &[Point], events: &Events) -> Result<
 
     remove_curves(folder, &drawings)?;
     Ok(drawings)
+}
+
+fn curves_of(points: &[Point], scope: Scope, along: Along, embedder: &str, title: String) -> Curves {
+    let mark = |point: &Point| {
+        Some(Mark {
+            model: point.model.clone(),
+            k: Some(point.k),
+            series: point.condition.clone(),
+            x: if along == Along::Tokens { point.mean(Measure::Tokens)? } else { point.round as f64 },
+            y: point.vendi,
+            units: point.questions,
+        })
+    };
+    let covered = match scope {
+        _ if along == Along::Tokens => "One mark for each round, with all answers and tokens so far.",
+        Scope::Cumulative => "All answers up to each round (n = k × round).",
+        Scope::Round => "Each round's own answers (n = k).",
+    };
+    let shown = points.iter().filter(|point| point.scope == scope && point.embedder == embedder);
+    Curves {
+        title,
+        marks: shown.filter_map(mark).collect(),
+        along,
+        measure: "Vendi Score".to_owned(),
+        covered: covered.to_owned(),
+        embedder: embedder.to_owned(),
+        unit: "question".to_owned(),
+    }
+}
+
+/// Draws nothing if there are no marks.
+pub fn write_one(folder: &Path, name: &str, curves: &Curves) -> Result<Option<Drawing>> {
+    Layout::of(curves).map(|layout| save(&layout, folder, name, curves.title.clone())).transpose()
 }
 
 /// Removes the curves in `folder` that are not among the `kept`.

@@ -1,14 +1,17 @@
 //! The measures of one set of texts.
 
+pub mod adjusted;
+pub mod ideas;
 mod lexical;
 pub mod repeats;
 pub mod titles;
 
-use itertools::Itertools;
+use adjusted::{Adjusted, Question};
+use ideas::Idea;
 pub use lexical::{Words, words};
-use ndarray::{Array1, ArrayView2, Axis};
+use ndarray::{Array1, ArrayView2};
 use statrs::statistics::Statistics;
-use vendi::{Accumulator, Sample, Spectrum};
+use vendi::{Accumulator, Rows, Sample, Spectrum};
 
 use crate::config::Measure;
 use crate::error::{Error, Result};
@@ -19,9 +22,6 @@ pub const NEAR_DUPLICATE: f64 = 0.9;
 /// A rarefied score is the mean over all subsets, or over this many drawn with a fixed seed.
 const SUBSETS: usize = 200;
 
-/// Up to this many items, their cosines are computed once for all subsets.
-const SMALL_SET: usize = 1024;
-
 pub struct Set<'a> {
     /// Empty if there are only vectors.
     pub texts: &'a [&'a str],
@@ -29,6 +29,9 @@ pub struct Set<'a> {
     /// Of unit length.
     pub vectors: ArrayView2<'a, f32>,
     pub spectrum: Spectrum,
+    pub question: Option<&'a Question>,
+    /// Empty if the texts were not sorted.
+    pub ideas: &'a [Option<Idea>],
 }
 
 impl Set<'_> {
@@ -37,12 +40,15 @@ impl Set<'_> {
         Ok(match measure {
             _ if measure.is_lexical() && self.texts.is_empty() => None,
             Measure::Order(order) => Some(self.spectrum.score_of_order(order).map_err(Error::failure)?),
-            Measure::Rarefied(size) => self.rarefied(size).map_err(Error::failure)?,
+            Measure::Rarefied(size) => rarefied_score(&self.vectors, size)?,
             Measure::MeanDistance => self.mean_distance(),
             Measure::Distinct(n) => lexical::distinct(self.words, n),
             Measure::SelfBleu => lexical::self_bleu(self.words),
             Measure::CompressionRatio => lexical::compression_ratio(self.texts),
             Measure::Words => Some(self.words.iter().map(|words| words.len() as f64).mean()),
+            Measure::Adjusted if self.question.is_none() => None,
+            Measure::Adjusted => Some(Adjusted::of(self.words, self.vectors, self.question)?.score()?),
+            Measure::Ideas => (!self.ideas.is_empty()).then(|| ideas::numbers(self.ideas).count() as f64),
             // The study's `scores.rs` computes these from an episode or its ratings.
             Measure::Novelty
             | Measure::QuestionSimilarity
@@ -64,30 +70,6 @@ impl Set<'_> {
             .fold(Array1::<f64>::zeros(self.vectors.ncols()), |sum, row| sum + row.mapv(f64::from));
         Some((1.0 - (sum.dot(&sum) - n) / (n * (n - 1.0))).max(0.0))
     }
-
-    fn rarefied(&self, size: usize) -> Result<Option<f64>, vendi::Error> {
-        let n = self.vectors.nrows();
-        if n <= size {
-            return Ok((n == size).then(|| self.spectrum.score()));
-        }
-        let cosines = (n <= SMALL_SET).then(|| self.vectors.dot(&self.vectors.t()));
-        let score = |subset: Vec<usize>| {
-            let sample = match &cosines {
-                Some(cosines) => Sample::from_items(&subset, |&a, &b| if a == b { 1.0 } else { cosines[[a, b]] }),
-                None => Sample::from_vectors(&self.vectors.select(Axis(0), &subset)),
-            };
-            Ok(sample?.spectrum()?.score())
-        };
-        Ok(Some(subsets(n, size).into_iter().map(score).collect::<Result<Vec<_>, vendi::Error>>()?.mean()))
-    }
-}
-
-fn subsets(n: usize, size: usize) -> Vec<Vec<usize>> {
-    if statrs::function::factorial::binomial(n as u64, size as u64) > SUBSETS as f64 {
-        let mut random = fastrand::Rng::with_seed(1);
-        return (0..SUBSETS).map(|_| random.choose_multiple(0..n, size)).collect();
-    }
-    (0..n).combinations(size).collect()
 }
 
 /// For each item, the most similar one among the first `limit(index)`, and their cosine.
@@ -114,9 +96,11 @@ pub fn spectrum(vectors: &ndarray::Array2<f32>) -> Result<vendi::Spectrum> {
 }
 
 /// The mean Vendi Score of `size` of the `vectors`, or `None` if there are fewer.
-pub fn rarefied_score(vectors: &ndarray::Array2<f32>, size: usize) -> Result<Option<f64>> {
-    Set { texts: &[], words: &[], vectors: vectors.view(), spectrum: spectrum(vectors)? }
-        .measure(Measure::Rarefied(size))
+pub fn rarefied_score(vectors: &impl Rows<f32>, size: usize) -> Result<Option<f64>> {
+    match Sample::from_vectors(vectors).and_then(|sample| sample.curve(&[size], SUBSETS)) {
+        Err(vendi::Error::BadRange { .. }) => Ok(None),
+        curve => Ok(curve.map_err(Error::failure)?.pop()),
+    }
 }
 
 #[cfg(test)]
@@ -137,7 +121,8 @@ mod tests {
             let rows: Vec<Vec<f32>> = serde_json::from_value(case["vectors"].clone()).unwrap();
             let vectors = Array2::from_shape_vec((rows.len(), rows[0].len()), rows.concat()).unwrap();
             let spectrum = Sample::from_vectors(&vectors).unwrap().spectrum().unwrap();
-            let set = Set { texts: &texts, words: &words, vectors: vectors.view(), spectrum };
+            let set =
+                Set { texts: &texts, words: &words, vectors: vectors.view(), spectrum, question: None, ideas: &[] };
 
             use Measure::*;
             let orders = [0.5, 2.0, f64::INFINITY].map(Order);
@@ -151,15 +136,6 @@ mod tests {
                 let tolerance = if measure == CompressionRatio { 0.03 } else { 1e-5 };
                 assert!((found - expected).abs() < tolerance, "{measure} is {found}, not {expected}, for {texts:?}");
             }
-        }
-    }
-
-    #[test]
-    fn subsets_are_all_there_are_or_a_fair_draw() {
-        assert_eq!(subsets(4, 3), [[0, 1, 2], [0, 1, 3], [0, 2, 3], [1, 2, 3]]);
-        let drawn = subsets(20, 10);
-        for item in 0..20 {
-            assert!((70..130).contains(&drawn.iter().filter(|subset| subset.contains(&item)).count()));
         }
     }
 }

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::analysis::TextTable;
+use crate::analysis::figures::curves::Curves;
 use crate::analysis::figures::forest::Forest;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -26,6 +27,8 @@ pub struct Section {
     pub has_curves: bool,
     /// A figure, after the name of its files.
     pub figure: Option<(String, Forest)>,
+    /// Further figures, likewise.
+    pub curves: Vec<(String, Curves)>,
     pub tables: Vec<TextTable>,
     /// Whether its tables after the first are folded, however short they are.
     pub is_detail: bool,

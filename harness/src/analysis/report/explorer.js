@@ -44,8 +44,42 @@ function showQuestion() {
   showPanel();
 }
 
+function showIdeas(typical, conditions, place) {
+  const all = conditions.flatMap(({ answers }) => answers);
+  const row = (cells) => {
+    const node = element("tr");
+    node.append(...cells);
+    return node;
+  };
+  const ideas = typical.map((index) => {
+    const [text, , , , number] = all[index];
+    const places = conditions.map(({ answers }) => answers.flatMap((answer, at) => (answer[4] === number ? [at] : [])));
+    const isOnly = conditions.length > 1 && places.filter((own) => own.length > 0).length === 1;
+    return { text, number, places, isOnly };
+  });
+  const head = conditions.map(({ name }, column) => {
+    const found = ideas.filter(({ places }) => places[column].length > 0);
+    const cell = element("th", name);
+    cell.append(element("small", `${found.length} found, ${found.filter(({ isOnly }) => isOnly).length} only here`));
+    return cell;
+  });
+  ideas.sort((a, b) => b.places.flat().length - a.places.flat().length);
+  const rows = ideas.map(({ text, number, places, isOnly }) => {
+    const counts = places.map((own) => {
+      const cell = element("td", own.length || "", isOnly && own.length > 0 ? "only" : "");
+      if (own.length > 0) cell.append(element("small", place(own[0])));
+      return cell;
+    });
+    return row([Object.assign(element("td", `${number}. ${text}`, "text long"), { dir: "auto" }), ...counts]);
+  });
+  byId("found").hidden = ideas.length === 0;
+  byId("found").querySelector("summary").textContent = `Ideas: ${ideas.length} in ${all.length} answers`;
+  byId("found").querySelector("table").replaceChildren(row([element("th", "idea", "text"), ...head]), ...rows);
+}
+
 function showPanel() {
-  const { k, explained, conditions } = questions[byId("question").selectedIndex].panels[byId("panel").selectedIndex];
+  const { panels } = questions[byId("question").selectedIndex];
+  const { k, explained, conditions, typical = [] } = panels[byId("panel").selectedIndex];
   const all = conditions.flatMap(({ answers }) => answers);
   // One scale for both axes, and never so large that equal answers are blown apart.
   const scale = 1 / Math.max(1, ...all.map(([, x, y]) => Math.max(Math.abs(x) / 150, Math.abs(y) / 100)));
@@ -56,6 +90,7 @@ function showPanel() {
   byId("explained").textContent =
     `Similar answers lie close together. The map shows the first two principal components, which carry ${explained}% ` +
     "of the variance, so answers that touch here can still differ.";
+  showIdeas(typical, conditions, place);
 
   conditions.forEach((condition, column) => {
     const { name, vendi, perspectives, answers } = condition;
@@ -63,7 +98,7 @@ function showPanel() {
     const look = turn < 0 ? PAPER[name] : [COLOURS[turn % COLOURS.length], CORNERS[turn % CORNERS.length]];
     byId("legend").append(keyed("span", look, name));
     byId("columns").append(keyed("h3", look, `${name}: Vendi ${vendi} of ${answers.length}`));
-    answers.forEach(([text, x, y, original], index) => {
+    answers.forEach(([text, x, y, original, idea], index) => {
       if (index % k === 0) {
         const round = element("div", "", "round");
         round.style.gridArea = `${index / k + 2} / ${column + 1}`;
@@ -72,7 +107,8 @@ function showPanel() {
       }
       const card = element("div", text, original === null ? "answer" : "answer duplicate");
       card.dir = "auto";
-      card.prepend(element("small", perspectives[index % perspectives.length]));
+      const labels = [perspectives[index % perspectives.length], idea && `idea ${idea}`];
+      card.prepend(element("small", labels.filter(Boolean).join(" · ")));
       if (original !== null) card.append(element("small", `≈ ${place(original)}`));
       const mark = marker(look, x * scale, y * scale);
       const pick = () => {

@@ -11,7 +11,7 @@ use minijinja::value::Serde;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::figures::{Drawing, write_curves, write_forest};
+use super::figures::{Drawing, write_curves, write_forest, write_one};
 use super::points::{SUMMARY, read_summary};
 use crate::error::{Error, Result};
 use crate::events::Events;
@@ -53,8 +53,10 @@ impl Report {
         for (index, section) in self.sections.iter().enumerate() {
             let mut drawings = if section.has_curves { draw_curves(folder, events)? } else { Vec::new() };
             if let Some((name, forest)) = &section.figure {
-                let name = name.replace(|c: char| !c.is_ascii_alphanumeric(), "-");
-                drawings.push(write_forest(&folder.join(FIGURES), &name, forest, events)?);
+                drawings.push(write_forest(&folder.join(FIGURES), &file_name(name), forest, events)?);
+            }
+            for (name, curves) in &section.curves {
+                drawings.extend(write_one(&folder.join(FIGURES), &file_name(name), curves)?);
             }
             let shown = &mut context["sections"][index];
             shown["drawings"] = drawings.iter().map(|it| json!({"caption": it.caption, "svg": it.svg})).collect();
@@ -76,6 +78,11 @@ impl Report {
         written.push(folder.join(PAGE_FILE));
         Ok(written)
     }
+}
+
+/// A name from `report.json` must not lead out of the folder.
+fn file_name(name: &str) -> String {
+    name.replace(|c: char| !c.is_ascii_alphanumeric(), "-")
 }
 
 /// Draws the figures of the `summary.csv` in `folder`.

@@ -10,7 +10,7 @@ mod tests;
 pub use agreement::kappa;
 pub use paired::{Paired, adjusted_difference};
 pub use power::pairs_needed;
-pub use ranks::RankedGroups;
+pub use ranks::{RankedGroups, spearman};
 use statrs::distribution::{ContinuousCDF, StudentsT};
 use statrs::statistics::Statistics;
 
@@ -39,6 +39,13 @@ impl Estimate {
     pub fn plus_minus(self) -> String {
         let half_width = self.interval.map(|(_, high)| format!(" ± {:.2}", high - self.value));
         format!("{:.2}{}", self.value, half_width.unwrap_or_default())
+    }
+
+    /// The value and its interval, each with its sign.
+    pub fn signed(self, decimals: usize) -> String {
+        let signed = |value: f64| format!("{:+.decimals$}", value + 0.0).replace('-', "−");
+        let interval = self.interval.map(|(low, high)| format!(" [{}, {}]", signed(low), signed(high)));
+        signed(self.value) + &interval.unwrap_or_default()
     }
 
     pub fn negated(self) -> Self {

@@ -2,6 +2,7 @@
 
 use statrs::distribution::{ChiSquared, ContinuousCDF};
 use statrs::function::erf::erfc;
+use statrs::statistics::Statistics;
 
 /// Each value's rank from 1, with equal values sharing their mean rank, and Σ(t³ − t) over groups of t equal values.
 fn ranks(values: &[f64]) -> (Vec<f64>, f64) {
@@ -16,6 +17,14 @@ fn ranks(values: &[f64]) -> (Vec<f64>, f64) {
         (ties, below) = (ties + count.powi(3) - count, below + count);
     }
     (ranks, ties)
+}
+
+/// Spearman's correlation. There is none if either side does not vary.
+pub fn spearman(pairs: &[(f64, f64)]) -> Option<f64> {
+    let (xs, ys): (Vec<f64>, Vec<f64>) = pairs.iter().copied().unzip();
+    let (xs, ys) = (ranks(&xs).0, ranks(&ys).0);
+    let correlation = xs.iter().covariance(ys.iter()) / (xs.iter().std_dev() * ys.iter().std_dev());
+    correlation.is_finite().then_some(correlation)
 }
 
 /// Wilcoxon's two-sided test, which drops zeros. As in SciPy, it is exact for up to 50 differences, or up to 13

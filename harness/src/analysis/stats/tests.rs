@@ -73,3 +73,11 @@ fn holm_adjustment_power_and_kappa_equal_statsmodels() {
         assert_close(critical_t(case["freedom"].as_f64().unwrap()), &case, "t");
     }
 }
+
+#[test]
+fn spearmans_correlation_shares_ranks_among_ties() {
+    // The ranks are 1, 2.5, 2.5, 4 and 1.5, 1.5, 3.5, 3.5.
+    let correlation = spearman(&[(0.1, 0.0), (5.0, 0.0), (5.0, 1.0), (90.0, 1.0)]).unwrap();
+    assert!((correlation - 0.5_f64.sqrt()).abs() < 1e-12);
+    assert_eq!(spearman(&[(1.0, 3.0), (2.0, 3.0)]), None);
+}

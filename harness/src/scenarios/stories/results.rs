@@ -113,7 +113,7 @@ impl Stories<'_> {
         let [measures, contrasts] = [MEASURES, CONTRASTS].map(|name| analysis.folder.file(name));
         ByEmbedder::write(&results, &measures, &contrasts)?;
 
-        let mut warnings = analysis.embedder_warnings(&texts, "text");
+        let mut warnings = analysis.embedder_warnings(&texts, &[], "text");
         if results.iter().filter_map(ByEmbedder::fewest_pairs).any(|pairs| pairs < FEW_PAIRS) {
             warnings.push(format!(
                 "Some contrasts rest on fewer than {FEW_PAIRS} pairs, so the order of the conditions may well be \

@@ -1,5 +1,9 @@
 //! What stands against drawing a conclusion from a run.
 
+use std::collections::HashMap;
+use std::hash::Hash;
+
+use super::contrasts::{Contrast, Contrasts};
 use super::panels::{HEAVY_LOSS, Panel};
 use crate::analysis::points::Point;
 use crate::config::Measure;
@@ -89,6 +93,23 @@ pub fn all(last: &[&Point], episodes: &[Episode]) -> Vec<String> {
     }
     caveats.extend(other_perspectives(episodes));
     caveats
+}
+
+/// Where the paper's score and `vendi_adjusted` point opposite ways, by the first embedder.
+pub fn disagreement(Contrasts { main, by_measure, .. }: &Contrasts) -> Option<String> {
+    fn cell<'a>(it: &Contrast<'a>) -> impl Eq + Hash + use<'a> {
+        (it.model, it.k, it.round, it.scope, it.embedder, it.comparison.a, it.comparison.b)
+    }
+    let adjusted = by_measure.iter().filter(|it| it.measure == Some(Measure::Adjusted));
+    let adjusted: HashMap<_, _> = adjusted.map(|it| (cell(it), &it.comparison)).collect();
+    let headline = main.iter().filter(|it| it.embedder == main[0].embedder);
+    let found = headline.filter_map(|it| Some((it, it.comparison.disagreement(adjusted.get(&cell(it))?)?)));
+    let (Contrast { model, k, round, scope, .. }, how) = found.clone().next_back()?;
+    Some(format!(
+        "The Vendi Score and vendi_adjusted disagree on the sign of {}, so wording may be what scores. For `{model}` at \
+         k = {k}, in round {round} and the scope {scope}, {how}.",
+        count(found.count(), "significant contrast")
+    ))
 }
 
 /// The points with the least and the greatest mean of `measure`.

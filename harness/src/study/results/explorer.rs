@@ -6,6 +6,7 @@ use ndarray::{Array1, Array2, Axis, s};
 use rayon::prelude::*;
 use serde_json::{Value, json};
 
+use crate::analysis::measures::ideas::{Idea, members};
 use crate::analysis::measures::{NEAR_DUPLICATE, nearest, repeats};
 use crate::embedding::Embedder;
 use crate::error::{Error, Result};
@@ -13,23 +14,31 @@ use crate::study::episode::Episode;
 
 /// What the answers may add to the page.
 const MAX_BYTES: usize = 4 << 20;
-const BYTES_BESIDE_TEXT: usize = 60;
+const BYTES_BESIDE_TEXT: usize = 70;
 
 /// A panel with more answers could not be read anyway.
 const MAX_PANEL_ANSWERS: usize = 3000;
 const POWER_STEPS: usize = 100;
 
+/// An episode, and its answers' ideas.
+type Shown<'a> = (&'a Episode, &'a [Option<Idea>]);
+
 /// `questions` are ids and texts, in an order whose beginning is a fair sample.
-pub fn explorer(episodes: &[Episode], questions: &[(&str, &str)], embedder: &Embedder) -> Result<Value> {
-    let mut by_question: BTreeMap<&str, BTreeMap<_, Vec<&Episode>>> = BTreeMap::new();
-    for episode in episodes.iter().filter(|episode| !episode.rounds.is_empty()) {
+pub fn explorer(
+    episodes: &[Episode],
+    ideas: &[Vec<Option<Idea>>],
+    questions: &[(&str, &str)],
+    embedder: &Embedder,
+) -> Result<Value> {
+    let mut by_question: BTreeMap<&str, BTreeMap<_, Vec<Shown>>> = BTreeMap::new();
+    for (episode, ideas) in episodes.iter().zip(ideas).filter(|(episode, _)| !episode.rounds.is_empty()) {
         let id = &episode.id;
         by_question
             .entry(&id.question_id)
             .or_default()
             .entry((&id.model, id.k, id.replicate))
             .or_default()
-            .push(episode);
+            .push((episode, ideas));
     }
     let mut room = MAX_BYTES;
     let mut shown = Vec::new();
@@ -38,8 +47,8 @@ pub fn explorer(episodes: &[Episode], questions: &[(&str, &str)], embedder: &Emb
         let Some(panels) = by_question.get(id) else { continue };
         let mut fitting = Vec::new();
         for panel in panels.values() {
-            let answers = || panel.iter().flat_map(|episode| episode.answers());
-            let agents = panel.iter().flat_map(|episode| &episode.agents).map(|agent| agent.perspective.as_str());
+            let answers = || panel.iter().flat_map(|(episode, _)| episode.answers());
+            let agents = panel.iter().flat_map(|(episode, _)| &episode.agents).map(|agent| agent.perspective.as_str());
             let bytes = answers().chain(agents).chain([*text]).map(|text| text.len() + BYTES_BESIDE_TEXT).sum();
             if let Some(left) = room.checked_sub(bytes).filter(|_| answers().count() <= MAX_PANEL_ANSWERS) {
                 room = left;
@@ -65,7 +74,7 @@ pub fn explorer(episodes: &[Episode], questions: &[(&str, &str)], embedder: &Emb
             if is_whole { "" } else { "part of " }
         ),
     };
-    let question = |(id, text, panels): &(&&str, &&str, Vec<&Vec<&Episode>>)| {
+    let question = |(id, text, panels): &(&&str, &&str, Vec<&Vec<Shown>>)| {
         let panels = panels.iter().map(|episodes| panel(episodes, embedder)).collect::<Result<Vec<_>>>()?;
         Ok(json!({"id": id, "text": text, "panels": panels}))
     };
@@ -73,23 +82,24 @@ pub fn explorer(episodes: &[Episode], questions: &[(&str, &str)], embedder: &Emb
 }
 
 /// One question, model, k and replicate, under every condition.
-fn panel(episodes: &[&Episode], embedder: &Embedder) -> Result<Value> {
-    let texts: Vec<&str> = episodes.iter().flat_map(|episode| episode.answers()).collect();
+fn panel(episodes: &[Shown], embedder: &Embedder) -> Result<Value> {
+    let texts: Vec<&str> = episodes.iter().flat_map(|(episode, _)| episode.answers()).collect();
+    let ideas: Vec<Option<Idea>> = episodes.iter().flat_map(|&(_, ideas)| ideas).copied().collect();
     let vectors = embedder.vectors(&texts)?;
     let cosines = vectors.dot(&vectors.t());
     let (places, explained) = principal_plane(&cosines);
     let mut conditions = Vec::new();
     let mut start = 0;
-    for episode in episodes {
+    for (episode, _) in episodes {
         let own = start..start + episode.rounds.len() * episode.id.k;
         let is_repeat = repeats::find(&texts[own.clone()]);
         let nearest = nearest(cosines.slice(s![own.clone(), own.clone()]), |index| index);
-        // Each is its text, its place on the map, and the earlier answer that it duplicates.
+        // Each is its text, its place on the map, the earlier answer that it duplicates, and its idea.
         let answers = own.clone().zip(nearest).zip(is_repeat).map(|((index, nearest), is_repeat)| {
             let original =
                 nearest.filter(|&(_, cosine)| is_repeat || cosine >= NEAR_DUPLICATE).map(|(original, _)| original);
             let [x, y] = places.each_ref().map(|axis| (1000.0 * axis[index]).round() as i32);
-            json!([texts[index], x, y, original])
+            json!([texts[index], x, y, original, ideas.get(index).copied().flatten().map(|idea| idea.number)])
         });
         let vendi = vendi::score(&vectors.slice(s![own.clone(), ..])).map_err(Error::failure)?;
         conditions.push(json!({
@@ -100,10 +110,13 @@ fn panel(episodes: &[&Episode], embedder: &Embedder) -> Result<Value> {
         }));
         start = own.end;
     }
-    let id = &episodes[0].id;
+    let id = &episodes[0].0.id;
+    // For each idea, the place of its most typical answer among all of the panel's.
+    let typical: Vec<usize> = members(&ideas).iter().map(|(_, members)| members[0]).collect();
     let explained = (100.0 * explained).round() as u32;
     Ok(json!({
         "model": id.model, "k": id.k, "replicate": id.replicate, "explained": explained, "conditions": conditions,
+        "typical": typical,
     }))
 }
 

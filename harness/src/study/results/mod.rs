@@ -1,6 +1,7 @@
 //! From episodes to the files of a run folder, and to what is said of them.
 
 pub mod agreement;
+mod breakdown;
 mod caveats;
 mod contrasts;
 mod explorer;
@@ -17,7 +18,7 @@ mod test_data;
 mod verdict;
 
 use contrasts::Contrasts;
-use itertools::Itertools;
+use itertools::{Itertools, chain};
 use overview::Overview;
 use report::ReportParts;
 use scores::Scorer;
@@ -27,6 +28,7 @@ use verdict::Verdict;
 use super::episode::Episode;
 use super::scenario::PlayedStudy;
 use crate::analysis::TextTable;
+use crate::analysis::breakdown::FILES as BREAKDOWN;
 use crate::analysis::points::{SUMMARY, Scope};
 use crate::config::Measure;
 use crate::error::Result;
@@ -47,7 +49,26 @@ const MARKDOWN: &str = "table.md";
 
 pub const FILES: Files = Files {
     texts: &[ANSWERS, PERSPECTIVES],
-    analysis: &[SCORES, SUMMARY, CONTRASTS, CONTRASTS_BY_CATEGORY, CONTRASTS_BY_MEASURE, VERDICTS, LATEX, MARKDOWN],
+    analysis: &[
+        SCORES,
+        SUMMARY,
+        CONTRASTS,
+        CONTRASTS_BY_CATEGORY,
+        CONTRASTS_BY_MEASURE,
+        VERDICTS,
+        LATEX,
+        MARKDOWN,
+        BREAKDOWN[0],
+        BREAKDOWN[1],
+        BREAKDOWN[2],
+        BREAKDOWN[3],
+        BREAKDOWN[4],
+        BREAKDOWN[5],
+        "figures/saturation-vendi.svg",
+        "figures/saturation-vendi.png",
+        "figures/saturation-ideas.svg",
+        "figures/saturation-ideas.png",
+    ],
     other: &[RATINGS, AGREEMENT],
 };
 
@@ -64,13 +85,11 @@ pub fn analyse(played: &PlayedStudy, analysis: &AnalysisInputs) -> Result<Findin
     let questions = study.grid.shuffled_questions();
     let questions = questions.iter().map(|question| (question.id.as_str(), question.text.as_str())).collect_vec();
     let of_judge = study.judge.iter().flat_map(|_| Measure::OF_JUDGE);
-    let chosen = setup.scoring.measures.iter().copied();
-    let scorer = Scorer {
-        embedders,
-        questions: questions.iter().copied().collect(),
-        ratings,
-        measures: Measure::ALWAYS.into_iter().chain(chosen).chain(of_judge).chain([Measure::TitleShare]).collect(),
-    };
+    let chosen = setup.scoring.measures.iter().copied().filter(|&measure| measure != Measure::Ideas);
+    let measures = chain!(Measure::ALWAYS, chosen, of_judge, [Measure::TitleShare, Measure::Adjusted, Measure::Ideas]);
+    let asked = questions.iter().copied().collect();
+    let sorted = breakdown::Sorted::of(episodes, &asked, analysis)?;
+    let scorer = Scorer { embedders, questions: asked, ratings, ideas: &sorted.ideas, measures: measures.collect() };
     let scores = scorer.score(episodes)?;
     let points = summary::of_scores(episodes, &scores);
     let contrasts = Contrasts::of(&scores, setup.scoring.difference);
@@ -87,7 +106,11 @@ pub fn analyse(played: &PlayedStudy, analysis: &AnalysisInputs) -> Result<Findin
     replace_with(&folder.file(LATEX), main.as_latex())?;
     replace_with(&folder.file(MARKDOWN), main.as_markdown())?;
     let mut warnings = caveats::all(&overview.last, episodes);
-    warnings.extend(analysis.embedder_warnings(&episodes.iter().flat_map(Episode::answers).collect_vec(), "answer"));
+    warnings.extend(caveats::disagreement(&contrasts));
+    let owned = episodes.iter().flat_map(|episode| episode.answers().map(|text| (text, episode.id.condition.as_str())));
+    let (answers, conditions): (Vec<_>, Vec<_>) = owned.unzip();
+    warnings.extend(analysis.embedder_warnings(&answers, &conditions, "answer"));
+    warnings.extend(sorted.warnings.iter().cloned());
     if main.rows.is_empty() {
         warnings.push("No question has a whole round in every condition yet, so there is nothing to plot.".to_owned());
     }
@@ -97,11 +120,12 @@ pub fn analyse(played: &PlayedStudy, analysis: &AnalysisInputs) -> Result<Findin
         main,
         contrasts: overview.contrast_tables(),
         checks: overview.checks(&scores.measures, episodes),
+        ideas: Some(sorted.section(episodes, analysis)?),
         cost: None,
         method: methods::paragraphs(played, &embedders[0].label),
         settings: vec![methods::conditions(&study.grid)],
         departures: methods::departures(study, setup),
-        explorer: explorer::explorer(episodes, &questions, &embedders[0])?,
+        explorer: explorer::explorer(episodes, &sorted.ideas, &questions, &embedders[0])?,
     };
     Ok(Findings {
         summary: report::SUMMARY.to_owned(),

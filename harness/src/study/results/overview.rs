@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use super::contrasts::{Contrast, Contrasts};
 use crate::analysis::compare::Comparison;
 use crate::analysis::points::{Point, Scope};
-use crate::analysis::stats::Estimate;
 use crate::analysis::{TextTable, cells};
 use crate::config::Measure;
 use crate::study::episode::{Ending, Episode};
@@ -43,7 +42,7 @@ impl<'a> Overview<'a> {
                 });
             let comparison = contrast.map(|contrast| &contrast.comparison);
             let difference = comparison.map(|Comparison { test, .. }| {
-                let difference = signed(test.difference.negated(), 2);
+                let difference = test.difference.negated().signed(2);
                 // A pair of conditions can have finished more questions than all conditions have.
                 if test.pairs == point.questions {
                     difference
@@ -162,11 +161,11 @@ fn contrast_row(contrast: &Contrast) -> Vec<(String, String)> {
         "k" => contrast.k,
         "round" => contrast.round,
         "questions" => test.pairs,
-        "difference" => signed(test.difference, decimals),
+        "difference" => test.difference.signed(decimals),
         "d" => number(test.effect_size(), 2),
         "p (Holm)" => p_value(*p_holm),
         "p (rank)" => p_value(test.p_wilcoxon),
-        "at equal length" => adjusted.map(|adjusted| signed(adjusted, decimals)).unwrap_or_default(),
+        "at equal length" => adjusted.map(|adjusted| adjusted.signed(decimals)).unwrap_or_default(),
         "questions needed" => number(pairs_needed.map(|needed| needed as f64), 0),
     ]
 }
@@ -178,13 +177,8 @@ fn heading(measure: Measure) -> String {
 fn decimals(measure: Measure) -> usize {
     match measure {
         Measure::Tokens => 0,
-        Measure::Words => 1,
-        Measure::Order(_) | Measure::Rarefied(_) | Measure::QualityVendi => 2,
+        Measure::Words | Measure::Ideas => 1,
+        Measure::Order(_) | Measure::Rarefied(_) | Measure::Adjusted | Measure::QualityVendi => 2,
         _ => 3,
     }
-}
-
-fn signed(Estimate { value, interval }: Estimate, decimals: usize) -> String {
-    let signed = |value: f64| format!("{:+.decimals$}", value + 0.0).replace('-', "−");
-    interval.map_or(signed(value), |(low, high)| format!("{} [{}, {}]", signed(value), signed(low), signed(high)))
 }

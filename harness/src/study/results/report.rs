@@ -28,6 +28,8 @@ pub struct ReportParts {
     pub settings: Vec<TextTable>,
     pub departures: Vec<String>,
     pub explorer: Value,
+    /// Format 1 has none.
+    pub ideas: Option<Section>,
 }
 
 #[derive(Deserialize)]
@@ -64,6 +66,9 @@ impl ReportParts {
             Section { has_curves: true, ..Section::titled("Figures") },
             contrasts,
             Section { tables: vec![self.checks], ..Section::titled(CHECKS) },
+        ];
+        sections.extend(self.ideas);
+        sections.extend([
             Section { explorer: Some(self.explorer), ..Section::titled("Answers") },
             Section {
                 paragraphs: self.method,
@@ -71,7 +76,7 @@ impl ReportParts {
                 list: Some(departures),
                 ..Section::titled("Method")
             },
-        ];
+        ]);
         sections.extend(self.cost.map(|cost| Section { tables: vec![cost], ..Section::titled("Cost") }));
         show_agreement(&mut sections, folder)?;
         Ok(sections)

@@ -7,6 +7,8 @@ use rayon::prelude::*;
 use statrs::statistics::Statistics;
 use vendi::Sample;
 
+use crate::analysis::measures::adjusted::Question;
+use crate::analysis::measures::ideas::Idea;
 use crate::analysis::measures::titles::Titles;
 use crate::analysis::measures::{NEAR_DUPLICATE, Set, Words, nearest, repeats, words};
 use crate::analysis::points::Scope;
@@ -47,6 +49,8 @@ pub struct Scorer<'a> {
     /// Texts, by id.
     pub questions: HashMap<&'a str, &'a str>,
     pub ratings: &'a Ratings,
+    /// For each episode, its answers' ideas by the first embedder.
+    pub ideas: &'a [Vec<Option<Idea>>],
     pub measures: Vec<Measure>,
 }
 
@@ -55,6 +59,7 @@ struct Geometry {
     vectors: Array2<f32>,
     /// One similarity matrix serves every round and scope.
     sample: Sample,
+    question: Question,
     to_question: Vec<f64>,
     is_near_duplicate: Vec<bool>,
     /// 1 minus its greatest cosine to an answer of an earlier round.
@@ -63,8 +68,9 @@ struct Geometry {
 
 impl<'a> Scorer<'a> {
     pub fn score(&self, episodes: &'a [Episode]) -> Result<Scores<'a>> {
-        let played = episodes.par_iter().filter(|episode| !episode.rounds.is_empty());
-        let by_episode: Vec<_> = played.map(|episode| self.of_episode(episode)).collect::<Result<_>>()?;
+        let played = episodes.par_iter().zip(self.ideas).filter(|(episode, _)| !episode.rounds.is_empty());
+        let by_episode: Vec<_> =
+            played.map(|(episode, ideas)| self.of_episode(episode, ideas)).collect::<Result<_>>()?;
         Ok(Scores {
             embedders: self.embedders.iter().map(|embedder| embedder.label.as_str()).collect(),
             measures: self.measures.clone(),
@@ -72,7 +78,7 @@ impl<'a> Scorer<'a> {
         })
     }
 
-    fn of_episode(&self, episode: &'a Episode) -> Result<Vec<Score<'a>>> {
+    fn of_episode(&self, episode: &'a Episode, ideas: &[Option<Idea>]) -> Result<Vec<Score<'a>>> {
         let id = &episode.id;
         let texts = episode.answers().collect::<Vec<_>>();
         let question = self.questions.get(id.question_id.as_str()).copied().unwrap_or_default();
@@ -98,7 +104,14 @@ impl<'a> Scorer<'a> {
                         geometry.sample.part(start..end).and_then(|part| part.spectrum()).map_err(Error::failure)?;
                     let vendi = spectrum.score();
                     let vectors = geometry.vectors.slice(s![start..end, ..]);
-                    let set = Set { texts: &texts[start..end], words: &words[start..end], vectors, spectrum };
+                    let set = Set {
+                        texts: &texts[start..end],
+                        words: &words[start..end],
+                        vectors,
+                        spectrum,
+                        question: Some(&geometry.question),
+                        ideas: ideas.get(start..end).filter(|_| embedder == 0).unwrap_or_default(),
+                    };
                     let value = |&measure: &Measure| {
                         Ok(match measure {
                             Measure::Novelty => mean(geometry.novelty[end - id.k..end].iter().copied()),
@@ -134,6 +147,7 @@ impl Geometry {
             |limit: &dyn Fn(usize) -> usize| nearest(cosines.view(), limit).into_iter().map(|nearest| Some(nearest?.1));
         Ok(Self {
             sample: Sample::from_vectors(&vectors).map_err(Error::failure)?,
+            question: Question::new(question, embedder)?,
             to_question: vectors.dot(&embedder.vectors(&[question])?.t()).into_iter().map(f64::from).collect(),
             is_near_duplicate: before(&|index| index).map(|cosine| cosine >= Some(NEAR_DUPLICATE)).collect(),
             novelty: before(&|index| index / k * k).map(|cosine| Some(1.0 - cosine?)).collect(),

@@ -25,7 +25,7 @@ pub fn write_scores(path: &Path, scores: &Scores) -> Result<()> {
         .float("vendi", |row| Some(row.vendi))
         .integer("repeats", |row| row.repeats as u64)
         .each(scores.measures.iter().enumerate(), |csv, (index, measure)| {
-            csv.float(&measure.to_string(), |row| row.values[index])
+            csv.measure(*measure, |row| row.values[index])
         })
         .write(path)
 }

@@ -99,7 +99,7 @@ pub fn analyse(played: &PlayedTournament, analysis: &AnalysisInputs) -> Result<F
     let main = results.stages.iter().skip(if results.ensemble.is_some() { 2 } else { 0 }).collect_vec();
     let mut warnings = caveats(&werewolf.tournament, &main);
     let texts = prose.iter().map(|utterance| utterance.text.as_str()).collect_vec();
-    warnings.extend(analysis.embedder_warnings(&texts, "utterance"));
+    warnings.extend(analysis.embedder_warnings(&texts, &[], "utterance"));
     let has_begun = |game: &&PlayedGame| !game.log.game.events.iter().all(|event| matches!(event, Event::Day(_)));
     let begun = results.stages.iter().flat_map(|stage| &stage.games).filter(has_begun);
     let transcripts = transcripts::of(begun, &utterances, likeness.first().map_or(&[], Vec::as_slice));

@@ -1,0 +1,115 @@
+//! What each speaker adds to its set.
+
+use std::path::Path;
+
+use itertools::Itertools;
+use rayon::prelude::*;
+use vendi::Sample;
+
+use super::{Answers, Breakdown, Means, Speakers, Written, draws, value};
+use crate::analysis::{Csv, TextTable, cells};
+use crate::error::{Error, Result};
+use crate::text::number;
+
+pub const BY_SPEAKER: &str = "contributions.csv";
+pub const BY_SET: &str = "contributions_by_set.csv";
+
+/// One speaker in one set.
+struct Contribution<'a> {
+    set: usize,
+    speakers: &'a Speakers<'a>,
+    name: &'a str,
+    texts: usize,
+    gain: f64,
+    random_gain: f64,
+    /// The ideas that no other speaker of the set gave.
+    own_ideas: Option<usize>,
+}
+
+/// A summary's labels, the kind of speaker, its name, and whether that may belong to one question alone.
+type Key<'a> = (Vec<&'a str>, &'a str, &'a str, bool);
+
+pub fn write(breakdown: &Breakdown, folder: &Path, written: &mut Written) -> Result<()> {
+    let by_set = (0..breakdown.sets.len()).into_par_iter().map(|set| of_set(breakdown, set));
+    let rows = by_set.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect_vec();
+    if rows.is_empty() {
+        return Ok(());
+    }
+    let all_columns = (0..breakdown.columns.len()).collect_vec();
+    let csv = breakdown
+        .table(&rows, &all_columns, |row| breakdown.labels(row.set, &all_columns))
+        .text("by", |row| row.speakers.by)
+        .text("speaker", |row| row.name)
+        .integer("texts", |row| row.texts as u64)
+        .float("gain", |row| Some(row.gain))
+        .float("random_gain", |row| Some(row.random_gain))
+        .float("excess_gain", |row| Some(row.gain - row.random_gain))
+        .optional_integer("own_ideas", |row| row.own_ideas.map(|ideas| ideas as u64));
+    written.save(csv, folder.join(BY_SET))?;
+
+    let columns = breakdown.summary_columns();
+    let mut means = breakdown.means(rows.iter().map(|row| {
+        let Contribution { set, speakers, name, texts, gain, random_gain, own_ideas } = *row;
+        let own_ideas = own_ideas.map(|ideas| ideas as f64);
+        let values = [Some(texts as f64), Some(gain), Some(random_gain), Some(gain - random_gain), own_ideas];
+        ((breakdown.labels(set, &columns), speakers.by, name, speakers.is_often_unique), set, values)
+    }));
+    means.retain(|row| row.units > 1 || !row.key.3);
+    let units = format!("{}s", breakdown.noun);
+    written
+        .save(summary(breakdown.table(&means, &columns, |row| row.key.0.clone()), &units), folder.join(BY_SPEAKER))?;
+
+    let row = |Means { key: (labels, by, name, _), units: count, values: [_, gain, random, excess, ideas] }: &Means<
+        Key,
+        5,
+    >| {
+        let mut row = breakdown.cells(&columns, labels);
+        row.extend(cells![
+            "speaker" => format!("{by} {name}"),
+            units => count,
+            "gain" => number(value(*gain), 2),
+            "at random" => number(value(*random), 2),
+            "excess" => excess.map(|excess| excess.signed(2)).unwrap_or_default(),
+            "own ideas" => number(value(*ideas), 1),
+        ]);
+        row
+    };
+    let note = "A speaker's gain is the Vendi Score less the score without its answers. Any answers gain something, so \
+        the excess is the gain less that of as many answers drawn at random from the same set, with its 95% t interval. \
+        Own ideas are those that no other speaker of the set gave.";
+    written.tables.push(TextTable::new("Who adds what", note, columns.len() + 1, means.iter().map(row)));
+    Ok(())
+}
+
+fn summary<'r>(csv: Csv<'r, Means<Key<'r>, 5>>, units: &str) -> Csv<'r, Means<Key<'r>, 5>> {
+    csv.text("by", |row| row.key.1)
+        .text("speaker", |row| row.key.2)
+        .integer(units, |row| row.units as u64)
+        .float("texts", |row| value(row.values[0]))
+        .estimate("gain", "", |row| row.values[1])
+        .float("random_gain", |row| value(row.values[2]))
+        .estimate("excess_gain", "excess_", |row| row.values[3])
+        .float("own_ideas", |row| value(row.values[4]))
+}
+
+fn of_set<'a>(breakdown: &'a Breakdown, set: usize) -> Result<Vec<Contribution<'a>>> {
+    let Answers { speakers, ideas, places, .. } = &breakdown.sets[set];
+    // A lone speaker's gain would be the whole score, and would distort its mean.
+    let speakers = speakers.iter().filter(|speakers| !speakers.names.iter().all_equal()).collect_vec();
+    if speakers.is_empty() {
+        return Ok(Vec::new());
+    }
+    let sample = Sample::from_vectors(&(breakdown.vectors)(set)?).map_err(Error::failure)?;
+    let mut rows = Vec::new();
+    for speakers in speakers {
+        let givers = ideas.iter().zip(&speakers.names).filter_map(|(idea, name)| Some((idea.as_ref()?.number, name)));
+        let givers = givers.unique().into_group_map();
+        for gain in sample.gains(&speakers.names, draws(places.len())).map_err(Error::failure)? {
+            let own_ideas =
+                (!ideas.is_empty()).then(|| givers.values().filter(|names| **names == [gain.source]).count());
+            let vendi::Gain { source: name, items: texts, gain, random_gain, .. } = gain;
+            rows.push(Contribution { set, speakers, name, texts, gain, random_gain, own_ideas });
+        }
+    }
+    Ok(rows)
+}

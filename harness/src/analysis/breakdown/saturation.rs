@@ -1,0 +1,123 @@
+//! The score and the ideas against the number of answers.
+
+use std::path::Path;
+
+use itertools::Itertools;
+use ndarray::Axis;
+use rayon::prelude::*;
+use vendi::Sample;
+
+use super::{Breakdown, FIGURES, Means, Written, draws, grouped};
+use crate::analysis::figures::curves::{Along, Curves, Mark};
+use crate::analysis::measures::ideas::{Idea, numbers};
+use crate::error::{Error, Result};
+
+pub const FILE: &str = "saturation.csv";
+
+/// Each point takes many decompositions, whose time grows with the cube of this.
+const MAX_ANSWERS: usize = 512;
+
+/// A summary's labels, and a number of answers.
+type Key<'a> = (Vec<&'a str>, usize);
+
+pub fn write(breakdown: &Breakdown, folder: &Path, written: &mut Written) -> Result<()> {
+    let columns = breakdown.summary_columns();
+    let size = |set: usize| breakdown.sets[set].places.len();
+    // A curve rests on the same sets throughout, or it would bend where the small ones end.
+    let mut wanted = Vec::new();
+    for sets in grouped((0..breakdown.sets.len()).map(|set| (breakdown.labels(set, &columns), set))).values() {
+        let median = sets.iter().map(|&set| size(set)).sorted().nth((sets.len() - 1) / 2).unwrap_or(1).min(MAX_ANSWERS);
+        wanted.extend(sets.iter().filter(|&&set| size(set) >= median).map(|&set| (set, median)));
+    }
+    let curves = wanted.par_iter().map(|&(set, end)| curve(breakdown, set, end)).collect::<Result<Vec<_>>>()?;
+    let points = wanted.iter().zip(curves).flat_map(|(&(set, _), curve)| {
+        let labels = breakdown.labels(set, &columns);
+        curve.into_iter().map(move |(n, values)| ((labels.clone(), n), set, values))
+    });
+    let means = breakdown.means(points);
+    if means.is_empty() {
+        return Ok(());
+    }
+    let csv = breakdown
+        .table(&means, &columns, |row| row.key.0.clone())
+        .integer("n", |row| row.key.1 as u64)
+        .integer(&format!("{}s", breakdown.noun), |row| row.units as u64)
+        .estimate("vendi", "", |row| row.values[0])
+        .estimate("ideas", "ideas_", |row| row.values[1]);
+    written.save(csv, folder.join(FILE))?;
+
+    let measures = FIGURES.into_iter().zip(["Vendi Score", "Ideas"]).enumerate();
+    let figures = measures.map(|(index, (name, measure))| (name.to_owned(), figure(breakdown, &means, index, measure)));
+    written.figures.extend(figures.filter(|(_, figure)| !figure.marks.is_empty()));
+    Ok(())
+}
+
+/// The score and the ideas at each size up to `end`.
+fn curve(breakdown: &Breakdown, set: usize, end: usize) -> Result<Vec<(usize, [Option<f64>; 2])>> {
+    let doublings = (1..).map(|power| 1 << power).flat_map(|size| [size, size * 3 / 2]);
+    let sizes = [1].into_iter().chain(doublings).take_while(|&size| size < end).chain([end]).collect_vec();
+    let (vectors, ideas) = ((breakdown.vectors)(set)?, breakdown.sets[set].ideas);
+    let n = vectors.nrows();
+    let scores = if breakdown.is_ordered {
+        let sample = Sample::from_vectors(&vectors.slice_axis(Axis(0), (..end).into()));
+        sample.and_then(|sample| sizes.iter().map(|&size| Ok(sample.part(0..size)?.spectrum()?.score())).collect())
+    } else {
+        let drawn = fastrand::Rng::with_seed(1).choose_multiple(0..n, 8 * MAX_ANSWERS);
+        Sample::from_vectors(&vectors.select(Axis(0), &drawn)).and_then(|sample| sample.curve(&sizes, draws(n)))
+    };
+    let ideas_in = |size: usize| match ideas {
+        [] => None,
+        _ if breakdown.is_ordered => Some(numbers(&ideas[..size]).count() as f64),
+        _ => Some(expected_ideas(ideas, size)),
+    };
+    let scores: Vec<f64> = scores.map_err(Error::failure)?;
+    Ok(sizes.iter().zip(scores).map(|(&size, score)| (size, [Some(score), ideas_in(size)])).collect())
+}
+
+/// The mean number of ideas over all subsets of `size` (Hurlbert, 1971).
+fn expected_ideas(ideas: &[Option<Idea>], size: usize) -> f64 {
+    let n = ideas.len();
+    let missed =
+        |texts: usize| (0..size).map(move |drawn| (n - texts).saturating_sub(drawn) as f64 / (n - drawn) as f64);
+    let counts = ideas.iter().flatten().counts_by(|idea| idea.number).into_values().sorted().dedup_with_count();
+    counts.map(|(ideas, texts)| ideas as f64 * (1.0 - missed(texts).product::<f64>())).sum()
+}
+
+fn figure(breakdown: &Breakdown, means: &[Means<Key, 2>], index: usize, measure: &str) -> Curves {
+    let mark = |Means { key: (labels, n), units, values }: &Means<Key, 2>| {
+        let (facets, system) = labels.split_at(breakdown.facets.len());
+        Some(Mark {
+            model: facets.first().copied().unwrap_or_default().to_owned(),
+            k: facets.get(1).and_then(|k| k.parse().ok()),
+            series: system.first().copied().unwrap_or("all").to_owned(),
+            x: *n as f64,
+            y: values[index]?,
+            units: *units,
+        })
+    };
+    let taken = if breakdown.is_ordered { "Each episode's first answers." } else { "Random subsets of each set." };
+    Curves {
+        title: format!("{measure} against the number of answers"),
+        marks: means.iter().filter_map(mark).collect(),
+        along: Along::Answers,
+        measure: measure.to_owned(),
+        covered: taken.to_owned(),
+        embedder: breakdown.embedder.to_owned(),
+        unit: breakdown.noun.to_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn expected_ideas_are_the_mean_over_all_subsets() {
+        let ideas = [Some(1), Some(1), Some(1), Some(2), None, Some(3), Some(3)];
+        let ideas = ideas.map(|number| Some(Idea { number: number?, typicality: 1.0 }));
+        for size in 1..=ideas.len() {
+            let counts = ideas.into_iter().combinations(size).map(|subset| numbers(&subset).count() as f64);
+            assert!((expected_ideas(&ideas, size) - crate::analysis::stats::mean(counts).unwrap()).abs() < 1e-12);
+        }
+    }
+}
