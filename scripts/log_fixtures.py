@@ -70,7 +70,7 @@ def write_lm_eval(out: Path) -> None:
     }
     for name, task in tasks.items():
         tracker = EvaluationTracker(output_path=name)
-        config = {"task": name, **common, **task}  # type: ignore[dict-item]
+        config = {"task": name, **common, **task}
         results = simple_evaluate(Replayed(), tasks=[config], log_samples=True, evaluation_tracker=tracker)
         samples = results.pop("samples")
         tracker.save_results_aggregated(results=results, samples=samples)
