@@ -65,8 +65,8 @@ struct SheetCell {
 }
 
 /// Cell by cell, since a sheet's whole range can be vast and nearly empty.
-fn cells<'a>(
-    workbook: &'a mut Workbook,
+fn cells(
+    workbook: &mut Workbook,
     sheet: &str,
 ) -> Result<impl Iterator<Item = Result<SheetCell, XlsxError>>, XlsxError> {
     let mut reader = workbook.worksheet_cells_reader(sheet)?;
@@ -93,8 +93,8 @@ fn cells<'a>(
 }
 
 /// `merges` has the last row of each merged range, by its first cell.
-fn lines<'a>(
-    workbook: &'a mut Workbook,
+fn lines(
+    workbook: &mut Workbook,
     sheet: &str,
     merges: HashMap<(u32, u32), u32>,
 ) -> Result<impl Iterator<Item = Result<Line, XlsxError>>, XlsxError> {

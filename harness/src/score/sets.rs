@@ -91,7 +91,7 @@ impl Content {
             )
         };
         let mut contents = files.iter().map(|file| read_bytes(file, MAX_MIB)).peekable();
-        if let ([file], Some(Ok(bytes))) = (&files[..], contents.peek())
+        if let ([file], Some(Ok(bytes))) = (files, contents.peek())
             && bytes.starts_with(NUMPY_MAGIC)
         {
             let names_columns = text.is_some() || request.columns().next().is_some() || !reading.filters.is_empty();

@@ -79,6 +79,8 @@ pub struct Written {
     pub figures: Vec<(String, Curves)>,
 }
 
+type Values<const N: usize> = [Option<f64>; N];
+
 /// The means of `N` values, each over the units that have it.
 struct Means<K, const N: usize> {
     key: K,
@@ -122,10 +124,10 @@ impl Breakdown<'_> {
     /// Each row is a key, a set and its values. A unit's sets, such as its replicates, are averaged first.
     fn means<K: Eq + Hash, const N: usize>(
         &self,
-        rows: impl Iterator<Item = (K, usize, [Option<f64>; N])>,
+        rows: impl Iterator<Item = (K, usize, Values<N>)>,
     ) -> Vec<Means<K, N>> {
         let unit = |set: usize| self.unit.map_or(Err(set), |column| Ok(&self.sets[set].labels[column]));
-        let means = |(key, rows): (K, Vec<(usize, [Option<f64>; N])>)| {
+        let means = |(key, rows): (K, Vec<(usize, Values<N>)>)| {
             let units = grouped(rows.into_iter().map(|(set, values)| (unit(set), values)));
             let estimate = |index: usize| {
                 let means = units.values().filter_map(|sets| mean(sets.iter().filter_map(|values| values[index])));
