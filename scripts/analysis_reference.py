@@ -99,6 +99,14 @@ def measures(texts: list[str]) -> Case:
     }
 
 
+def welch(sizes: tuple[int, int]) -> Case:
+    a, b = RANDOM.normal(0.2, 3, sizes[0]).round(3), RANDOM.normal(0, 1, sizes[1]).round(3)
+    test = stats.ttest_ind(a, b, equal_var=False)
+    low, high = test.confidence_interval()
+    joint_low = test.confidence_interval(1 - 0.05 / 3).low
+    return {"name": str(sizes), "a": a, "b": b, "p": test.pvalue, "low": low, "high": high, "joint_low": joint_low}
+
+
 def main() -> None:
     sizes, families = (2, 5, 13, 14, 25, 50, 51, 300), [RANDOM.random(size).round(3) ** 3 for size in (1, 4, 36)]
     reference = {
@@ -114,6 +122,7 @@ def main() -> None:
         "kappa": [kappa(levels) for levels in (2, 5)],
         "critical_t": [{"freedom": n, "t": stats.t.ppf(0.975, n)} for n in (1, 2, 24, 299, 1000, 1001, 10**6)],
         "sets": [measures(texts) for texts in TEXT_SETS],
+        "welch": [welch(sizes) for sizes in ((2, 2), (3, 40), (25, 25), (2000, 1500))],
     }
     print(json.dumps(reference, default=lambda value: value.tolist(), ensure_ascii=False, separators=(",", ":")))
 

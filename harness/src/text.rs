@@ -51,6 +51,11 @@ pub fn p_value(p: Option<f64>) -> String {
     }
 }
 
+/// A paragraph, in lines that fit a terminal.
+pub fn wrapped(text: &str) -> String {
+    textwrap::fill(text, 100)
+}
+
 pub fn capitalised(mut text: String) -> String {
     if let Some(first) = text.get_mut(..1) {
         first.make_ascii_uppercase();

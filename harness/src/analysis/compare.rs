@@ -5,11 +5,20 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 use statrs::statistics::Statistics;
 
-use super::stats::{ALPHA, Estimate, Paired, adjusted_difference, holm, pairs_needed};
+use super::stats::{ALPHA, Estimate, TTest, adjusted_difference, holm, pairs_needed};
 use crate::config::Measure;
 
 /// The paper's conditions, from the most varied to the least by its finding.
 pub const PAPER_CONDITIONS: [&str; 3] = ["single", "sequential", "parallel"];
+
+/// With fewer pairs, an interval says more about the sample than about what is compared.
+pub const FEW_PAIRS: usize = 20;
+
+/// Texts that differ this much in length may differ in score for that alone.
+pub const UNEQUAL_LENGTH: f64 = 1.5;
+
+/// Goes wherever an interval stands beside an adjusted p.
+pub const INTERVAL_AND_P: &str = "An interval is for one difference alone, while p allows for the other tests, so an interval can exclude 0 while p is above 0.05.";
 
 /// The paper's conditions come first, in the paper's order.
 pub fn condition_rank(condition: &str) -> (usize, &str) {
@@ -21,7 +30,7 @@ pub fn condition_rank(condition: &str) -> (usize, &str) {
 pub struct Comparison<'a> {
     pub a: &'a str,
     pub b: &'a str,
-    pub test: Paired,
+    pub test: TTest,
     pub p_holm: Option<f64>,
     /// How many more words `a`'s texts have, on average.
     pub length_difference: Option<f64>,
@@ -82,7 +91,7 @@ impl<'a> Comparison<'a> {
     pub fn of(a: &'a str, b: &'a str, gaps: &[Observed], target: Option<f64>) -> Option<Self> {
         let values: Vec<f64> = gaps.iter().map(|gap| gap.value).collect();
         let lengths: Option<Vec<f64>> = gaps.iter().map(|gap| gap.length).collect();
-        let test = Paired::of(&values)?;
+        let test = TTest::of(&values)?;
         Some(Self {
             a,
             b,
@@ -92,6 +101,39 @@ impl<'a> Comparison<'a> {
             adjusted: lengths.and_then(|lengths| adjusted_difference(&values, &lengths)),
             pairs_needed: test.spread.and_then(|spread| pairs_needed(target.unwrap_or(test.difference.value) / spread)),
         })
+    }
+
+    /// Of two levels whose observations have nothing to do with each other.
+    pub fn unpaired(a: &Level<'a>, b: &Level<'a>) -> Option<Self> {
+        let length =
+            |level: &Level| Some(level.observations.values().map(|it| it.length).collect::<Option<Vec<_>>>()?.mean());
+        Some(Self {
+            a: a.name,
+            b: b.name,
+            test: TTest::unpaired(&a.values(), &b.values())?,
+            p_holm: None,
+            length_difference: length(a).zip(length(b)).map(|(a, b)| a - b),
+            adjusted: None,
+            pairs_needed: None,
+        })
+    }
+
+    /// How far `b` lies above `a`.
+    pub fn reversed(&self) -> Self {
+        let mut test = self.test;
+        test.difference = test.difference.negated();
+        let (length_difference, adjusted) =
+            (self.length_difference.map(|gap| -gap), self.adjusted.map(Estimate::negated));
+        Self { a: self.b, b: self.a, test, length_difference, adjusted, ..*self }
+    }
+
+    /// Itself or its reverse, whichever subtracts `b`. `None` if it is not about `b`.
+    pub fn minus(&self, b: &str) -> Option<Self> {
+        (self.b == b).then(|| self.clone()).or_else(|| (self.a == b).then(|| self.reversed()))
+    }
+
+    pub fn label(&self) -> String {
+        format!("{} − {}", self.a, self.b)
     }
 
     /// Compares every two of `levels` that have a pair in common.
@@ -120,7 +162,7 @@ impl<'a> Comparison<'a> {
         let (own, other) = (self.test.difference, adjusted.test.difference);
         (own.value * other.value < 0.0 && self.finding().or(adjusted.finding()).is_some()).then(|| {
             let (own, other) = (own.signed(2), other.signed(2));
-            format!("{} − {} is {own} by the Vendi Score, but {other} by vendi_adjusted", self.a, self.b)
+            format!("{} is {own} by the Vendi Score, but {other} by vendi_adjusted", self.label())
         })
     }
 }

@@ -73,8 +73,11 @@ impl<'a, R> Csv<'a, R> {
 
     /// The column `name`, and `ci_low` and `ci_high` after `prefix`.
     pub fn estimate(self, name: &str, prefix: &str, cell: impl Fn(&'a R) -> Option<Estimate>) -> Self {
-        self.float(name, |row| Some(cell(row)?.value))
-            .float(&format!("{prefix}ci_low"), |row| Some(cell(row)?.interval?.0))
+        self.float(name, |row| Some(cell(row)?.value)).interval(prefix, cell)
+    }
+
+    pub fn interval(self, prefix: &str, cell: impl Fn(&'a R) -> Option<Estimate>) -> Self {
+        self.float(&format!("{prefix}ci_low"), |row| Some(cell(row)?.interval?.0))
             .float(&format!("{prefix}ci_high"), |row| Some(cell(row)?.interval?.1))
     }
 

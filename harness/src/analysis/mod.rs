@@ -6,6 +6,7 @@ pub mod breakdown;
 pub mod compare;
 mod csv;
 pub mod figures;
+pub mod gate;
 pub mod measures;
 pub mod points;
 pub mod report;

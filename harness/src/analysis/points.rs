@@ -51,25 +51,31 @@ pub struct Point {
     /// The share of those that repeat an earlier answer of their episode.
     pub repeat_share: f64,
     /// The means of other measures, each over the questions that have it.
-    pub means: Vec<(Measure, f64)>,
+    pub means: Vec<(Measure, Estimate)>,
 }
 
 impl Point {
     pub fn mean(&self, measure: Measure) -> Option<f64> {
+        self.estimate(measure).map(|estimate| estimate.value)
+    }
+
+    pub fn estimate(&self, measure: Measure) -> Option<Estimate> {
         self.means.iter().find(|(known, _)| *known == measure).map(|&(_, mean)| mean)
     }
 }
 
-const READ_COLUMNS: [&str; 11] =
-    ["model", "condition", "k", "round", "scope", "embedder", "questions", "mean", "ci_low", "ci_high", "tokens"];
+const READ_COLUMNS: [&str; 10] =
+    ["model", "condition", "k", "round", "scope", "embedder", "questions", "mean", "ci_low", "ci_high"];
 
 /// Reads as much of each point as the figures need.
 pub fn read_summary(path: &Path) -> Result<Vec<Point>> {
     let read = || {
-        let table = Table::read_own(path, MAX_SUMMARY_MIB, &READ_COLUMNS)?;
+        let names = Table::read_own(path, MAX_SUMMARY_MIB, &READ_COLUMNS)?.column_names();
+        let table = Table::read_own(path, MAX_SUMMARY_MIB, &names.iter().map(String::as_str).collect::<Vec<_>>())?;
+        let measures: Vec<Measure> = names.iter().filter_map(|name| Measure::of_column(name)).collect();
         let mut places = HashSet::new();
         let point = |row| {
-            let point = read_point(&table, row)?;
+            let point = read_point(&table, row, &measures)?;
             let Point { model, condition, k, round, scope, embedder, .. } = point.clone();
             let is_new = places.insert((model, condition, k, round, scope, embedder));
             if is_new { Ok(point) } else { Err(row.fault("an earlier row is for the same point")) }
@@ -81,17 +87,29 @@ pub fn read_summary(path: &Path) -> Result<Vec<Point>> {
     })
 }
 
-fn read_point(table: &Table, row: Row) -> Result<Point> {
-    let text = |name| row.text(table.column(name)?).map(unguard);
+fn read_point(table: &Table, row: Row, measures: &[Measure]) -> Result<Point> {
+    let text = |name: &str| row.text(table.column(name)?).map(unguard);
     let count = |name| row.count(table.column(name)?).map(Option::unwrap_or_default);
-    let real = |name| {
+    let real = |name: &str| {
         let text = text(name)?;
         let value = text.parse().ok().filter(|value: &f64| value.abs() < 1e15);
         value.ok_or_else(|| row.fault(format!("`{name}` is `{text}`, which is no usable number")))
     };
-    let is_given = |name| Ok::<_, Error>(row.optional(table.find(&[name])?)?.is_some());
+    let is_given = |name: &str| Ok::<_, Error>(row.optional(table.find(&[name])?)?.is_some());
     let scope = text("scope")?;
-    let has_interval = row.optional(table.column("ci_low")?)?.is_some() || is_given("ci_high")?;
+    table.column("ci_low")?;
+    let estimate = |name: &str, prefix: &str| {
+        let [low, high] = ["ci_low", "ci_high"].map(|end| format!("{prefix}{end}"));
+        let interval = if is_given(&low)? || is_given(&high)? { Some((real(&low)?, real(&high)?)) } else { None };
+        Ok::<_, Error>(Estimate { value: real(name)?, interval })
+    };
+    let mut means = Vec::new();
+    for &measure in measures {
+        let name = measure.to_string();
+        if is_given(&name)? {
+            means.push((measure, estimate(&name, &format!("{name}_"))?));
+        }
+    }
     Ok(Point {
         model: text("model")?,
         condition: text("condition")?,
@@ -101,12 +119,9 @@ fn read_point(table: &Table, row: Row) -> Result<Point> {
             .ok_or_else(|| row.fault(format!("unknown scope `{scope}`")))?,
         embedder: text("embedder")?,
         questions: count("questions")?,
-        vendi: Estimate {
-            value: real("mean")?,
-            interval: if has_interval { Some((real("ci_low")?, real("ci_high")?)) } else { None },
-        },
+        vendi: estimate("mean", "")?,
         n: 0,
         repeat_share: 0.0,
-        means: if is_given("tokens")? { vec![(Measure::Tokens, real("tokens")?)] } else { Vec::new() },
+        means,
     })
 }

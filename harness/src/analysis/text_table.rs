@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::text::columns;
+use crate::text::{columns, wrapped};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct TextTable {
@@ -37,14 +37,21 @@ impl TextTable {
 
     /// Leaves out those of the columns `names` that say the same in every row.
     pub fn drop_constant(&mut self, names: &[&str]) {
-        for column in (0..self.text_columns).rev() {
-            if names.contains(&self.header[column].as_str())
-                && self.rows.iter().all(|row| row[column] == self.rows[0][column])
-            {
-                self.rows.iter_mut().chain([&mut self.header]).for_each(|row| drop(row.remove(column)));
-                self.text_columns -= 1;
-            }
+        let is_constant = |&column: &usize| self.rows.iter().all(|row| row[column] == self.rows[0][column]);
+        let constant: Vec<String> =
+            (0..self.text_columns).filter(is_constant).map(|column| self.header[column].clone()).collect();
+        self.drop_columns(|name| names.contains(&name) && constant.iter().any(|known| known == name));
+    }
+
+    pub fn drop_columns(&mut self, is_dropped: impl Fn(&str) -> bool) {
+        while let Some(column) = self.header.iter().position(|name| is_dropped(name)) {
+            self.rows.iter_mut().chain([&mut self.header]).for_each(|row| drop(row.remove(column)));
+            self.text_columns -= usize::from(column < self.text_columns);
         }
+    }
+
+    pub fn with_note_for_terminal(&self) -> String {
+        format!("{}\n\n{}", self.for_terminal(), wrapped(&self.note))
     }
 
     pub fn for_terminal(&self) -> String {

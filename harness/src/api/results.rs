@@ -91,7 +91,7 @@ impl From<crate::error::Error> for Error {
     fn from(error: crate::error::Error) -> Self {
         match error {
             crate::error::Error::Input(message) => Self::Input(message),
-            crate::error::Error::Failure(message) => Self::Failure(message),
+            crate::error::Error::Failure(message) | crate::error::Error::Gate(message) => Self::Failure(message),
         }
     }
 }

@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 
 use super::{signals, terminal};
-use crate::error::{Error, Result};
+use crate::analysis::gate::{Gate, Outcome};
+use crate::config::DEFAULT_SCENARIO;
+use crate::error::{Error, Result, suggest};
 use crate::events::Events;
 use crate::registry;
 use crate::run::losses::LossFlag;
@@ -34,11 +36,16 @@ pub struct Arguments {
     /// Generate and embed only share I (from 0) of N; a later run without it merges the shares
     #[arg(long, value_name = "I/N")]
     shard: Option<Shard>,
+    #[command(flatten)]
+    gate: Gate,
 }
 
 pub async fn run(arguments: Arguments, events: &Events) -> Result<()> {
-    let Arguments { config, out, dry_run, generate_only, offline, retry_failed, losses, shard } = arguments;
+    let Arguments { config, out, dry_run, generate_only, offline, retry_failed, losses, shard, gate } = arguments;
     let experiment = registry::read(&config, events)?;
+    if gate.is_used() {
+        check_gate(&gate, &experiment, dry_run || generate_only || shard.is_some())?;
+    }
     let options = Options {
         out,
         generate_only,
@@ -50,7 +57,7 @@ pub async fn run(arguments: Arguments, events: &Events) -> Result<()> {
         ..Options::default()
     };
     if !dry_run {
-        return run_and_print(experiment, options).await;
+        return gate.judge(run_for_outcome(experiment, options).await?);
     }
     let estimate = dry_run::estimate(experiment, &options).await?;
     if let Some(sample) = &estimate.sample {
@@ -62,8 +69,28 @@ pub async fn run(arguments: Arguments, events: &Events) -> Result<()> {
     Ok(())
 }
 
-/// A run that is not complete is an error, once its results are printed.
+fn check_gate(gate: &Gate, experiment: &CheckedConfig, is_partial: bool) -> Result<()> {
+    if is_partial || experiment.setup.scenario != DEFAULT_SCENARIO {
+        let flags = "--fail-below, --fail-above, --baseline and --json";
+        return Err(Error::Input(format!("{flags} are for a whole run of the study, with its scores")));
+    }
+    let axes = experiment.scenario.axes().into_iter().filter(|axis| axis.part == "condition");
+    let conditions: Vec<String> = axes.flat_map(|axis| axis.values).map(|name| name.to_string()).collect();
+    match gate.baseline.as_ref().filter(|baseline| !conditions.contains(baseline)) {
+        Some(baseline) => {
+            let choices = suggest(baseline, conditions.iter().map(String::as_str));
+            Err(Error::Input(format!("--baseline: there is no condition `{baseline}`; {choices}")))
+        }
+        None => gate.check(),
+    }
+}
+
 pub async fn run_and_print(experiment: CheckedConfig, options: Options) -> Result<()> {
+    run_for_outcome(experiment, options).await.map(drop)
+}
+
+/// A run that is not complete is an error, once its results are printed.
+async fn run_for_outcome(experiment: CheckedConfig, options: Options) -> Result<Outcome> {
     let options = Options { stop: signals::stop_on_signal()?, ..options };
     let RunSummary { summary, findings, new_calls, usage, errors, .. } = run::run(experiment, options).await?;
     if !findings.printed.is_empty() {
@@ -80,5 +107,5 @@ pub async fn run_and_print(experiment: CheckedConfig, options: Options) -> Resul
             terminal::note(format!("  {}", path.display()));
         }
     }
-    if errors.is_empty() { Ok(()) } else { Err(Error::Failure(errors.join("\n"))) }
+    if errors.is_empty() { Ok(findings.outcome) } else { Err(Error::Failure(errors.join("\n"))) }
 }

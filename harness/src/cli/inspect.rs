@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use super::terminal;
-use crate::analysis::points::SUMMARY;
+use crate::analysis::figures::custom::Choice;
+use crate::analysis::points::{SUMMARY, read_summary};
 use crate::analysis::report;
 use crate::error::{Error, Result};
 use crate::events::Events;
@@ -15,6 +16,14 @@ pub struct Folder {
     /// The run folder
     #[arg(value_name = "DIR")]
     path: PathBuf,
+}
+
+#[derive(clap::Args)]
+pub struct Figures {
+    #[command(flatten)]
+    folder: Folder,
+    #[command(flatten)]
+    choice: Choice,
 }
 
 /// What is not named is the first of its kind in the run's config.
@@ -69,8 +78,9 @@ pub async fn show(arguments: Show, events: &Events) -> Result<()> {
     Ok(())
 }
 
-pub fn figures(Folder { path }: Folder, events: &Events) -> Result<()> {
-    if let Some(report) = study::read_report(&RunFolder::new(&path))? {
+pub fn figures(Figures { folder: Folder { path }, choice }: Figures, events: &Events) -> Result<()> {
+    let is_chosen = choice != Choice::default();
+    if !is_chosen && let Some(report) = study::read_report(&RunFolder::new(&path))? {
         terminal::written(&report.draw(&path, events)?);
         return Ok(());
     }
@@ -79,6 +89,10 @@ pub fn figures(Folder { path }: Folder, events: &Events) -> Result<()> {
             &path,
             "there is no summary.csv here; name a folder that `divlab experiment` has scored",
         ));
+    }
+    if is_chosen {
+        terminal::written(&choice.draw(&read_summary(&path.join(SUMMARY))?, &path.join(report::FIGURES), events)?);
+        return Ok(());
     }
     let drawings = report::draw_curves(&path, events)?;
     if drawings.is_empty() {

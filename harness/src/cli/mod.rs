@@ -35,7 +35,8 @@ A first run, with no key or server:
   divlab init my-study
   divlab experiment my-study/experiment.toml
 
-Exit codes: 0 complete; 2 bad usage, config or input; 1 anything else, such as an unfinished run.";
+Exit codes: 0 complete; 2 bad usage, config or input; 3 past --fail-below or --fail-above; 1 anything
+else, such as an unfinished run.";
 
 #[derive(Subcommand)]
 enum Command {
@@ -57,8 +58,8 @@ enum Command {
     Status(inspect::Folder),
     /// Print the prompts and replies of one episode
     Show(inspect::Show),
-    /// Draw a run's figures and report again, with no model and no network
-    Figures(inspect::Folder),
+    /// Draw the figures and report of a run or a comparison again, with no model and no network
+    Figures(inspect::Figures),
     /// Score the variety of texts made anywhere, and compare their sources
     ///
     /// Prints CSV: a row for each set of texts or, with --compare, for each pair of levels.
@@ -86,7 +87,7 @@ enum Command {
 
 /// Runs one command line, of which the first word is the program's name. It prints, and listens for Ctrl-C.
 ///
-/// The exit code is 0 if the work is complete, 2 for bad usage, config or input, and 1 otherwise.
+/// The exit code is 0 if the work is complete, 2 for bad usage, config or input, 3 if a gate fails, and 1 otherwise.
 pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> ExitCode {
     // The runtime outlives a command, since it goes on listening for signals.
     static RUNTIME: LazyLock<std::io::Result<Runtime>> = LazyLock::new(Runtime::new);
@@ -100,7 +101,11 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> 
     let runtime = RUNTIME.as_ref().map_err(Error::failure);
     let Err(error) = runtime.and_then(|runtime| runtime.block_on(cli.command.run())) else { return ExitCode::SUCCESS };
     terminal::error(&error);
-    ExitCode::from(if matches!(error, Error::Input(_)) { 2 } else { 1 })
+    ExitCode::from(match error {
+        Error::Failure(_) => 1,
+        Error::Input(_) => 2,
+        Error::Gate(_) => 3,
+    })
 }
 
 fn scenario_names() -> PossibleValuesParser {
@@ -128,7 +133,9 @@ impl Command {
             Self::Figures(folder) => inspect::figures(folder, events),
             Self::Embed(arguments) => export::run(&arguments, events),
             Self::Score(arguments) => {
-                terminal::print_whole(score::run(&arguments, &signals::stop_on_signal()?, events).await?)
+                let (csv, outcome) = score::run(&arguments, &signals::stop_on_signal()?, events).await?;
+                terminal::print_whole(csv)?;
+                arguments.gate.judge(outcome)
             }
             Self::Validate(arguments) => {
                 terminal::print_whole(score::validate::run(&arguments, &signals::stop_on_signal()?, events).await?)

@@ -53,6 +53,14 @@ impl Measure {
         self != Self::TitleShare
     }
 
+    /// The measure whose column is `name`. A column does not tell the size that was rarefied to.
+    pub fn of_column(name: &str) -> Option<Self> {
+        let unnamed =
+            [Self::Adjusted, Self::TitleShare, Self::Rarefied(0)].into_iter().chain(Self::ALWAYS).chain(Self::OF_JUDGE);
+        let order = name.strip_prefix("vendi_q").and_then(|order| order.parse().ok()).map(Self::Order);
+        unnamed.chain(order).chain(name.parse().ok()).find(|measure| measure.to_string() == name)
+    }
+
     /// In a fixed order, each once. Order 1 is the Vendi Score itself.
     pub fn chosen(orders: &[f64], named: &[Self], rarefy: Option<usize>) -> Result<Vec<Self>, String> {
         if let Some(order) = orders.iter().find(|order| order.is_nan() || **order < 0.0) {

@@ -44,7 +44,8 @@ impl Builder {
         let prefixes = texts.iter().flat_map(|text| array_prefixes(text));
         let prefixes: Vec<String> = [""].into_iter().chain(prefixes).map(str::to_owned).collect();
 
-        let names = source.names().skip(source.wanted.texts.len());
+        let names =
+            source.names().skip(source.wanted.texts.len()).chain(source.wanted.extras.iter().map(String::as_str));
         let names = names.cartesian_product(&prefixes).map(|(name, prefix)| format!("{prefix}{name}"));
         let paths = names.chain(texts.clone()).chain(log.into_iter().flat_map(Log::columns));
         let paths = paths.map(|path| plain(&path)).unique().collect();

@@ -189,6 +189,11 @@ impl Table {
         format!("the {what} that hold text are {listed}{more}{}", self.origin.header_advice)
     }
 
+    /// Those of the file, whether or not they were kept.
+    pub fn column_names(&self) -> Vec<String> {
+        self.origin.survey.paths().map(str::to_owned).collect()
+    }
+
     pub fn name(&self, column: Column) -> &str {
         &self.names[column.0]
     }

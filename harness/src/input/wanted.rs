@@ -30,6 +30,8 @@ pub struct Wanted {
     /// The column of texts is the first of these that the table has.
     pub(super) texts: Vec<String>,
     pub(super) others: Vec<String>,
+    /// These are kept if they are there, and are no sign of where the header is.
+    pub(super) extras: Vec<String>,
     /// Whether a list in the column of texts becomes a row for each item.
     pub(super) spreads_lists: bool,
     /// Whether the texts may be those of another tool's log.
@@ -45,6 +47,10 @@ impl Wanted {
 
     pub fn with_text(self, names: &[&str]) -> Self {
         Self { texts: names.iter().map(|&name| name.to_owned()).collect(), ..self }
+    }
+
+    pub fn with_extras(self, names: &[&str]) -> Self {
+        Self { extras: names.iter().map(|&name| name.to_owned()).collect(), ..self }
     }
 
     pub fn spreading_lists(self) -> Self {

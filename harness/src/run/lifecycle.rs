@@ -285,8 +285,13 @@ fn analyse(open: &OpenRun, played: &dyn Played, status: &Status, embedders: &[Em
     let mut sections = std::mem::take(&mut findings.sections);
     sections.push(versions::section(setup, embedders, &monitor));
     let warnings = findings.warnings.iter().cloned().chain(already_said.map(|warning| capitalised(warning) + "."));
-    let report =
-        Report { name: setup.name.clone(), summary: findings.summary.clone(), warnings: warnings.collect(), sections };
+    let report = Report {
+        name: setup.name.clone(),
+        summary: findings.summary.clone(),
+        warnings: warnings.collect(),
+        sections,
+        is_flat: false,
+    };
     let has_figures = report.write(folder.path(), &open.events)?.len() > 1;
     findings.written.extend(has_figures.then(|| folder.file(report::FIGURES)));
     findings.written.push(folder.file(report::PAGE_FILE));

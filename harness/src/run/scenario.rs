@@ -9,6 +9,7 @@ use divlab_llm::journal::{Inputs, Record};
 use divlab_llm::{Address, AskError, Part};
 
 use super::{Context, Options, RunFolder};
+use crate::analysis::gate::Outcome;
 use crate::analysis::report::Section;
 use crate::config::Setup;
 use crate::embedding::Embedder;
@@ -159,6 +160,8 @@ pub struct Findings {
     pub printed: Vec<String>,
     /// The files that the user should hear of.
     pub written: Vec<PathBuf>,
+    /// What a gate can judge.
+    pub outcome: Outcome,
 }
 
 impl Axis {

@@ -5,14 +5,11 @@ use std::path::Path;
 use itertools::Itertools;
 
 use super::Arguments;
-use super::folder::{SCORES, figure};
+use super::folder::SCORES;
 use super::scores::{Scores, Vectors};
 use super::sets::{Group, Items};
-use crate::analysis::breakdown::{Answers, Breakdown, FIGURES, Speakers};
-use crate::analysis::figures::write_one;
+use crate::analysis::breakdown::{Answers, Breakdown, Speakers, Written};
 use crate::error::{Error, Result};
-use crate::events::Events;
-use crate::files::remove;
 
 /// A set is scored again for each of its speakers.
 const MAX_SPEAKERS: usize = 256;
@@ -44,8 +41,7 @@ pub fn write(
     scores: &Scores,
     pool: Vec<usize>,
     folder: &Path,
-    events: &Events,
-) -> Result<()> {
+) -> Result<Written> {
     let Items { groups, speakers, columns, .. } = vectors.items;
     let sets = groups.iter().zip(&scores.ideas).map(|(Group { labels, members, .. }, ideas)| {
         let names = || members.iter().map(|&member| speakers[member].clone()).collect();
@@ -53,29 +49,18 @@ pub fn write(
         let texts = vectors.texts(members);
         Answers { labels: labels.clone(), places: members.clone(), texts, ideas, speakers: speakers.collect() }
     });
-    let is_comparison = arguments.compare.is_some();
     let breakdown = Breakdown {
         sets: sets.collect(),
         vectors: &|set| vectors.of(&groups[set].members),
         embedder: scores.embedder,
         columns: columns.clone(),
         facets: Vec::new(),
-        system: is_comparison.then_some(0),
-        unit: is_comparison.then_some(1),
+        system: arguments.compare.as_ref().map(|_| 0),
+        unit: arguments.pair.as_ref().map(|_| 1),
         pool,
         is_ordered: false,
-        noun: if is_comparison { "pair" } else { "set" },
+        noun: if arguments.pair.is_some() { "pair" } else { "set" },
     };
-    let mut written = breakdown.write(folder)?;
-    for name in FIGURES {
-        match written.figures.iter().find(|(drawn, _)| drawn == name) {
-            Some((_, curves)) => written.paths.extend(write_one(folder, name, curves)?.map(|it| it.paths[0].clone())),
-            None => figure(folder, name).iter().try_for_each(|path| remove(path))?,
-        }
-    }
     scores.as_csv().write(&folder.join(SCORES))?;
-    for path in [folder.join(SCORES)].iter().chain(&written.paths) {
-        events.note(format!("Written: {}", path.display()));
-    }
-    Ok(())
+    breakdown.write(folder)
 }

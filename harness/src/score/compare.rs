@@ -1,159 +1,154 @@
-//! `divlab score --compare`: the levels of one column, compared pair by pair.
-
-use std::collections::BTreeMap;
-use std::path::Path;
+//! `divlab score --compare`: the levels of one column, and the tests between them.
 
 use itertools::Itertools;
 use statrs::statistics::Statistics;
 
-use super::Arguments;
-use super::folder::{CONTRASTS, CONTRASTS_BY_MEASURE, FIGURE};
+use super::layout::{Layout, LevelSets};
 use super::scores::{Scored, Scores};
 use super::sets::Items;
 use crate::analysis::Csv;
-use crate::analysis::compare::{Compared, Comparison, Level, Observed, condition_rank};
-use crate::analysis::figures::forest::{Forest, ForestRow, Panel};
-use crate::analysis::figures::write_forest;
+use crate::analysis::compare::{Compared, Comparison, FEW_PAIRS, Level, Observed, UNEQUAL_LENGTH};
+use crate::analysis::gate::{Difference, Mean, Outcome};
+use crate::analysis::stats::{self, Estimate};
 use crate::config::Measure;
-use crate::error::{Error, Result};
-use crate::events::Events;
-use crate::files::remove;
 use crate::text::count;
 
-const MAX_LEVELS: usize = 12;
+pub type Contrast<'a> = (Compared, Comparison<'a>);
 
-/// A level's name and, for each pair, the sets that it has there.
-type LevelSets<'a> = (&'a str, BTreeMap<&'a str, Vec<usize>>);
-
-pub struct Layout<'a> {
-    levels: Vec<LevelSets<'a>>,
-    /// Whether the sets of each pair are equally large, so that every measure can be compared.
-    is_balanced: bool,
+pub struct Analysis<'a> {
+    pub layout: &'a Layout<'a>,
+    pub scores: &'a Scores<'a>,
+    /// By the headline score, as are the `main` contrasts.
+    pub levels: Vec<Level<'a>>,
+    pub main: Vec<Contrast<'a>>,
+    pub by_measure: Vec<Contrast<'a>>,
+    /// The measures that grow with a set's size, where sizes differ.
+    left_out: Vec<Measure>,
 }
 
-impl<'a> Layout<'a> {
-    /// Finds all that speaks against the comparison before any text is embedded.
-    pub fn check(arguments: &Arguments, items: &'a Items<'a>, is_rarefied: bool, events: &Events) -> Result<Self> {
-        let (compared, paired_by) = (&items.columns[0], &items.columns[1]);
-        let refuse = |problem: String| match &arguments.files[..] {
-            [file] => Err(Error::in_file(file, problem)),
-            _ => Err(Error::Input(problem)),
-        };
-        let mut levels: Vec<LevelSets> = Vec::new();
-        for (index, group) in items.groups.iter().enumerate() {
-            let place = levels.iter().position(|(name, _)| *name == group.labels[0]).unwrap_or(levels.len());
-            if place == MAX_LEVELS {
-                return refuse(format!(
-                    "`{compared}` has over {MAX_LEVELS} values to compare; are --compare and --pair swapped?"
-                ));
-            } else if place == levels.len() {
-                levels.push((&group.labels[0], BTreeMap::new()));
-            }
-            levels[place].1.entry(&group.labels[1]).or_default().push(index);
+impl<'a> Analysis<'a> {
+    pub fn of(layout: &'a Layout<'a>, scores: &'a Scores<'a>) -> Self {
+        let headline = scores.headline();
+        let ignores_size = |index: usize| matches!(scores.measures[index], Measure::MeanDistance | Measure::Words);
+        let others = (0..scores.measures.len()).filter(|&index| Compared::Measure(index) != headline);
+        let (compared, left_out): (Vec<_>, Vec<_>) =
+            others.partition(|&index| layout.is_balanced || ignores_size(index));
+        Self {
+            layout,
+            scores,
+            levels: levels(layout, scores, headline),
+            main: family(layout, scores, headline),
+            by_measure: compared
+                .into_iter()
+                .flat_map(|index| family(layout, scores, Compared::Measure(index)))
+                .collect(),
+            left_out: left_out.into_iter().map(|index| scores.measures[index]).collect(),
         }
-        levels.sort_by_key(|(name, _)| condition_rank(name).0);
-        if levels.len() < 2 {
-            return refuse(format!("`{compared}` has only one value, so there is nothing to compare"));
-        }
-
-        let mut is_balanced = true;
-        for ((a, of_a), (b, of_b)) in levels.iter().tuple_combinations() {
-            let sizes = |sets: &[usize]| {
-                let mut sizes: Vec<usize> = sets.iter().map(|&set| items.groups[set].members.len()).collect();
-                sizes.sort_unstable();
-                // Replicates may differ in number.
-                if sizes.first() == sizes.last() { sizes[..1].to_vec() } else { sizes }
-            };
-            let shared: Vec<_> =
-                of_a.iter().filter_map(|(pair, sets)| Some((pair, sizes(sets), sizes(of_b.get(pair)?)))).collect();
-            if shared.is_empty() {
-                return refuse(format!("`{a}` and `{b}` have no `{paired_by}` in common, so they cannot be paired"));
-            }
-            if let Some((pair, in_a, in_b)) = shared.iter().find(|(_, in_a, in_b)| in_a != in_b) {
-                is_balanced = false;
-                if !is_rarefied {
-                    return refuse(format!(
-                        "the sets are of unequal size, and a score grows with size: for `{pair}`, `{a}` has {in_a:?} \
-                         texts and `{b}` has {in_b:?}. Add --rarefy to compare them at one size"
-                    ));
-                }
-            }
-            if let unpaired @ 1.. = of_a.len() + of_b.len() - 2 * shared.len() {
-                events.warn(format!(
-                    "{} of `{paired_by}` left out of `{a}` against `{b}`, since only one has them",
-                    count(unpaired, "value")
-                ));
-            }
-        }
-        Ok(Self { levels, is_balanced })
     }
 
-    pub fn compare(&self, scores: &Scores, folder: &Path, events: &Events) -> Result<String> {
-        let rarefied = scores.measures.iter().position(|measure| matches!(measure, Measure::Rarefied(_)));
-        let headline = rarefied.map_or(Compared::Vendi, Compared::Measure);
-        let main = self.comparisons(scores, headline);
-        let others = (0..scores.measures.len())
-            .filter(|&index| Some(index) != rarefied && (self.is_balanced || ignores_size(scores.measures[index])));
-        let others: Vec<_> = others.flat_map(|index| self.comparisons(scores, Compared::Measure(index))).collect();
-        let adjusted = others.iter().filter(|(by, _)| by.among(&scores.measures) == Some(Measure::Adjusted));
-        for how in main.iter().zip(adjusted).filter_map(|((_, own), (_, adjusted))| own.disagreement(adjusted)) {
-            events.warn(format!("{how}, so wording may be what scores"));
-        }
-        let table = |rows| {
-            let name =
-                |compared: Compared| compared.among(&scores.measures).map_or("vendi".to_owned(), |it| it.to_string());
-            Csv::<(_, Comparison)>::of(rows)
-                .comparison("pairs", |row| &row.1)
-                .text("measure", |row| name(row.0))
-                .text("embedder", |_| scores.embedder)
-        };
-
-        let axis = match headline.among(&scores.measures) {
-            Some(Measure::Rarefied(size)) => format!("Vendi Score, rarefied to {size}"),
-            _ => "Vendi Score".to_owned(),
-        };
-        let levels = self.levels(scores, headline);
-        let differences = levels.iter().tuple_combinations().map(|(a, b)| {
-            ForestRow::mean_of(format!("{} − {}", a.name, b.name), a.gaps_to(b).iter().map(|gap| gap.value).collect())
-        });
-        let levels = levels.iter().map(|level| ForestRow::mean_of(level.name.to_owned(), level.values()));
-        let forest = Forest {
-            panels: vec![
-                Panel { axis, is_differences: false, rows: levels.collect() },
-                Panel { axis: "Paired difference".to_owned(), is_differences: true, rows: differences.collect() },
-            ],
-            caption: format!("Means with 95% t intervals. A dot is one {}; at most 300 are drawn.", scores.columns[1]),
-        };
-        let [figure, _] = write_forest(folder, FIGURE, &forest, events)?.paths;
-        let [main_path, others_path] = [CONTRASTS, CONTRASTS_BY_MEASURE].map(|name| folder.join(name));
-        table(&main).write(&main_path)?;
-        if others.is_empty() { remove(&others_path) } else { table(&others).write(&others_path) }?;
-        for path in [main_path, figure] {
-            events.note(format!("Written: {}", path.display()));
-        }
-        table(&main).into_text()
+    /// What one observation is.
+    pub fn unit(&self) -> &'static str {
+        if self.layout.paired_by.is_some() { "pair" } else { "set" }
     }
 
-    /// Compares every two levels, as one family of tests.
-    fn comparisons(&self, scores: &Scores, compared: Compared) -> Vec<(Compared, Comparison<'a>)> {
-        let mut family = Comparison::of_levels(&self.levels(scores, compared));
-        Comparison::adjust_family(&mut family);
-        family.into_iter().map(|comparison| (compared, comparison)).collect()
+    pub fn contrasts<'r>(&'r self, rows: &'r [Contrast<'a>]) -> Csv<'r, Contrast<'a>> {
+        Csv::of(rows)
+            .comparison(&format!("{}s", self.unit()), |row| &row.1)
+            .text("measure", |row| self.scores.name(row.0))
+            .text("embedder", |_| self.scores.embedder)
     }
 
-    fn levels(&self, scores: &Scores, compared: Compared) -> Vec<Level<'a>> {
-        let observe = |(&pair, sets): (&&'a str, &Vec<usize>)| {
-            let length = compared.length(&scores.measures).and_then(|length| mean(scores, sets, length));
-            Some((pair, Observed { value: mean(scores, sets, compared)?, length }))
+    /// The first level minus the second in each pair, for one of the `main` contrasts. Empty without pairing.
+    pub fn gaps(&self, Comparison { a, b, .. }: &Comparison) -> Vec<f64> {
+        let level = |name: &str| self.levels.iter().find(|level| level.name == name && self.layout.paired_by.is_some());
+        level(a).zip(level(b)).iter().flat_map(|(a, b)| a.gaps_to(b)).map(|gap| gap.value).collect()
+    }
+
+    pub fn outcome(&self) -> Outcome {
+        let mean = |level: &Level| Mean {
+            within: None,
+            level: level.name.to_owned(),
+            estimate: Estimate::of_mean(&level.values()),
+            count: level.observations.len(),
         };
-        let level =
-            |(name, pairs): &LevelSets<'a>| Level { name, observations: pairs.iter().filter_map(observe).collect() };
-        self.levels.iter().map(level).collect()
+        Outcome {
+            measure: self.scores.name(self.scores.headline()),
+            means: self.levels.iter().map(mean).collect(),
+            differences: self.main.iter().map(|(_, comparison)| Difference::of(None, comparison)).collect(),
+        }
+    }
+
+    /// The fewest observations that a level has in a contrast.
+    pub fn fewest(&self) -> usize {
+        let in_contrasts = self.main.iter().map(|(_, comparison)| comparison.test.pairs);
+        in_contrasts.chain(self.levels.iter().map(|level| level.observations.len())).min().unwrap_or(0)
+    }
+
+    pub fn warnings(&self, items: &Items) -> Vec<String> {
+        let mut warnings = self.layout.warnings.clone();
+        if self.fewest() < FEW_PAIRS {
+            warnings.push(format!(
+                "this rests on only {}, and a conclusion needs at least {FEW_PAIRS}",
+                count(self.fewest(), self.unit())
+            ));
+        }
+        if !items.pooled.is_empty() {
+            let flags = items.pooled.iter().map(|name| format!("--group {name}")).join(" ");
+            let names = items.pooled.join("`, `");
+            warnings.push(format!(
+                "the sets pool several values of `{names}`; keep them apart with {flags}, or choose with --where"
+            ));
+        }
+        let lengths = self.levels.iter().filter_map(|level| Some((words(level)?, level.name)));
+        if let Some(((least, short), (most, long))) = lengths.minmax_by(|a, b| a.0.total_cmp(&b.0)).into_option()
+            && most > UNEQUAL_LENGTH * least
+        {
+            warnings.push(format!(
+                "texts average {most:.0} words in {long} and {least:.0} in {short}, and length alone moves the score"
+            ));
+        }
+        if !self.left_out.is_empty() {
+            warnings.push(format!(
+                "the sets are of unequal size, so these are not compared: {}",
+                self.left_out.iter().join(", ")
+            ));
+        }
+        let adjusted =
+            self.by_measure.iter().filter(|(by, _)| by.among(&self.scores.measures) == Some(Measure::Adjusted));
+        let disagreements =
+            self.main.iter().zip(adjusted).filter_map(|((_, own), (_, adjusted))| own.disagreement(adjusted));
+        warnings.extend(disagreements.map(|how| format!("{how}, so wording may be what scores")));
+        warnings
     }
 }
 
-fn ignores_size(measure: Measure) -> bool {
-    matches!(measure, Measure::MeanDistance | Measure::Words)
+/// The mean length of its texts.
+pub fn words(level: &Level) -> Option<f64> {
+    stats::mean(level.observations.values().filter_map(|observed| observed.length))
+}
+
+/// The layout's contrasts, as one family of tests.
+fn family<'a>(layout: &'a Layout, scores: &Scores, compared: Compared) -> Vec<Contrast<'a>> {
+    let levels = levels(layout, scores, compared);
+    let compare = |&(a, b): &(usize, usize)| match (&levels[a], &levels[b], layout.paired_by) {
+        (a, b, Some(_)) => Comparison::of(a.name, b.name, &a.gaps_to(b), None),
+        (a, b, None) => Comparison::unpaired(a, b),
+    };
+    let mut family = layout.contrasts.iter().filter_map(compare).collect_vec();
+    Comparison::adjust_family(&mut family);
+    family.into_iter().map(|comparison| (compared, comparison)).collect()
+}
+
+fn levels<'a>(layout: &'a Layout, scores: &Scores, compared: Compared) -> Vec<Level<'a>> {
+    let observe = |(pair, sets): (&'a String, &Vec<usize>)| {
+        let length = compared.length(&scores.measures).and_then(|length| mean(scores, sets, length));
+        Some((pair.as_str(), Observed { value: mean(scores, sets, compared)?, length }))
+    };
+    let level = |LevelSets { name, pairs }: &'a LevelSets| Level {
+        name,
+        observations: pairs.iter().filter_map(observe).collect(),
+    };
+    layout.levels.iter().map(level).collect()
 }
 
 /// A level's one value for a pair.

@@ -88,9 +88,6 @@ impl Embedding {
         }
         drop(stoppable);
         embedder.embed(texts)?;
-        for warning in embedder.warnings(&items.texts, &items.owners(), "text") {
-            events.warn(warning);
-        }
         Ok(embedder)
     }
 

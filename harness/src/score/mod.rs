@@ -4,6 +4,8 @@ mod breakdown;
 mod compare;
 mod embedding;
 mod folder;
+mod layout;
+mod report;
 mod scores;
 mod sets;
 pub mod validate;
@@ -12,15 +14,20 @@ use std::path::PathBuf;
 
 use divlab_embed::DEFAULT_MODEL;
 use embedding::Embedding;
+use folder::Folder;
 use itertools::Itertools;
+use layout::Layout;
 use scores::{Scores, Sorting, Vectors};
 use sets::{Content, Items, Request};
 
+use crate::analysis::figures::write_one;
+use crate::analysis::gate::{Gate, Outcome};
 use crate::config::{GRANULARITIES, Measure};
 use crate::error::{Error, Result};
 use crate::events::Events;
 use crate::input::Reading;
 use crate::run::StopSwitch;
+use crate::text::capitalised;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -46,10 +53,11 @@ pub struct Arguments {
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
 
-    /// Compare the values of this column, such as systems, with paired tests and a figure
-    #[arg(long, value_name = "COL", requires = "pair", help_heading = "Comparing")]
+    /// Compare the values of this column, such as systems, with tests, tables, a figure and a report
+    #[arg(long, value_name = "COL", help_heading = "Comparing")]
     compare: Option<String>,
     /// What the comparison is paired by, such as the question; further groups are averaged within it
+    /// [default: no pairs, and Welch's test over the sets]
     #[arg(long, value_name = "COL", requires = "compare", help_heading = "Comparing")]
     pair: Option<String>,
     /// Also score subsets of N, and compare those: for sets of unequal size [default N: the smallest size]
@@ -77,6 +85,8 @@ pub struct Arguments {
     embedding: Embedding,
     #[command(flatten)]
     reading: Reading,
+    #[command(flatten)]
+    pub gate: Gate,
 }
 
 fn granularity(text: &str) -> Result<f64, String> {
@@ -84,8 +94,8 @@ fn granularity(text: &str) -> Result<f64, String> {
     text.parse().ok().filter(|it| GRANULARITIES.contains(it)).ok_or(format!("it must be from {least} to {most}"))
 }
 
-/// Returns CSV: a row for each set of texts or, in a comparison, for each pair of levels.
-pub async fn run(arguments: &Arguments, stop: &StopSwitch, events: &Events) -> Result<String> {
+/// Returns CSV: a row for each set of texts or, in a comparison, for each pair of levels. The outcome is for the gate.
+pub async fn run(arguments: &Arguments, stop: &StopSwitch, events: &Events) -> Result<(String, Outcome)> {
     let Arguments { files, text, group, question, speaker, compare, pair, embedder, embedding, reading, .. } =
         arguments;
     if arguments.measure.contains(&Measure::Novelty) {
@@ -93,12 +103,17 @@ pub async fn run(arguments: &Arguments, stop: &StopSwitch, events: &Events) -> R
             "`novelty` needs rounds; supply the answers to an experiment, as a [[condition]]".to_owned(),
         ));
     }
+    if arguments.gate.baseline.is_some() && compare.is_none() {
+        return Err(Error::Input("--baseline names one level of --compare; add that".to_owned()));
+    }
+    arguments.gate.check()?;
     let request = Request {
         files,
         reading,
         text: text.as_deref(),
         labels: &compare.iter().chain(pair).chain(group).map(String::as_str).collect_vec(),
         is_comparison: compare.is_some(),
+        is_paired: pair.is_some(),
         question: question.as_deref(),
         speaker: speaker.as_deref(),
         rating: None,
@@ -110,15 +125,14 @@ pub async fn run(arguments: &Arguments, stop: &StopSwitch, events: &Events) -> R
     // All that speaks against the command shows here, before any text is embedded.
     let rarefy = items.rarefied_size(arguments.rarefy)?;
     let measures = measures(arguments, &items, rarefy)?;
-    let comparison =
-        compare.as_ref().map(|_| compare::Layout::check(arguments, &items, rarefy.is_some(), events)).transpose()?;
-    let pool = if comparison.is_some() { vec![1] } else { (0..items.columns.len()).collect() };
+    let comparison = compare.as_ref().map(|_| Layout::check(arguments, &items, rarefy.is_some())).transpose()?;
+    let pool = if pair.is_some() { vec![1] } else { (0..items.columns.len()).collect() };
     let model = if items.vectors.is_some() { "" } else { embedder };
     let sorting = (measures.contains(&Measure::Ideas))
         .then(|| Sorting::check(&items, &pool, arguments.granularity, model, events))
         .transpose()?;
     breakdown::check_speakers(&items, speaker.as_deref())?;
-    let folder = folder::choose(arguments)?;
+    let folder = Folder::choose(arguments)?;
     if let Some((smallest, largest)) = items.unequal_sizes() {
         let advice =
             if rarefy.is_some() { "compare vendi_rarefied, not vendi" } else { "to compare them, add --rarefy" };
@@ -134,13 +148,30 @@ pub async fn run(arguments: &Arguments, stop: &StopSwitch, events: &Events) -> R
     };
     let vectors = Vectors { items: &items, embedder: embedder.as_ref() };
     let scores = Scores::of(vectors, measures, sorting)?;
-    let Some(folder) = folder else { return scores.as_csv().into_text() };
+    let mut warnings = embedder.as_ref().map_or(Vec::new(), |it| it.warnings(&items.texts, &items.owners(), "text"));
+    warnings.iter().for_each(|warning| events.warn(warning));
+    let Some(folder) = folder else { return Ok((scores.as_csv().into_text()?, scores.outcome())) };
 
-    breakdown::write(arguments, vectors, &scores, pool, &folder, events)?;
-    match comparison {
-        Some(layout) => layout.compare(&scores, &folder, events),
-        None => folder::remove_comparison(&folder).and_then(|()| scores.as_csv().into_text()),
-    }
+    folder.clear()?;
+    let breakdown = breakdown::write(arguments, vectors, &scores, pool, folder.path())?;
+    let result = match &comparison {
+        Some(layout) => {
+            let analysis = compare::Analysis::of(layout, &scores);
+            let own = analysis.warnings(&items);
+            own.iter().for_each(|warning| events.warn(warning));
+            warnings.extend(own.into_iter().map(|warning| capitalised(warning) + "."));
+            report::write(&analysis, vectors, breakdown, warnings, folder.path(), events)?;
+            (analysis.contrasts(&analysis.main).into_text()?, analysis.outcome())
+        }
+        None => {
+            for (name, curves) in &breakdown.figures {
+                write_one(folder.path(), name, curves, events)?;
+            }
+            (scores.as_csv().into_text()?, scores.outcome())
+        }
+    };
+    events.note(format!("Written: {} ({})", folder.path().display(), folder.finish()?.join(", ")));
+    Ok(result)
 }
 
 fn measures(arguments: &Arguments, items: &Items, rarefy: Option<usize>) -> Result<Vec<Measure>> {

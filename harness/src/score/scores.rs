@@ -6,9 +6,12 @@ use rayon::prelude::*;
 
 use super::sets::{Group, Items};
 use crate::analysis::Csv;
+use crate::analysis::compare::Compared;
+use crate::analysis::gate::{Mean, Outcome};
 use crate::analysis::measures::adjusted::Question;
 use crate::analysis::measures::ideas::{self, Idea, MAX_IDEA_TEXTS};
 use crate::analysis::measures::{Set, Words, spectrum, words};
+use crate::analysis::stats::Estimate;
 use crate::config::Measure;
 use crate::embedding::Embedder;
 use crate::error::{Error, Result};
@@ -149,6 +152,26 @@ impl<'a> Scores<'a> {
         };
         let rows = groups.par_iter().zip(&ideas).map(score).collect::<Result<_>>()?;
         Ok(Self { columns, measures, embedder: source.embedder.map_or("", |embedder| &embedder.label), rows, ideas })
+    }
+
+    /// What is compared and gated: the rarefied score if there is one, and else the Vendi Score.
+    pub fn headline(&self) -> Compared {
+        self.measures
+            .iter()
+            .position(|measure| matches!(measure, Measure::Rarefied(_)))
+            .map_or(Compared::Vendi, Compared::Measure)
+    }
+
+    pub fn name(&self, compared: Compared) -> String {
+        compared.among(&self.measures).map_or("vendi".to_owned(), |measure| measure.to_string())
+    }
+
+    /// The mean over all sets.
+    pub fn outcome(&self) -> Outcome {
+        let values = self.rows.iter().filter_map(|row| self.headline().value(row.vendi, &row.values)).collect_vec();
+        let mean =
+            Mean { within: None, level: String::new(), estimate: Estimate::of_mean(&values), count: values.len() };
+        Outcome { measure: self.name(self.headline()), means: vec![mean], differences: Vec::new() }
     }
 
     pub fn as_csv(&'a self) -> Csv<'a, Scored<'a>> {

@@ -18,6 +18,10 @@ const MAX_MIB: u64 = 1024;
 /// A set's vectors are held at once, which for this many texts takes about 1 GB.
 const MAX_SET_TEXTS: usize = 250_000;
 
+/// A set whose texts differ in one of these columns is most likely a mistake.
+const SELDOM_POOLED: [&str; 9] =
+    ["model", "k", "condition", "system", "replicate", "temperature", "question_id", "question", "prompt_id"];
+
 /// Which files to read, and what their columns are.
 #[derive(Clone, Copy)]
 pub struct Request<'a> {
@@ -27,6 +31,7 @@ pub struct Request<'a> {
     /// The columns that set groups apart. In a comparison, the compared one and the pairing one come first.
     pub labels: &'a [&'a str],
     pub is_comparison: bool,
+    pub is_paired: bool,
     pub question: Option<&'a str>,
     pub speaker: Option<&'a str>,
     pub rating: Option<&'a str>,
@@ -58,6 +63,8 @@ pub struct Items<'a> {
     /// For each item, if their columns were named.
     pub speakers: Vec<String>,
     pub ratings: Vec<f64>,
+    /// In a comparison, the columns such as `model` that vary within a set.
+    pub pooled: Vec<&'static str>,
 }
 
 pub struct Group<'a> {
@@ -104,7 +111,11 @@ impl Content {
             bytes if bytes.starts_with(NUMPY_MAGIC) => Err(has_no_columns(file)),
             bytes => Ok(bytes),
         });
-        let wanted = Wanted::columns(request.columns()).with_any_texts(text);
+        let wanted = Wanted::columns(request.columns()).with_any_texts(text).with_extras(if request.is_comparison {
+            &SELDOM_POOLED
+        } else {
+            &[]
+        });
         Table::parse_all(files, contents, reading, &wanted, events).map(Self::Tables)
     }
 }
@@ -172,6 +183,9 @@ impl<'a> Items<'a> {
             let advice = tables[0].log_advice().unwrap_or("group by a column that several rows share");
             events.warn(format!("every set has one text, and so scores 1; {advice}"));
         }
+        if request.is_comparison {
+            items.pooled = items.pooled_columns(tables, request)?;
+        }
         if let Some((column, [a, b])) = items.lookalike_labels() {
             events.warn(format!(
                 "`{column}` has both `{a}` and `{b}`, which are kept apart; if they are one, spell them alike"
@@ -181,6 +195,23 @@ impl<'a> Items<'a> {
             events.note(format!("The files are pooled; --group {FILE} scores each apart."));
         }
         Ok(items)
+    }
+
+    fn pooled_columns(&self, tables: &[Table], request: &Request) -> Result<Vec<&'static str>> {
+        let mut pooled = Vec::new();
+        for name in SELDOM_POOLED.into_iter().filter(|name| !request.speaker.is_some_and(|it| is_same_name(it, name))) {
+            let mut cells = Vec::new();
+            for table in tables {
+                match table.find(&[name]).ok().flatten() {
+                    Some(column) => cells.extend(table.cells(column)?.iter()),
+                    None => cells.resize(cells.len() + table.len(), None),
+                }
+            }
+            if self.groups.iter().any(|group| !group.members.iter().map(|&member| cells[member]).all_equal()) {
+                pooled.push(name);
+            }
+        }
+        Ok(pooled)
     }
 
     /// Whose each text is: its speaker's, or else its set's by the first of the columns.
@@ -257,16 +288,17 @@ fn labels_of(table: &Table, text: Option<Column>, request: &Request) -> Result<V
         if labels.iter().all(|(_, known)| *known != Label::Asked(column)) {
             let name = Some(table.name(column)).filter(|name| is_same_name(name, asked)).unwrap_or(asked);
             labels.push((name.to_owned(), Label::Asked(column)));
-        } else if index == 1 && request.is_comparison {
+        } else if index == 1 && request.is_paired {
             return Err(Error::Input("--compare and --pair must name different columns".to_owned()));
         }
     }
     let is_asked = |column| labels.iter().any(|(_, known)| *known == Label::Asked(column));
     let of_log = table.log_sets()?.into_iter().filter(|&(_, column)| !is_asked(column));
     let mut own = of_log.map(|(name, column)| (name.to_owned(), Label::OfLog(column))).collect_vec();
-    if !labels.is_empty() {
+    // A comparison without pairs or groups takes the file's own sets.
+    if labels.len() > usize::from(request.is_comparison) {
         // In a comparison, a log's remaining sets are replicates, to be averaged and not pooled.
-        let are_replicates = request.is_comparison && request.labels.len() == 2 && request.reading.split.is_empty();
+        let are_replicates = request.is_paired && request.labels.len() == 2 && request.reading.split.is_empty();
         own.retain(|_| are_replicates);
         return Ok([labels, own].concat());
     }
@@ -282,7 +314,8 @@ fn labels_of(table: &Table, text: Option<Column>, request: &Request) -> Result<V
     if request.files.len() > 1 && (!own.is_empty() || table.log_advice().is_some()) {
         own.insert(0, (FILE.to_owned(), Label::Asked(table.column(FILE)?)));
     }
-    Ok(own)
+    own.retain(|(_, label)| labels.iter().all(|(_, known)| known != label));
+    Ok([labels, own].concat())
 }
 
 fn number_in(row: Row, column: Column) -> Result<f64> {

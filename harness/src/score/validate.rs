@@ -75,6 +75,7 @@ pub async fn run(arguments: &Arguments, stop: &StopSwitch, events: &Events) -> R
         text: text.as_deref(),
         labels: &by.iter().chain(group).map(String::as_str).collect_vec(),
         is_comparison: false,
+        is_paired: false,
         question: question.as_deref(),
         speaker: None,
         rating: Some(rating),
@@ -94,6 +95,7 @@ pub async fn run(arguments: &Arguments, stop: &StopSwitch, events: &Events) -> R
         measures.extend(lexical.into_iter().chain([Measure::Words]).filter(|_| index == 0));
         let sorting = Sorting::check(&items, &each_alone, None, model, events)?;
         let embedder = embedding.embed(model, &items, scratch.path(), stop, events).await?;
+        embedder.warnings(&items.texts, &[], "text").iter().for_each(|warning| events.warn(warning));
         let scores = Scores::of(Vectors { items: &items, embedder: Some(&embedder) }, measures, Some(sorting))?;
         let compared = [Compared::Vendi].into_iter().chain((0..scores.measures.len()).map(Compared::Measure));
         rows.extend(compared.map(|compared| agreement(&scores, compared, &parts)));
@@ -142,7 +144,7 @@ fn agreement(scores: &Scores, compared: Compared, parts: &[Part]) -> Agreement {
     let measure = compared.among(&scores.measures);
     Agreement {
         embedder: if measure.is_some_and(Measure::is_lexical) { "" } else { scores.embedder }.to_owned(),
-        measure: measure.map_or("vendi".to_owned(), |measure| measure.to_string()),
+        measure: scores.name(compared),
         correlations: parts.iter().map(|part| spearman(&part.ratings.iter().filter_map(rated).collect_vec())).collect(),
     }
 }

@@ -106,7 +106,7 @@ fn figures_says_what_is_wrong_with_a_summary() {
     lab.write("summary.csv", format!("{header}\r\n{row}\r\n\r\n"))
         .divlab(&["figures", "."])
         .succeeds()
-        .says(&["font lacks"]);
+        .says(&["vendi-round.pdf"]);
     lab.write("summary.csv", format!("{header}\n{row}\n{row}\n"))
         .divlab(&["figures", "."])
         .fails(2, &["line 3", "same point"]);

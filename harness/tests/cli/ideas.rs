@@ -83,7 +83,17 @@ fn a_comparison_sorts_both_systems_texts_together() {
     // A later command leaves nothing of the earlier one beside its own files.
     reader.score("t.csv", table, &["--group", "pair", "--out", "o"]).succeeds();
     let left: Vec<String> = crate::lab::files_in(&reader.0.path("o")).into_keys().collect();
-    assert_eq!(left, ["saturation-vendi.png", "saturation-vendi.svg", "saturation.csv", "scores.csv"]);
+    assert_eq!(
+        left,
+        [
+            ".divlab-files",
+            "saturation-vendi.pdf",
+            "saturation-vendi.png",
+            "saturation-vendi.svg",
+            "saturation.csv",
+            "scores.csv"
+        ]
+    );
 }
 
 #[test]

@@ -8,10 +8,12 @@ mod bad_input;
 #[path = "../support/browser.rs"]
 mod browser;
 mod commands;
+mod comparisons;
 mod conditions;
 mod embedded_model;
 mod endpoints;
 mod faults;
+mod figures;
 mod hub;
 mod ideas;
 mod journal;
@@ -27,6 +29,7 @@ mod misreads;
 mod mock;
 mod money;
 mod network;
+mod outcome;
 #[cfg(unix)]
 mod play;
 mod prompt_sets;

@@ -20,9 +20,11 @@ fn a_real_gap_and_a_chance_one_are_told_apart_in_every_file() {
         .edit(CONFIG, "\"m\"", "\"a_b&c|d\"")
         .embed_with(&server)
         .model_setting("difference = 0.01");
-    lab.experiment(&[]).succeeds().prints(&[
-        "k = 2: undecided (single and sequential do not differ clearly; sequential beats parallel in round 1)",
-    ]);
+    lab.experiment(&[]).succeeds().prints(&["a_b&c|d  undecided", "single − sequential", "sequential − parallel"]);
+    assert!(
+        lab.result("report.html")
+            .contains("single and sequential do not differ clearly; sequential beats parallel in round 1")
+    );
 
     let header = "model,k,round,scope,embedder,a,b,questions,difference,ci_low,ci_high,p,p_holm,";
     assert!(lab.result("contrasts.csv").starts_with(header));
@@ -96,7 +98,8 @@ fn the_report_works_offline_on_a_phone_and_shows_markup_as_text() {
           outside: all("img, link, iframe, [src], [href]:not([href^='#'])").length,
           overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
           smallest: Math.min(...all("p, li, td, .answer").map((node) => parseFloat(page.defaultView.getComputedStyle(node).fontSize))),
-          verdict: all(".verdicts li")[0].textContent,
+          lead: all("main p")[0].textContent,
+          model: all("td")[0].textContent,
           figures: all(".figure svg").length,
           asked: all("#asked")[0].textContent,
           picked: all("#picked")[0].textContent,
@@ -108,9 +111,9 @@ fn the_report_works_offline_on_a_phone_and_shows_markup_as_text() {
         found.marks.push(all("#map path").length);
         return found;"##,
     );
-    assert!(found["verdict"].as_str().unwrap().contains("<img src=x>, k"));
+    assert!(found["lead"].as_str().unwrap().starts_with("This run is too small for a conclusion"));
     let expected = json!({
-        "title": "test · divlab", "outside": 0, "overflow": 0, "smallest": 14, "verdict": found["verdict"], "figures": 5,
+        "title": "test · divlab", "outside": 0, "overflow": 0, "smallest": 14, "lead": found["lead"], "model": "<img src=x>", "figures": 5,
         "asked": "What about <img src=y>?", "picked": format!("single, round 1, answer 1: {MARKUP}"),
         "duplicates": ["≈ round 1, answer 1", "≈ round 1, answer 2"], "marks": [12, 24], "ideas": true,
     });

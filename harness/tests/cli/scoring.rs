@@ -63,7 +63,7 @@ fn a_second_run_changes_no_byte_and_figures_need_only_the_summary() {
     let mut figures = bare.write("run/summary.csv", &first["summary.csv"]).command(&["figures", "run"]);
     Running::start(figures.env("HF_HOME", bare.path("no-models")).env("HF_HUB_OFFLINE", "1")).finish().succeeds();
     let drawn = files_in(&bare.path("run/figures"));
-    assert_eq!(drawn.len(), 6);
+    assert_eq!(drawn.len(), 9);
     assert!(drawn.iter().all(|(name, content)| *content == first[&format!("figures/{name}")]));
 }
 
@@ -97,7 +97,11 @@ fn copies_score_one_and_are_reported_and_a_long_answer_is_said_to_be_cut() {
         _ => request.good(),
     });
     let lab = Lab::new(&mock, 1);
-    lab.experiment(&[]).succeeds().says(&["Up to 75%", "a larger model", "first 384 tokens of 12 answers"]);
+    lab.experiment(&[]).succeeds().says(&[
+        "In single, sequential, parallel, up to 75%",
+        "a larger model",
+        "first 384 tokens of 12 answers",
+    ]);
     assert!(lab.csv("scores.csv").iter().all(|row| row["vendi"] == "1.000000"));
 }
 

@@ -104,6 +104,8 @@ fn figure(breakdown: &Breakdown, means: &[Means<Key, 2>], index: usize, measure:
         covered: taken.to_owned(),
         embedder: breakdown.embedder.to_owned(),
         unit: breakdown.noun.to_owned(),
+        all_series: Vec::new(),
+        size: (None, None),
     }
 }
 

@@ -4,14 +4,13 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use itertools::Itertools;
-use plotters::coord::Shift;
 use plotters::coord::types::RangedCoordf64;
 use plotters::prelude::*;
 use plotters::style::text_anchor::HPos;
 use serde::{Deserialize, Serialize};
 
 use super::canvas::{
-    Drawn, Figure, GRID, Surface, lettering, pt, range_around, rule, ticks, width_of, write, write_within,
+    Area, Drawn, Figure, GRID, lettering, pt, range_around, rule, ticks, width_of, write, write_within, write_wrapped,
 };
 use super::series_style::SeriesStyle;
 use crate::analysis::compare::condition_rank;
@@ -48,6 +47,10 @@ pub struct Curves {
     pub embedder: String,
     /// What the means are over, such as "question".
     pub unit: String,
+    /// With those that have no mark here, so that each keeps its colour in every figure.
+    pub all_series: Vec<String>,
+    /// The whole figure's width and height in points, if they are chosen.
+    pub size: (Option<f64>, Option<f64>),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -83,10 +86,25 @@ impl<'a> Layout<'a> {
         })
     }
 
-    fn panel_size(&self) -> (f64, f64) {
+    fn panel_width(&self) -> f64 {
         let width =
             ((PAGE_WIDTH - AXIS_TITLE_WIDTH) / self.k.len() as f64).clamp(PANEL_WIDTH.start, PANEL_WIDTH.end).floor();
-        (width, (60.0 + width / 2.0).floor())
+        self.curves.size.0.map_or(width, |whole| (whole - AXIS_TITLE_WIDTH) / self.k.len() as f64)
+    }
+
+    fn panel_height(&self) -> f64 {
+        let of_whole = |whole: f64| (whole - self.legend_height() - CAPTION_HEIGHT) / self.models.len() as f64;
+        self.curves.size.1.map_or((60.0 + self.panel_width() / 2.0).floor(), of_whole)
+    }
+
+    /// Whether a panel has room for its axes and their labels.
+    pub fn fits(&self) -> bool {
+        self.panel_width() >= 60.0 && self.panel_height() >= 70.0
+    }
+
+    fn style(&self, condition: &str) -> SeriesStyle {
+        let all = self.curves.all_series.iter().map(String::as_str).chain(self.conditions.iter().copied());
+        SeriesStyle::of(condition, &all.sorted().dedup().collect_vec())
     }
 
     fn marks_at(&self, k: Option<usize>) -> impl Iterator<Item = &Mark> {
@@ -120,7 +138,7 @@ impl<'a> Layout<'a> {
     }
 
     fn width(&self) -> f64 {
-        AXIS_TITLE_WIDTH + self.panel_size().0 * self.k.len() as f64
+        AXIS_TITLE_WIDTH + self.panel_width() * self.k.len() as f64
     }
 
     /// Line by line, the conditions and their widths.
@@ -143,12 +161,12 @@ impl<'a> Layout<'a> {
         LEGEND_LINE * (self.legend().len() as f64 + 0.5)
     }
 
-    fn draw_legend<B: Surface>(&self, area: &DrawingArea<B, Shift>) -> Drawn {
+    fn draw_legend(&self, area: &Area) -> Drawn {
         for (index, line) in self.legend().into_iter().enumerate() {
             let y = pt(LEGEND_LINE * (index as f64 + 0.75));
             let mut x = (self.width() - line.iter().map(|(_, width)| width).sum::<f64>()) / 2.0 + 5.0;
             for (condition, width) in line {
-                let style = SeriesStyle::of(condition, &self.conditions);
+                let style = self.style(condition);
                 style.draw_line(area, &[(pt(x), y), (pt(x + LEGEND_SAMPLE), y)])?;
                 style.draw_marker(area, (pt(x + LEGEND_SAMPLE / 2.0), y))?;
                 write_within(
@@ -164,7 +182,7 @@ impl<'a> Layout<'a> {
         Ok(())
     }
 
-    fn draw_panel<B: Surface>(&self, area: &DrawingArea<B, Shift>, model: &str, k: Option<usize>) -> Drawn {
+    fn draw_panel(&self, area: &Area, model: &str, k: Option<usize>) -> Drawn {
         let Curves { along, unit, .. } = self.curves;
         let points: Vec<&Mark> = self.marks_at(k).filter(|mark| mark.model == model).collect();
         let (width, height) = (area.dim_in_pixel().0 as i32, area.dim_in_pixel().1 as i32);
@@ -176,7 +194,7 @@ impl<'a> Layout<'a> {
             if fewest == most { count(most, unit) } else { format!("{fewest} to {}", count(most, unit)) }
         });
         let heading = k.map_or(units.clone(), |k| format!("k = {k}, {units}"));
-        write_within(area, model, (7.5, HPos::Center), (centre, pt(8.0)), x.end - x.start)?;
+        write_wrapped(area, model, (7.5, HPos::Center), (centre, pt(8.0)), x.end - x.start)?;
         write_within(area, &heading, (6.5, HPos::Center), (centre, pt(18.0)), x.end - x.start)?;
         if points.is_empty() {
             return Ok(());
@@ -208,19 +226,30 @@ impl<'a> Layout<'a> {
         rule((x.start, y.start), (x.start, y.end), BLACK)?;
         rule((x.start, y.end), (x.end, y.end), BLACK)?;
 
-        // Tall intervals stand side by side, so that none hides another. Short ones stay in place, since a
-        // shift would widen or narrow the gaps between rising curves.
+        // Tall intervals stand side by side, so that none hides another. Short ones stay in place, since a shift would
+        // widen or narrow the gaps between rising curves, and only marks that would cover each other move.
         let tall =
             points.iter().filter_map(|point| point.y.interval).filter(|&(low, high)| y_of(low) - y_of(high) > pt(12.0));
         let is_spread = *along == Along::Rounds && 2 * tall.count() > points.len();
-        let room = self.panel_size().0 / (2.5 * (self.rounds * self.conditions.len()) as f64);
-        let spacing = if is_spread { room.min(self.panel_size().0 / 50.0) } else { 0.0 };
+        let room = self.panel_width() / (2.5 * (self.rounds * self.conditions.len()) as f64);
+        let spacing = room.min(self.panel_width() / 50.0);
+        let place = |mark: &Mark| (x_of(self.position(mark)), y_of(mark.y.value));
+        let shift = |mark: &Mark, index: usize| {
+            if is_spread {
+                return pt((index as f64 - (self.conditions.len() - 1) as f64 / 2.0) * spacing);
+            }
+            let (x, y) = place(mark);
+            let near =
+                points.iter().filter(|other| (place(other).0 - x).abs().max((place(other).1 - y).abs()) < pt(1.5));
+            let near = near.map(|other| &other.series).unique().collect_vec();
+            let turn = near.iter().position(|&series| *series == mark.series).unwrap_or(0);
+            pt((turn as f64 - (near.len() - 1) as f64 / 2.0) * (12.0 / near.len() as f64).min(3.0))
+        };
         for (index, condition) in self.conditions.iter().enumerate() {
-            let style = SeriesStyle::of(condition, &self.conditions);
-            let shift = pt((index as f64 - (self.conditions.len() - 1) as f64 / 2.0) * spacing);
+            let style = self.style(condition);
             let mut curve = Vec::new();
             for point in points.iter().filter(|point| point.series == *condition) {
-                let at = x_of(self.position(point)) + shift;
+                let at = x_of(self.position(point)) + shift(point, index);
                 curve.push((at, y_of(point.y.value)));
                 if let Some((low, high)) = point.y.interval {
                     rule((at, y_of(low)), (at, y_of(high)), style.colour)?;
@@ -260,10 +289,10 @@ fn token_axis(range: Range<f64>) -> (Range<f64>, Vec<(f64, String)>) {
 
 impl Figure for Layout<'_> {
     fn size(&self) -> (f64, f64) {
-        (self.width(), self.legend_height() + self.panel_size().1 * self.models.len() as f64 + CAPTION_HEIGHT)
+        (self.width(), self.legend_height() + self.panel_height() * self.models.len() as f64 + CAPTION_HEIGHT)
     }
 
-    fn draw<B: Surface>(&self, page: &DrawingArea<B, Shift>) -> Drawn {
+    fn draw(&self, page: &Area) -> Drawn {
         let (legend, rest) = page.split_vertically(pt(self.legend_height()));
         let (panels, caption) = rest.split_vertically(rest.dim_in_pixel().1 as i32 - pt(CAPTION_HEIGHT));
         self.draw_legend(&legend)?;

@@ -2,14 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use plotters::coord::Shift;
 use plotters::coord::types::RangedCoordf64;
 use plotters::prelude::*;
 use plotters::style::text_anchor::HPos;
 use serde::{Deserialize, Serialize};
 
 use super::canvas::{
-    Drawn, Figure, GRID, Surface, lettering, pt, range_around, rule, ticks, width_of, write, write_within,
+    Area, Drawn, Figure, GRID, lettering, pt, range_around, rule, ticks, width_of, write, write_within, write_wrapped,
 };
 use super::series_style::SeriesStyle;
 use crate::analysis::stats::Estimate;
@@ -47,22 +46,27 @@ pub struct ForestRow {
 }
 
 impl ForestRow {
+    /// A difference, without the dots behind it.
+    pub fn of(label: String, estimate: Estimate) -> Self {
+        Self { label, estimate, values: Vec::new() }
+    }
+
     pub fn mean_of(label: String, values: Vec<f64>) -> Self {
         Self { label, estimate: Estimate::of_mean(&values), values }
     }
 }
 
 impl Forest {
-    pub(super) fn labels(&self) -> impl Iterator<Item = &String> {
+    fn labels(&self) -> impl Iterator<Item = &String> {
         self.panels.iter().flat_map(|panel| &panel.rows).map(|row| &row.label)
     }
 
     fn label_width(&self) -> f64 {
-        self.labels().map(|label| width_of(label, 7.5)).fold(30.0, f64::max).min(220.0).ceil() + 2.0 * MARGIN
+        self.labels().map(|label| width_of(label, 7.5)).fold(30.0, f64::max).min(150.0).ceil() + 2.0 * MARGIN
     }
 
     /// Returns where the panel ends.
-    fn draw_panel<B: Surface>(&self, page: &DrawingArea<B, Shift>, top: f64, panel: &Panel) -> Drawn<f64> {
+    fn draw_panel(&self, page: &Area, top: f64, panel: &Panel) -> Drawn<f64> {
         let Panel { axis: title, is_differences, rows } = panel;
         let (left, bottom) = (self.label_width(), top + ROW_HEIGHT * rows.len() as f64);
         let ends = rows
@@ -94,7 +98,7 @@ impl Forest {
         let mut random = fastrand::Rng::with_seed(1);
         for (index, ForestRow { label, estimate, values }) in rows.iter().enumerate() {
             let y = top + ROW_HEIGHT * (index as f64 + 0.5);
-            write_within(page, label, (7.5, HPos::Right), (pt(left - MARGIN), pt(y)), pt(left - 1.2 * MARGIN))?;
+            write_wrapped(page, label, (7.5, HPos::Right), (pt(left - MARGIN), pt(y)), pt(left - 1.2 * MARGIN))?;
             for &value in values.iter().step_by(values.len().div_ceil(MOST_DOTS).max(1)) {
                 let at = (x_of(value), pt(y + (random.f64() - 0.5) * ROW_HEIGHT * 0.6));
                 page.draw(&Circle::new(at, pt(0.9), DOT.filled()))?;
@@ -118,7 +122,7 @@ impl Figure for Forest {
         (self.label_width() + PLOT_WIDTH + MARGIN, 2.0 * MARGIN + height)
     }
 
-    fn draw<B: Surface>(&self, page: &DrawingArea<B, Shift>) -> Drawn {
+    fn draw(&self, page: &Area) -> Drawn {
         let end = self.panels.iter().try_fold(MARGIN, |top, panel| self.draw_panel(page, top, panel))?;
         let width = self.size().0;
         write_within(page, &self.caption, (6.0, HPos::Center), (pt(width / 2.0), pt(end)), pt(width - MARGIN))

@@ -1,8 +1,10 @@
-//! The figures, as SVG and PNG. This is the only module that knows plotters.
+//! The figures, as SVG, PNG and PDF. This is the only module that knows plotters.
 
 mod canvas;
 pub mod curves;
+pub mod custom;
 pub mod forest;
+mod render;
 mod series_style;
 
 use std::path::{Path, PathBuf};
@@ -12,12 +14,15 @@ use curves::{Along, Curves, Layout, Mark};
 use forest::Forest;
 use itertools::Itertools;
 use rayon::prelude::*;
+use render::{Rendered, render};
 
 use super::points::{Point, Scope};
 use crate::config::Measure;
 use crate::error::{Error, Result};
 use crate::events::Events;
 use crate::files::{remove, replace_with};
+
+pub const FORMATS: [&str; 3] = ["svg", "png", "pdf"];
 
 /// A figure's name, what it shows, and its caption.
 const KINDS: [(&str, Scope, Along, &str); 3] = [
@@ -29,21 +34,20 @@ const KINDS: [(&str, Scope, Along, &str); 3] = [
 pub struct Drawing {
     pub caption: String,
     pub svg: String,
-    pub paths: [PathBuf; 2],
+    pub paths: [PathBuf; 3],
 }
 
 /// Draws each kind of figure for each embedder, and removes those that `points` no longer support.
 pub fn write_curves(folder: &Path, points: &[Point], events: &Events) -> Result<Vec<Drawing>> {
     let embedders: Vec<&str> = points.iter().map(|point| point.embedder.as_str()).unique().collect();
-    warn_of_missing_letters(points.iter().flat_map(|point| [&point.model, &point.condition]), events);
 
     let draw = |(index, &embedder): (usize, &&str), (name, scope, along, title): (&str, Scope, Along, &str)| {
         let (name, title) = match index {
             0 => (name.to_owned(), title.to_owned()),
             _ => (format!("{name}-embedder-{}", index + 1), format!("{title}, by {embedder}")),
         };
-        let curves = curves_of(points, scope, along, embedder, title);
-        write_one(folder, &name, &curves).transpose()
+        let curves = Curves { title, ..curves_of(points, (scope, along), embedder, None) };
+        write_one(folder, &name, &curves, events).transpose()
     };
     let wanted: Vec<_> = embedders.iter().enumerate().flat_map(|embedder| KINDS.map(|kind| (embedder, kind))).collect();
     // A large figure takes a hundred megabytes while it is drawn.
@@ -55,14 +59,15 @@ pub fn write_curves(folder: &Path, points: &[Point], events: &Events) -> Result<
     Ok(drawings)
 }
 
-fn curves_of(points: &[Point], scope: Scope, along: Along, embedder: &str, title: String) -> Curves {
+/// Those of `points` that have the scope and the embedder. Without a `measure`, they show the Vendi Score.
+pub fn curves_of(points: &[Point], (scope, along): (Scope, Along), embedder: &str, measure: Option<Measure>) -> Curves {
     let mark = |point: &Point| {
         Some(Mark {
             model: point.model.clone(),
             k: Some(point.k),
             series: point.condition.clone(),
             x: if along == Along::Tokens { point.mean(Measure::Tokens)? } else { point.round as f64 },
-            y: point.vendi,
+            y: measure.map_or(Some(point.vendi), |measure| point.estimate(measure))?,
             units: point.questions,
         })
     };
@@ -73,19 +78,21 @@ fn curves_of(points: &[Point], scope: Scope, along: Along, embedder: &str, title
     };
     let shown = points.iter().filter(|point| point.scope == scope && point.embedder == embedder);
     Curves {
-        title,
+        title: String::new(),
         marks: shown.filter_map(mark).collect(),
         along,
-        measure: "Vendi Score".to_owned(),
+        measure: measure.map_or("Vendi Score".to_owned(), |measure| measure.to_string()),
         covered: covered.to_owned(),
         embedder: embedder.to_owned(),
         unit: "question".to_owned(),
+        all_series: points.iter().map(|point| point.condition.clone()).unique().collect(),
+        size: (None, None),
     }
 }
 
 /// Draws nothing if there are no marks.
-pub fn write_one(folder: &Path, name: &str, curves: &Curves) -> Result<Option<Drawing>> {
-    Layout::of(curves).map(|layout| save(&layout, folder, name, curves.title.clone())).transpose()
+pub fn write_one(folder: &Path, name: &str, curves: &Curves, events: &Events) -> Result<Option<Drawing>> {
+    Layout::of(curves).map(|layout| save(&layout, folder, name, curves.title.clone(), events)).transpose()
 }
 
 /// Removes the curves in `folder` that are not among the `kept`.
@@ -99,27 +106,32 @@ pub fn remove_curves(folder: &Path, kept: &[Drawing]) -> Result<()> {
 }
 
 pub fn write_forest(folder: &Path, name: &str, forest: &Forest, events: &Events) -> Result<Drawing> {
-    warn_of_missing_letters(forest.labels(), events);
-    save(forest, folder, name, forest.caption.clone())
+    save(forest, folder, name, forest.caption.clone(), events)
 }
 
-fn save(figure: &impl Figure, folder: &Path, name: &str, caption: String) -> Result<Drawing> {
-    let paths = ["svg", "png"].map(|extension| folder.join(format!("{name}.{extension}")));
+/// The files of the figure `name`.
+pub fn paths(folder: &Path, name: &str) -> [PathBuf; 3] {
+    FORMATS.map(|extension| folder.join(format!("{name}.{extension}")))
+}
+
+fn save(figure: &impl Figure, folder: &Path, name: &str, caption: String, events: &Events) -> Result<Drawing> {
+    let paths = paths(folder, name);
     let svg = canvas::svg(figure).map_err(Error::writing(&paths[0]))?;
-    replace_with(&paths[0], &svg)?;
-    replace_with(&paths[1], canvas::png(figure).map_err(Error::writing(&paths[1]))?)?;
-    Ok(Drawing { caption, svg, paths })
-}
-
-fn warn_of_missing_letters<'a>(mut labels: impl Iterator<Item = &'a String>, events: &Events) {
-    if let Some(label) = labels.find(|label| !canvas::can_letter(label)) {
-        events.warn(format!("the PNGs' font lacks some characters of `{label}`; use the SVGs"));
+    let Rendered { png, pdf, missing } = render(&svg).map_err(Error::writing(&paths[1]))?;
+    for (path, content) in paths.iter().zip([svg.as_bytes(), &png, &pdf]) {
+        replace_with(path, content)?;
     }
+    if !missing.is_empty() {
+        events.warn(format!(
+            "no font here has `{missing}`, so the PNG and PDF of {name} lack those; install one, such as Noto Sans"
+        ));
+    }
+    Ok(Drawing { caption, svg, paths })
 }
 
 /// People keep their own edits of a figure beside it, under other names.
 fn is_ours(path: &Path) -> bool {
-    let Some((stem, "svg" | "png")) = path.file_name().and_then(|name| name.to_str()?.rsplit_once('.')) else {
+    let Some((stem, "svg" | "png" | "pdf")) = path.file_name().and_then(|name| name.to_str()?.rsplit_once('.')) else {
         return false;
     };
     let (stem, number) = stem.split_once("-embedder-").unwrap_or((stem, "1"));

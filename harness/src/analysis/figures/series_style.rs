@@ -1,10 +1,9 @@
 //! How conditions are told apart. Colours are Okabe and Ito's, and Tol's, which suit colour-blind readers. Markers
 //! and dashes survive greyscale.
 
-use plotters::coord::Shift;
 use plotters::prelude::*;
 
-use super::canvas::{Drawn, Surface, pt};
+use super::canvas::{Area, Drawn, pt};
 use crate::analysis::compare::PAPER_CONDITIONS;
 
 const OF_PAPER: [SeriesStyle; 3] = [
@@ -45,7 +44,7 @@ impl SeriesStyle {
         }
     }
 
-    pub fn draw_line<B: Surface>(&self, area: &DrawingArea<B, Shift>, path: &[(i32, i32)]) -> Drawn {
+    pub fn draw_line(&self, area: &Area, path: &[(i32, i32)]) -> Drawn {
         let style = self.colour.stroke_width(pt(1.1) as u32);
         Ok(match self.dashes {
             Some((dash, gap)) => {
@@ -56,7 +55,7 @@ impl SeriesStyle {
     }
 
     /// Standing on a side, and of the same area whatever its shape.
-    pub fn draw_marker<B: Surface>(&self, area: &DrawingArea<B, Shift>, (x, y): (i32, i32)) -> Drawn {
+    pub fn draw_marker(&self, area: &Area, (x, y): (i32, i32)) -> Drawn {
         const AREA: f64 = 13.0;
         let step = std::f64::consts::TAU / f64::from(self.corners);
         let radius = (2.0 * AREA / (f64::from(self.corners) * step.sin())).sqrt();

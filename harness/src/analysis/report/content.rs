@@ -13,6 +13,9 @@ pub struct Report {
     pub summary: String,
     pub warnings: Vec<String>,
     pub sections: Vec<Section>,
+    /// Whether its figures stand beside it, and not in a folder of their own.
+    #[serde(default)]
+    pub is_flat: bool,
 }
 
 /// Its parts are shown in this order, and each may be empty.
@@ -20,8 +23,12 @@ pub struct Report {
 #[serde(default)]
 pub struct Section {
     pub title: String,
+    /// The outcome, in a sentence or a few. If the first section has one, it comes before the warnings.
+    pub lead: Vec<String>,
+    /// Verdicts, at a glance.
+    pub grid: Option<TextTable>,
     pub paragraphs: Vec<String>,
-    /// Only the first list is unfolded.
+    /// Only the first list is unfolded, and none if there is a grid.
     pub verdicts: Vec<Titled<Verdict>>,
     /// Whether it shows the figures that are drawn from `summary.csv`.
     pub has_curves: bool,

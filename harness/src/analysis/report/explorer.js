@@ -35,11 +35,12 @@ function keyed(tag, look, text) {
 }
 
 function showQuestion() {
-  const { text, panels } = questions[byId("question").selectedIndex];
+  const { id, text, panels } = questions[byId("question").selectedIndex];
   const chosen = byId("panel").value;
   const hasReplicates = panels.some(({ replicate }) => replicate > 1);
-  const name = ({ model, k, replicate }) => `${model}, k = ${k}${hasReplicates ? `, replicate ${replicate}` : ""}`;
-  byId("asked").textContent = text;
+  const name = ({ label, model, k, replicate }) => label ?? `${model}, k = ${k}${hasReplicates ? `, replicate ${replicate}` : ""}`;
+  byId("panel").parentNode.hidden = panels.length === 1 && panels[0].label === "";
+  byId("asked").textContent = text || id;
   byId("panel").replaceChildren(...panels.map((panel) => new Option(name(panel), name(panel), false, name(panel) === chosen)));
   showPanel();
 }
@@ -79,12 +80,13 @@ function showIdeas(typical, conditions, place) {
 
 function showPanel() {
   const { panels } = questions[byId("question").selectedIndex];
-  const { k, explained, conditions, typical = [] } = panels[byId("panel").selectedIndex];
+  // A comparison's sets have no rounds.
+  const { k = Infinity, explained, conditions, typical = [] } = panels[byId("panel").selectedIndex];
   const all = conditions.flatMap(({ answers }) => answers);
   // One scale for both axes, and never so large that equal answers are blown apart.
   const scale = 1 / Math.max(1, ...all.map(([, x, y]) => Math.max(Math.abs(x) / 150, Math.abs(y) / 100)));
-  const place = (index) => `round ${Math.floor(index / k) + 1}, answer ${(index % k) + 1}`;
-  const others = conditions.filter(({ name }) => !Object.hasOwn(PAPER, name));
+  const place = (index) => `${k < Infinity ? `round ${Math.floor(index / k) + 1}, ` : ""}answer ${(index % k) + 1}`;
+  const others = conditions.filter(({ name }) => !Object.hasOwn(PAPER, name)).map(({ name }) => name).sort();
   ["map", "legend", "columns"].forEach((id) => byId(id).replaceChildren());
   byId("picked").textContent = "Point at a mark to read its answer.";
   byId("explained").textContent =
@@ -94,7 +96,7 @@ function showPanel() {
 
   conditions.forEach((condition, column) => {
     const { name, vendi, perspectives, answers } = condition;
-    const turn = others.indexOf(condition);
+    const turn = others.indexOf(name);
     const look = turn < 0 ? PAPER[name] : [COLOURS[turn % COLOURS.length], CORNERS[turn % CORNERS.length]];
     byId("legend").append(keyed("span", look, name));
     byId("columns").append(keyed("h3", look, `${name}: Vendi ${vendi} of ${answers.length}`));
@@ -102,7 +104,7 @@ function showPanel() {
       if (index % k === 0) {
         const round = element("div", "", "round");
         round.style.gridArea = `${index / k + 2} / ${column + 1}`;
-        round.append(element("div", `Round ${index / k + 1}`, "note"));
+        if (k < Infinity) round.append(element("div", `Round ${index / k + 1}`, "note"));
         byId("columns").append(round);
       }
       const card = element("div", text, original === null ? "answer" : "answer duplicate");
@@ -125,7 +127,7 @@ function showPanel() {
 }
 
 if (questions.length > 0) {
-  byId("question").append(...questions.map(({ id, text }) => new Option(`${id}: ${text.slice(0, 90)}`)));
+  byId("question").append(...questions.map(({ id, text }) => new Option(text ? `${id}: ${text.slice(0, 90)}` : id.slice(0, 90))));
   byId("question").addEventListener("change", showQuestion);
   byId("panel").addEventListener("change", showPanel);
   byId("explorer").hidden = false;

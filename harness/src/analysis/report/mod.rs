@@ -1,6 +1,7 @@
 //! `report.html`: one page that needs no other file, made from `report.json` and `summary.csv`.
 
 mod content;
+pub mod explorer;
 
 use std::path::{Path, PathBuf};
 
@@ -49,14 +50,18 @@ impl Report {
     /// Writes the figures and the page. Returns their paths, with the page's last.
     pub fn draw(&self, folder: &Path, events: &Events) -> Result<Vec<PathBuf>> {
         let mut context = json!(self);
+        let figures = if self.is_flat { folder.to_owned() } else { folder.join(FIGURES) };
         let mut written = Vec::new();
         for (index, section) in self.sections.iter().enumerate() {
-            let mut drawings = if section.has_curves { draw_curves(folder, events)? } else { Vec::new() };
+            let mut drawings = Vec::new();
             if let Some((name, forest)) = &section.figure {
-                drawings.push(write_forest(&folder.join(FIGURES), &file_name(name), forest, events)?);
+                drawings.push(write_forest(&figures, &file_name(name), forest, events)?);
             }
             for (name, curves) in &section.curves {
-                drawings.extend(write_one(&folder.join(FIGURES), &file_name(name), curves)?);
+                drawings.extend(write_one(&figures, &file_name(name), curves, events)?);
+            }
+            if section.has_curves {
+                drawings.extend(draw_curves(folder, events)?);
             }
             let shown = &mut context["sections"][index];
             shown["drawings"] = drawings.iter().map(|it| json!({"caption": it.caption, "svg": it.svg})).collect();
@@ -100,5 +105,8 @@ pub fn read_data(folder: &Path) -> Result<Option<Value>> {
 }
 
 pub fn damaged(folder: &Path) -> Error {
-    Error::in_file(&folder.join(DATA_FILE), "this is damaged; running the experiment again with --offline rewrites it")
+    Error::in_file(
+        &folder.join(DATA_FILE),
+        "this is damaged; running the comparison again, or the experiment with --offline, rewrites it",
+    )
 }

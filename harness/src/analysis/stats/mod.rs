@@ -1,18 +1,18 @@
 //! Statistics, each equal to SciPy's or statsmodels' (`scripts/analysis_reference.py`).
 
 mod agreement;
-mod paired;
 mod power;
 mod ranks;
+mod t_test;
 #[cfg(test)]
 mod tests;
 
 pub use agreement::kappa;
-pub use paired::{Paired, adjusted_difference};
 pub use power::pairs_needed;
 pub use ranks::{RankedGroups, spearman};
 use statrs::distribution::{ContinuousCDF, StudentsT};
 use statrs::statistics::Statistics;
+pub use t_test::{TTest, adjusted_difference};
 
 /// The level of every test, and 1 minus that of every interval.
 pub const ALPHA: f64 = 0.05;

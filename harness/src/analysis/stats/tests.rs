@@ -30,7 +30,7 @@ fn assert_close(found: Option<f64>, case: &Value, field: &str) {
 #[test]
 fn paired_tests_equal_scipys() {
     for case in cases("paired") {
-        let paired = Paired::of(&numbers(&case["differences"])).unwrap();
+        let paired = TTest::of(&numbers(&case["differences"])).unwrap();
         assert_close(paired.difference.interval.map(|(low, _)| low), &case, "ci_low");
         assert_close(paired.difference.interval.map(|(_, high)| high), &case, "ci_high");
         assert_close(paired.p, &case, "p");
@@ -41,9 +41,9 @@ fn paired_tests_equal_scipys() {
 
 #[test]
 fn what_cannot_be_tested_gets_no_p() {
-    assert_eq!(Paired::of(&[]), None);
+    assert_eq!(TTest::of(&[]), None);
     for differences in [&[0.7][..], &[0.0, 0.0, 0.0], &[0.5, 0.5]] {
-        let paired = Paired::of(differences).unwrap();
+        let paired = TTest::of(differences).unwrap();
         assert_eq!([paired.p, paired.p_wilcoxon, paired.effect_size()], [None; 3]);
         assert_eq!(paired.difference.interval, None);
     }
@@ -80,4 +80,15 @@ fn spearmans_correlation_shares_ranks_among_ties() {
     let correlation = spearman(&[(0.1, 0.0), (5.0, 0.0), (5.0, 1.0), (90.0, 1.0)]).unwrap();
     assert!((correlation - 0.5_f64.sqrt()).abs() < 1e-12);
     assert_eq!(spearman(&[(1.0, 3.0), (2.0, 3.0)]), None);
+}
+
+#[test]
+fn welchs_test_equals_scipys() {
+    for case in cases("welch") {
+        let test = TTest::unpaired(&numbers(&case["a"]), &numbers(&case["b"])).unwrap();
+        assert_close(test.p, &case, "p");
+        assert_close(test.difference.interval.map(|(low, _)| low), &case, "low");
+        assert_close(test.difference.interval.map(|(_, high)| high), &case, "high");
+        assert_close(test.joint_interval(3).map(|(low, _)| low), &case, "joint_low");
+    }
 }

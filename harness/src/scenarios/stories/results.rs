@@ -19,7 +19,8 @@ pub const UTTERANCES: &str = "utterances.jsonl";
 const MEASURES: &str = "measures.csv";
 const CONTRASTS: &str = "contrasts.csv";
 const FIGURE: &str = "measures";
-pub const MEASURE_FILES: &[&str] = &[MEASURES, CONTRASTS, "figures/measures.svg", "figures/measures.png"];
+pub const MEASURE_FILES: &[&str] =
+    &[MEASURES, CONTRASTS, "figures/measures.svg", "figures/measures.png", "figures/measures.pdf"];
 
 const MOST_TRANSCRIPTS: usize = 60;
 const MOST_FAILURES_LISTED: usize = 10;
@@ -136,6 +137,7 @@ impl Stories<'_> {
             sections,
             printed,
             written: vec![measures, contrasts],
+            ..Findings::default()
         })
     }
 

@@ -22,8 +22,18 @@ config_file! {
         questions: QuestionsTable,
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         condition: Vec<ConditionTable>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        contrast: Vec<ContrastTable>,
         judge: Option<JudgeTable>,
     }
+}
+
+/// A planned comparison: the condition `a` minus the condition `b`.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ContrastTable {
+    pub a: String,
+    pub b: String,
 }
 
 /// Declares a table that names a file, with the keys that say how to read it. serde cannot both flatten a struct and

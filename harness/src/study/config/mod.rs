@@ -9,7 +9,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use file::QuestionsTable;
-pub use file::StudyFile;
+pub use file::{ContrastTable, StudyFile};
 use itertools::Itertools;
 pub use stored::write_starter;
 
@@ -19,6 +19,7 @@ use super::prompts::{PROMPT_SETS, PROMPTS};
 use super::questions::Question;
 use super::scenario::Study;
 use super::supplied::Expected;
+use crate::analysis::compare::PAPER_CONDITIONS;
 use crate::config::{
     Checked, ConfigText, MAX_REPLICATES, Problem, STORED_HEADING, refuse_keys, require, require_distinct,
     require_within,
@@ -82,9 +83,29 @@ pub fn read(text: &ConfigText, events: &Events) -> Checked<CheckedConfig> {
         conditions::Surroundings { folder, models: &setup.models, templates: &templates, expected, events };
     let (conditions, own_prompts) = conditions::check(file.conditions.as_deref(), &file.condition, &surroundings)?;
 
+    check_contrasts(&file)?;
+    // `conditions` may leave out some that the contrasts name.
+    let runs = |name: &String| conditions.iter().any(|condition| condition.name == *name);
+    file.contrast.retain(|ContrastTable { a, b }| runs(a) && runs(b));
+
     let grid = Grid { seed: setup.seed, rounds, k: file.k.clone(), replicates, conditions, questions, templates };
     let study = Study { grid, studied, judge, calls_made: Mutex::default(), file, own_prompts };
     Ok(CheckedConfig { setup, scenario: Arc::new(study) })
+}
+
+fn check_contrasts(file: &StudyFile) -> Checked<()> {
+    let known = || PAPER_CONDITIONS.into_iter().chain(file.condition.iter().map(|table| table.name.as_str()));
+    let mut pairs = BTreeSet::new();
+    for (index, ContrastTable { a, b }) in file.contrast.iter().enumerate() {
+        for (key, name) in [("a", a), ("b", b)] {
+            let problem = format!("there is no condition `{name}`; {}", suggest(name, known()));
+            require(known().any(|known| known == name), &format!("contrast.{index}.{key}"), problem)?;
+        }
+        let key = format!("contrast.{index}.b");
+        require(a != b, &key, "a contrast needs two different conditions")?;
+        require(pairs.insert((a.min(b), a.max(b))), &key, format!("`{a}` and `{b}` already have a contrast"))?;
+    }
+    Ok(())
 }
 
 fn questions(table: &QuestionsTable, folder: &Path, largest_k: usize, events: &Events) -> Checked<Vec<Question>> {

@@ -3,21 +3,18 @@
 use std::collections::HashMap;
 use std::hash::Hash;
 
+use itertools::Itertools;
+
 use super::contrasts::{Contrast, Contrasts};
 use super::panels::{HEAVY_LOSS, Panel};
+use crate::analysis::compare::{FEW_PAIRS, UNEQUAL_LENGTH};
 use crate::analysis::points::Point;
 use crate::config::Measure;
 use crate::study::episode::Episode;
 use crate::text::count;
 
-/// With fewer questions, an interval says more about the sample than about the conditions.
-const FEW_QUESTIONS: usize = 20;
-
 /// Above this share of repeats, scores rank how much each condition copies.
 const MANY_REPEATS: f64 = 0.2;
-
-/// Conditions whose answers differ this much in length may differ in score for that alone.
-const UNEQUAL_LENGTH: f64 = 1.5;
 
 /// Above this share of answers that open with a perspective's title, the titles may be what scores.
 const MANY_TITLES: f64 = 0.1;
@@ -30,20 +27,17 @@ pub fn all(last: &[&Point], episodes: &[Episode]) -> Vec<String> {
     let mut caveats = Vec::new();
     for points in last.chunk_by(|a, b| a.model == b.model) {
         let model = &points[0].model;
-        let fewest = points.iter().map(|point| point.questions).min().unwrap_or(0);
-        if fewest < FEW_QUESTIONS {
-            caveats.push(format!(
-                "This run supports no conclusion about `{model}`: it rests on only {}, and needs at least \
-                 {FEW_QUESTIONS}.",
-                count(fewest, "question")
-            ));
+        let small = points.iter().filter(|point| point.questions < FEW_PAIRS).map(|point| point.k).dedup().join(", ");
+        if !small.is_empty() {
+            caveats.push(format!("This run supports no conclusion about `{model}` at k = {small}, which has fewer than {FEW_PAIRS} questions."));
         }
-        let most_repeats = points.iter().map(|point| point.repeat_share).fold(0.0, f64::max);
-        if most_repeats > MANY_REPEATS {
+        let copying = points.iter().filter(|point| point.repeat_share > MANY_REPEATS);
+        if let Some(most) = copying.clone().map(|point| point.repeat_share).reduce(f64::max) {
             caveats.push(format!(
-                "Up to {:.0}% of `{model}`'s answers in one condition repeat an earlier one, so its scores rank \
-                 copying as much as ideas. That calls for a larger model.",
-                100.0 * most_repeats
+                "In {}, up to {:.0}% of `{model}`'s answers repeat an earlier one, so its scores rank copying as much as \
+                 ideas. That calls for a larger model.",
+                copying.map(|point| &point.condition).unique().join(", "),
+                100.0 * most
             ));
         }
         let panels = points.chunk_by(|a, b| a.k == b.k).filter_map(|points| extremes(points, Measure::Words));
@@ -86,8 +80,8 @@ pub fn all(last: &[&Point], episodes: &[Episode]) -> Vec<String> {
         heavy.map(|((model, k), panel)| format!("{:.0}% for `{model}` at k = {k}", 100.0 * panel.loss())).collect();
     if !heavy.is_empty() && !last.is_empty() {
         caveats.push(format!(
-            "Many questions are left out, being incomplete in some condition ({}), so those that are scored may be \
-             unlike the rest.",
+            "Many questions are left out, being incomplete in {} ({}), so those that are scored may be unlike the rest.",
+            episodes.iter().filter(|it| it.cut_short.is_some()).map(|it| &it.id.condition).unique().join(", "),
             heavy.join(", ")
         ));
     }

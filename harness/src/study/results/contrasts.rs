@@ -2,10 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools;
+
 use super::scores::{Score, Scores};
-use crate::analysis::compare::{Compared, Comparison, Observed, condition_rank};
+use crate::analysis::compare::{Compared, Comparison, Observed, PAPER_CONDITIONS, condition_rank};
 use crate::analysis::points::Scope;
-use crate::analysis::stats::mean;
+use crate::analysis::stats::{holm, mean};
 use crate::config::Measure;
 
 #[derive(Debug, Clone)]
@@ -20,6 +22,8 @@ pub struct Contrast<'a> {
     /// `None` is the Vendi Score.
     pub measure: Option<Measure>,
     pub comparison: Comparison<'a>,
+    /// Holm's p over the tests among the paper's three conditions alone, so that adding others changes no verdict.
+    pub p_paper: Option<f64>,
 }
 
 #[derive(Default)]
@@ -62,6 +66,14 @@ impl<'a> Contrasts<'a> {
             }
             families.into_values().for_each(Comparison::adjust_family);
         }
+        let of_paper =
+            |it: &&mut Contrast| [it.comparison.a, it.comparison.b].iter().all(|name| PAPER_CONDITIONS.contains(name));
+        for family in
+            contrasts.main.iter_mut().filter(of_paper).into_group_map_by(|it| (it.scope, it.embedder)).into_values()
+        {
+            let adjusted = holm(&family.iter().map(|it| it.comparison.test.p).collect_vec());
+            family.into_iter().zip(adjusted).for_each(|(contrast, p)| contrast.p_paper = p);
+        }
         contrasts
     }
 
@@ -86,6 +98,7 @@ impl<'a> Contrasts<'a> {
                 category,
                 measure: compared.among(&scores.measures),
                 comparison: Comparison::of(&episode.condition, &other.episode.condition, &gaps, target)?,
+                p_paper: None,
             })
         };
         self.main.extend(contrast(None, Compared::Vendi));
@@ -107,7 +120,6 @@ fn mean_gap(pairs: &Pairs, compared: Compared) -> Option<f64> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::analysis::compare::PAPER_CONDITIONS;
     use crate::analysis::stats::ALPHA;
     use crate::study::results::test_data::{self, ScoreRow};
 

@@ -45,7 +45,8 @@ pub fn paragraphs(PlayedStudy { study, episodes, ratings }: &PlayedStudy, embedd
             "Each episode's answers were embedded with {}, and scored by the Vendi Score (Friedman and Dieng, 2023) of \
              their cosine similarities. Replicates were averaged within a question. Conditions were compared by \
              two-sided t-tests, paired by question, on the questions that both had completed. Holm's adjustment \
-             covered all models, values of k, rounds and pairs of one scope and embedder, at a level of 0.05.",
+             covered all models, values of k, rounds and pairs of one scope and embedder, at a level of 0.05. \
+             For the verdict it covered only the pairs among the paper's three conditions, and for planned contrasts only those.",
             embedder
         ),
     ];

@@ -6,8 +6,10 @@ mod caveats;
 mod contrasts;
 mod explorer;
 mod methods;
+mod outcome;
 mod overview;
 mod panels;
+mod planned;
 pub mod report;
 mod rows;
 mod scores;
@@ -20,20 +22,21 @@ mod verdict;
 use contrasts::Contrasts;
 use itertools::{Itertools, chain};
 use overview::Overview;
-use report::ReportParts;
+use report::{Opening, ReportParts};
 use scores::Scorer;
 use tables::By;
-use verdict::Verdict;
 
 use super::episode::Episode;
 use super::scenario::PlayedStudy;
 use crate::analysis::TextTable;
 use crate::analysis::breakdown::FILES as BREAKDOWN;
-use crate::analysis::points::{SUMMARY, Scope};
+use crate::analysis::compare::PAPER_CONDITIONS;
+use crate::analysis::points::SUMMARY;
 use crate::config::Measure;
 use crate::error::Result;
 use crate::files::{modified, remove, replace_with};
 use crate::run::{AnalysisInputs, Files, Findings, RunFolder};
+use crate::text::wrapped;
 
 pub const ANSWERS: &str = "answers.jsonl";
 pub const RATINGS: &str = "ratings.jsonl";
@@ -43,6 +46,7 @@ const SCORES: &str = "scores.csv";
 const CONTRASTS: &str = "contrasts.csv";
 const CONTRASTS_BY_CATEGORY: &str = "contrasts_by_category.csv";
 const CONTRASTS_BY_MEASURE: &str = "contrasts_by_measure.csv";
+const PLANNED: &str = "contrasts_planned.csv";
 const VERDICTS: &str = "verdicts.csv";
 const LATEX: &str = "table.tex";
 const MARKDOWN: &str = "table.md";
@@ -64,10 +68,19 @@ pub const FILES: Files = Files {
         BREAKDOWN[3],
         BREAKDOWN[4],
         BREAKDOWN[5],
+        PLANNED,
         "figures/saturation-vendi.svg",
         "figures/saturation-vendi.png",
+        "figures/saturation-vendi.pdf",
         "figures/saturation-ideas.svg",
         "figures/saturation-ideas.png",
+        "figures/saturation-ideas.pdf",
+        "figures/planned.svg",
+        "figures/planned.png",
+        "figures/planned.pdf",
+        "figures/differences.svg",
+        "figures/differences.png",
+        "figures/differences.pdf",
     ],
     other: &[RATINGS, AGREEMENT],
 };
@@ -114,9 +127,18 @@ pub fn analyse(played: &PlayedStudy, analysis: &AnalysisInputs) -> Result<Findin
     if main.rows.is_empty() {
         warnings.push("No question has a whole round in every condition yet, so there is nothing to plot.".to_owned());
     }
-    let printed = for_terminal(&main, &verdicts);
+    let planned = planned::contrasts(&study.file.contrast, &overview);
+    let path = folder.file(PLANNED);
+    if planned.is_empty() { remove(&path) } else { tables::write_contrasts(&path, &planned, None) }?;
+    let opening = Opening {
+        too_small: outcome::too_small(overview.last.iter().map(|point| point.questions).max().unwrap_or(0)),
+        gaps: Some(outcome::gaps(&verdicts)),
+        planned: (!planned.is_empty()).then(|| planned::section(&planned)),
+        differences: planned::differences(&overview),
+    };
     let parts = ReportParts {
         verdicts: verdicts.iter().map(Into::into).collect(),
+        opening,
         main,
         contrasts: overview.contrast_tables(),
         checks: overview.checks(&scores.measures, episodes),
@@ -125,13 +147,14 @@ pub fn analyse(played: &PlayedStudy, analysis: &AnalysisInputs) -> Result<Findin
         method: methods::paragraphs(played, &embedders[0].label),
         settings: vec![methods::conditions(&study.grid)],
         departures: methods::departures(study, setup),
-        explorer: explorer::explorer(episodes, &sorted.ideas, &questions, &embedders[0])?,
+        explorer: explorer::of(episodes, &sorted.ideas, &questions, &embedders[0])?,
     };
     Ok(Findings {
         summary: report::SUMMARY.to_owned(),
         warnings,
+        printed: for_terminal(&parts),
         sections: parts.into_sections(folder)?,
-        printed,
+        outcome: overview.outcome(),
         written: [SCORES, SUMMARY, CONTRASTS].map(|name| folder.file(name)).to_vec(),
     })
 }
@@ -147,16 +170,23 @@ fn write_ratings(PlayedStudy { study, episodes, ratings }: &PlayedStudy, folder:
     if modified(&path) == before && study.judge.is_some() { Ok(()) } else { remove(&folder.file(AGREEMENT)) }
 }
 
-fn for_terminal(main: &TextTable, verdicts: &[Verdict]) -> Vec<String> {
-    let mut paragraphs = Vec::new();
-    if !main.rows.is_empty() {
-        paragraphs.push(main.for_terminal());
-        paragraphs.push("± and [ ] are 95% intervals. Repeats are answers that copy an earlier one.".to_owned());
-    }
-    if !verdicts.is_empty() {
-        let cumulative = verdicts.iter().filter(|verdict| verdict.scope == Scope::Cumulative);
-        let mut lines = cumulative.map(|it| format!("  {}, k = {}: {} ({})", it.model, it.k, it.outcome, it.grounds()));
-        paragraphs.push(format!("Is single > sequential > parallel, as in the paper?\n{}", lines.join("\n")));
-    }
-    paragraphs
+fn for_terminal(ReportParts { opening, verdicts, main, .. }: &ReportParts) -> Vec<String> {
+    let mut scores = main.clone();
+    scores.note = "± is half a 95% interval. Repeats are answers that copy an earlier one.".to_owned();
+    // Differences have tables of their own, with the p that belongs to each.
+    scores.drop_columns(|name| name.starts_with("minus ") || name.starts_with("p "));
+    let against_first = Some(main).filter(|_| {
+        opening.planned.is_none() && main.rows.iter().any(|row| !PAPER_CONDITIONS.contains(&&*row[1]))
+            || verdicts.is_empty()
+    });
+    let grid = outcome::grid(verdicts);
+    let planned = opening.planned.iter().flat_map(|section| &section.tables);
+    let tables = chain!(planned, &grid, &opening.gaps, [against_first.unwrap_or(&scores)])
+        .filter(|table| !table.rows.is_empty());
+    opening
+        .too_small
+        .iter()
+        .map(|sentence| wrapped(sentence))
+        .chain(tables.map(TextTable::with_note_for_terminal))
+        .collect()
 }

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::contrasts::{Contrast, Contrasts};
-use crate::analysis::compare::Comparison;
+use crate::analysis::compare::{Comparison, INTERVAL_AND_P};
+use crate::analysis::gate::{Difference, Mean, Outcome};
 use crate::analysis::points::{Point, Scope};
 use crate::analysis::{TextTable, cells};
 use crate::config::Measure;
@@ -55,7 +56,7 @@ impl<'a> Overview<'a> {
                 "condition" => point.condition,
                 "k" => point.k,
                 "Vendi" => point.vendi.plus_minus(),
-                format!("against {baseline}") => difference.unwrap_or_default(),
+                format!("minus {baseline}") => difference.unwrap_or_default(),
                 "p (Holm)" => p_value(comparison.and_then(|found| found.p_holm)),
                 "n" => point.n,
                 "questions" => point.questions,
@@ -67,7 +68,7 @@ impl<'a> Overview<'a> {
             "The score covers all answers up to the last round, embedded with {embedder}. Means are over questions, \
              and differences are paired by question; both have 95% t intervals. p is the paired t-test's, adjusted by \
              Holm's method over all models, values of k, rounds and pairs. Words is the mean length of an answer, and \
-             repeats the share that copy an earlier one."
+             repeats the share that copy an earlier one. {INTERVAL_AND_P}"
         );
         TextTable::new(
             "Vendi Score: the effective number of distinct answers, from 1 to n",
@@ -110,25 +111,26 @@ impl<'a> Overview<'a> {
             its standard deviation. The rank test is Wilcoxon's, unadjusted. The difference at equal length only \
             describes: length is itself an outcome of the condition. Questions needed is for 80% power in one \
             unadjusted test.";
-        let table = |title, note, contrasts: &mut dyn Iterator<Item = &Contrast>| {
+        let note = &*format!("{note} {INTERVAL_AND_P}");
+        let table = |title, note: &str, contrasts: &mut dyn Iterator<Item = &Contrast>| {
             TextTable::new(title, note, 6, contrasts.map(contrast_row))
         };
         let mut tables = vec![
             table("Contrasts after the last round", note, &mut self.at_last_round(main).filter(is_first)),
-            table("Every round and scope", "", &mut main.iter().filter(is_first)),
+            table("Every round and scope", INTERVAL_AND_P, &mut main.iter().filter(is_first)),
             table(
                 "By category",
-                "Holm's adjustment covers all categories.",
+                &format!("Holm's adjustment covers all categories. {INTERVAL_AND_P}"),
                 &mut self.at_last_round(by_category).filter(is_first),
             ),
             table(
                 "By other embedders",
-                "Each embedder is a family of its own.",
+                &format!("Each embedder is a family of its own. {INTERVAL_AND_P}"),
                 &mut self.at_last_round(main).filter(|contrast| !is_first(contrast)),
             ),
             table(
                 "By other measures",
-                "Each measure is a family of its own.",
+                &format!("Each measure is a family of its own. {INTERVAL_AND_P}"),
                 &mut self.at_last_round(by_measure).filter(is_first),
             ),
         ];
@@ -137,6 +139,26 @@ impl<'a> Overview<'a> {
             table.drop_constant(if table.title == "By other embedders" { &["scope"] } else { &["scope", "embedder"] });
         }
         tables
+    }
+
+    /// Each two conditions, by the first embedder.
+    pub fn headline_contrasts(&self) -> Vec<&'a Contrast<'a>> {
+        self.at_last_round(&self.contrasts.main).filter(|it| it.embedder == self.last[0].embedder).collect()
+    }
+
+    pub fn outcome(&self) -> Outcome {
+        let mean = |point: &&Point| Mean {
+            within: Some((point.model.clone(), point.k)),
+            level: point.condition.clone(),
+            estimate: point.vendi,
+            count: point.questions,
+        };
+        let difference = |it: &Contrast| Difference::of(Some((it.model.to_owned(), it.k)), &it.comparison);
+        Outcome {
+            measure: "vendi".to_owned(),
+            means: self.last.iter().map(mean).collect(),
+            differences: self.headline_contrasts().into_iter().map(difference).collect(),
+        }
     }
 
     fn at_last_round(&self, contrasts: &'a [Contrast<'a>]) -> impl Iterator<Item = &'a Contrast<'a>> {

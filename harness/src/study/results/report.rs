@@ -3,9 +3,10 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::verdict::Verdict;
+use super::outcome::{self, VerdictText};
 use super::{AGREEMENT, agreement};
 use crate::analysis::TextTable;
+use crate::analysis::figures::forest::Forest;
 use crate::analysis::points::Scope;
 use crate::analysis::report::{self, Report, Section, Titled};
 use crate::error::Result;
@@ -30,28 +31,18 @@ pub struct ReportParts {
     pub explorer: Value,
     /// Format 1 has none.
     pub ideas: Option<Section>,
+    #[serde(skip)]
+    pub opening: Opening,
 }
 
-#[derive(Deserialize)]
-pub struct VerdictText {
-    model: String,
-    k: usize,
-    scope: String,
-    outcome: String,
-    grounds: String,
-}
-
-impl From<&Verdict<'_>> for VerdictText {
-    fn from(verdict: &Verdict) -> Self {
-        let Verdict { model, k, scope, outcome, .. } = *verdict;
-        Self {
-            model: model.to_owned(),
-            k,
-            scope: scope.to_string(),
-            outcome: outcome.to_string(),
-            grounds: verdict.grounds(),
-        }
-    }
+/// What stands before all else. Format 1 has none of it.
+#[derive(Default)]
+pub struct Opening {
+    pub too_small: Option<String>,
+    pub gaps: Option<TextTable>,
+    pub planned: Option<Section>,
+    /// The main figure, if there are too many conditions for curves.
+    pub differences: Option<Forest>,
 }
 
 impl ReportParts {
@@ -61,12 +52,8 @@ impl ReportParts {
             contrasts.paragraphs.push("No two conditions have a question in common.".to_owned());
         }
         let departures = Titled { title: "Departures from the paper".to_owned(), items: self.departures };
-        let mut sections = vec![
-            result(&self.verdicts, self.main),
-            Section { has_curves: true, ..Section::titled("Figures") },
-            contrasts,
-            Section { tables: vec![self.checks], ..Section::titled(CHECKS) },
-        ];
+        let mut sections = results(self.opening, &self.verdicts, self.main);
+        sections.extend([contrasts, Section { tables: vec![self.checks], ..Section::titled(CHECKS) }]);
         sections.extend(self.ideas);
         sections.extend([
             Section { explorer: Some(self.explorer), ..Section::titled("Answers") },
@@ -98,7 +85,13 @@ pub fn read_report(folder: &RunFolder) -> Result<Option<Report>> {
         return serde_json::from_value(data).map_err(damaged);
     }
     let Format1 { name, warnings, parts } = serde_json::from_value(data).map_err(damaged)?;
-    Ok(Some(Report { name, summary: SUMMARY.to_owned(), warnings, sections: parts.into_sections(folder)? }))
+    Ok(Some(Report {
+        name,
+        summary: SUMMARY.to_owned(),
+        warnings,
+        sections: parts.into_sections(folder)?,
+        is_flat: false,
+    }))
 }
 
 /// Puts the folder's `agreement.csv`, if it has one, after the first table of checks.
@@ -111,31 +104,37 @@ pub fn show_agreement(sections: &mut [Section], folder: &RunFolder) -> Result<()
     Ok(())
 }
 
-fn result(verdicts: &[VerdictText], main: TextTable) -> Section {
-    let mut section = Section { tables: vec![main], ..Section::titled("Result") };
+/// The planned contrasts, if there are any, and then the paper's order.
+fn results(opening: Opening, verdicts: &[VerdictText], main: TextTable) -> Vec<Section> {
+    let Opening { too_small, gaps, planned, differences } = opening;
+    let mut result = Section {
+        grid: outcome::grid(verdicts),
+        has_curves: true,
+        figure: differences.map(|forest| ("differences".to_owned(), forest)),
+        tables: gaps.into_iter().chain([main]).collect(),
+        ..Section::titled("Result")
+    };
     if verdicts.is_empty() {
         let none =
             "There is no verdict on the paper's order, since that takes scores of single, sequential and parallel.";
-        section.paragraphs.push(none.to_owned());
-        return section;
+        result.paragraphs.push(none.to_owned());
     }
-    section.paragraphs.push(
-        "Cui et al. found that a single agent gives the most varied answers, agents in sequence the next, and agents \
-         in parallel the least. This run confirms that order if both gaps are significant in every round, and \
-         contradicts it if either is significantly reversed in any. Undecided does not mean that the conditions are \
-         equal."
-            .to_owned(),
-    );
-    for (scope, title) in
-        [(Scope::Cumulative, "The verdict"), (Scope::Round, "The verdict on each round's own answers")]
-    {
-        let items =
-            verdicts.iter().filter(|verdict| verdict.scope == scope.to_string()).map(|verdict| report::Verdict {
-                outcome: verdict.outcome.clone(),
-                subject: format!("{}, k\u{a0}=\u{a0}{}", verdict.model, verdict.k),
-                grounds: verdict.grounds.clone(),
-            });
-        section.verdicts.push(Titled { title: title.to_owned(), items: items.collect() });
+    if result.grid.is_some() {
+        result.lead.push(outcome::QUESTION.to_owned());
+        for (scope, title) in [
+            (Scope::Cumulative, "The grounds for each verdict"),
+            (Scope::Round, "The verdict on each round's own answers"),
+        ] {
+            let items =
+                verdicts.iter().filter(|verdict| verdict.scope == scope.to_string()).map(|verdict| report::Verdict {
+                    outcome: verdict.outcome.clone(),
+                    subject: format!("{}, k\u{a0}=\u{a0}{}", verdict.model, verdict.k),
+                    grounds: verdict.grounds.clone(),
+                });
+            result.verdicts.push(Titled { title: title.to_owned(), items: items.collect() });
+        }
     }
-    section
+    let mut sections: Vec<Section> = planned.into_iter().chain([result]).collect();
+    sections[0].lead.splice(0..0, too_small);
+    sections
 }

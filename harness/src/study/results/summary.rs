@@ -34,7 +34,10 @@ fn point(rows: &[&Score], scores: &Scores) -> Point {
         questions.filter_map(|replicates| mean(replicates.iter().filter_map(|score| value(score)))).collect()
     };
     let vendi = by_question(&|score| Some(score.vendi));
-    let mean_of = |(index, &measure): (usize, _)| Some((measure, mean(by_question(&|score| score.values[index]))?));
+    let mean_of = |(index, &measure): (usize, _)| {
+        let values = by_question(&|score| score.values[index]);
+        (!values.is_empty()).then(|| (measure, Estimate::of_mean(&values)))
+    };
     let Score { episode, round, scope, embedder, n, .. } = *rows[0];
     Point {
         model: episode.model.clone(),

@@ -43,6 +43,7 @@ pub fn write_summary(path: &Path, points: &[Point], measures: &[Measure]) -> Res
         .integer("n", |row| row.n as u64)
         .float("repeat_share", |row| Some(row.repeat_share))
         .each(measures, |csv, &measure| csv.float(&measure.to_string(), |row| row.mean(measure)))
+        .each(measures, |csv, &measure| csv.interval(&format!("{measure}_"), |row| row.estimate(measure)))
         .write(path)
 }
 
@@ -67,6 +68,9 @@ pub fn write_contrasts(path: &Path, contrasts: &[Contrast], by: Option<By>) -> R
             }
         })
         .comparison("questions", |row| &row.comparison)
+        .each(contrasts.iter().find(|row| row.p_paper.is_some()), |csv, _| {
+            csv.probability("p_paper", |row| row.p_paper)
+        })
         .write(path)
 }
 
@@ -84,5 +88,7 @@ pub fn write_verdicts(path: &Path, verdicts: &[Verdict]) -> Result<()> {
         .text("parallel_over_sequential", |row| rounds(&row.gaps[1].reversed))
         .float("loss", |row| Some(row.loss))
         .text("qualified", Verdict::is_qualified)
+        .integer("questions", |row| row.questions as u64)
+        .text("enough_questions", Verdict::has_enough_questions)
         .write(path)
 }

@@ -2,10 +2,11 @@
 
 use std::fmt;
 
-use super::contrasts::Contrasts;
+use super::contrasts::{Contrast, Contrasts};
 use super::panels::HEAVY_LOSS;
-use crate::analysis::compare::PAPER_CONDITIONS;
+use crate::analysis::compare::{FEW_PAIRS, PAPER_CONDITIONS};
 use crate::analysis::points::Scope;
+use crate::analysis::stats::ALPHA;
 use crate::study::episode::Episode;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -35,6 +36,10 @@ pub struct Verdict<'a> {
     pub gaps: [Gap; 2],
     /// The share of trials that one of the three conditions has not taken to the last round.
     pub loss: f64,
+    /// The fewest that one of its tests rests on.
+    pub questions: usize,
+    /// The tests of the two gaps, round by round.
+    pub tests: Vec<Contrast<'a>>,
 }
 
 /// By the first embedder, for each model, k and scope. There are none unless the run has all three conditions.
@@ -53,14 +58,17 @@ pub fn all<'a>(contrasts: &Contrasts<'a>, episodes: &[Episode], rounds: usize) -
             lost.map(|Episode { id, .. }| (&id.question_id, id.replicate)).collect();
         let loss = (lost.len() * PAPER_CONDITIONS.len()) as f64 / own.count() as f64;
         for scope in Scope::ALL {
+            let is_gap =
+                |it: &Contrast, index: usize| [it.comparison.a, it.comparison.b] == PAPER_CONDITIONS[index..index + 2];
+            let own = panel.iter().filter(|it| (it.scope, it.embedder) == (scope, embedder));
+            let tests: Vec<Contrast> = own.filter(|it| is_gap(it, 0) || is_gap(it, 1)).cloned().collect();
             let gaps = [0, 1].map(|index| {
                 let rounds = |finding| {
-                    let own = panel.iter().filter(|contrast| (contrast.scope, contrast.embedder) == (scope, embedder));
-                    let own = own.filter(|contrast| {
-                        [contrast.comparison.a, contrast.comparison.b] == PAPER_CONDITIONS[index..index + 2]
-                    });
-                    own.filter(|contrast| contrast.comparison.finding() == Some(finding))
-                        .map(|contrast| contrast.round)
+                    let significant =
+                        tests.iter().filter(|it| is_gap(it, index) && it.p_paper.is_some_and(|p| p < ALPHA));
+                    significant
+                        .filter(|it| (it.comparison.test.difference.value > 0.0) == finding)
+                        .map(|it| it.round)
                         .collect()
                 };
                 Gap { holds: rounds(true), reversed: rounds(false) }
@@ -72,7 +80,8 @@ pub fn all<'a>(contrasts: &Contrasts<'a>, episodes: &[Episode], rounds: usize) -
             } else {
                 Outcome::Undecided
             };
-            verdicts.push(Verdict { model, k, scope, embedder, outcome, gaps, loss });
+            let questions = tests.iter().map(|it| it.comparison.test.pairs).min().unwrap_or(0);
+            verdicts.push(Verdict { model, k, scope, embedder, outcome, gaps, loss, questions, tests });
         }
     }
     verdicts
@@ -81,6 +90,29 @@ pub fn all<'a>(contrasts: &Contrasts<'a>, episodes: &[Episode], rounds: usize) -
 impl Verdict<'_> {
     pub fn is_qualified(&self) -> bool {
         self.loss > HEAVY_LOSS
+    }
+
+    /// Without enough, people are shown no outcome.
+    pub fn has_enough_questions(&self) -> bool {
+        self.questions >= FEW_PAIRS
+    }
+
+    /// The rounds to show for it: the last, and the first that speaks against the paper's order most strongly.
+    pub fn telling_rounds(&self) -> Vec<usize> {
+        let rounds = || self.tests.iter().map(|it| it.round);
+        let reversed = self.gaps.iter().flat_map(|gap| &gap.reversed).copied().min();
+        let unclear = rounds().find(|round| self.gaps.iter().any(|gap| !gap.holds.contains(round)));
+        let last = rounds().max();
+        let is_told_by_last = last.is_some_and(|last| match reversed {
+            Some(_) => self.gaps.iter().any(|gap| gap.reversed.contains(&last)),
+            None => self.gaps.iter().any(|gap| !gap.holds.contains(&last)),
+        });
+        reversed
+            .or(unclear)
+            .filter(|_| !is_told_by_last && self.has_enough_questions())
+            .into_iter()
+            .chain(last)
+            .collect()
     }
 
     /// The grounds for it, in plain words.
@@ -149,6 +181,35 @@ mod tests {
         let episodes = test_data::episodes(&rows);
         let verdict = all(&Contrasts::of(&test_data::scores(&episodes, &rows), None), &episodes, planned).remove(0);
         (verdict.outcome, verdict.grounds())
+    }
+
+    #[test]
+    fn adding_conditions_changes_no_verdict() {
+        // Each gap has a p of about 0.008, which three tests leave significant and 78 do not.
+        let questions: Vec<String> = (10..30).map(|question| question.to_string()).collect();
+        let names: Vec<String> =
+            PAPER_CONDITIONS.map(str::to_owned).into_iter().chain((0..10).map(|n| format!("x{n}"))).collect();
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut score = |condition: usize, question: usize| match condition {
+            0 => 5.68,
+            1 => 4.0 + 2.0 * (question % 2) as f64,
+            2 => 4.32,
+            _ => 2.0 + 6.0 * random.f64(),
+        };
+        let values: Vec<[f64; 1]> = (0..names.len() * 20).map(|index| [score(index / 20, index % 20)]).collect();
+        let rows: Vec<ScoreRow> = values
+            .iter()
+            .enumerate()
+            .map(|(index, value)| (&*names[index / 20], &*questions[index % 20], 1, &value[..]))
+            .collect();
+        let judge = |rows: &[ScoreRow]| {
+            let episodes = test_data::episodes(rows);
+            let scores = test_data::scores(&episodes, rows);
+            let verdict = all(&Contrasts::of(&scores, None), &episodes, 1).remove(0);
+            (verdict.outcome, verdict.tests[0].comparison.finding())
+        };
+        assert_eq!(judge(&rows[..60]), (Outcome::Confirmed, Some(true)));
+        assert_eq!(judge(&rows), (Outcome::Confirmed, None));
     }
 
     #[test]

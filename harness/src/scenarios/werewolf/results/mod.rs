@@ -40,8 +40,10 @@ pub const FILES: Files = Files {
         RANKINGS,
         "figures/win-rates.svg",
         "figures/win-rates.png",
+        "figures/win-rates.pdf",
         "figures/talk.svg",
         "figures/talk.png",
+        "figures/talk.pdf",
     ],
     other: &[LOGS],
 };
@@ -123,7 +125,7 @@ pub fn analyse(played: &PlayedTournament, analysis: &AnalysisInputs) -> Result<F
     printed.extend(results.ensemble.as_ref().map(describe).transpose()?);
     let games = count(results.stages.iter().map(|stage| stage.finished).sum::<usize>(), "game");
     let summary = format!("{games} of five-player werewolf.");
-    Ok(Findings { summary, warnings, sections, printed, written: vec![folder.file(WIN_RATES)] })
+    Ok(Findings { summary, warnings, sections, printed, written: vec![folder.file(WIN_RATES)], ..Findings::default() })
 }
 
 /// People's rankings, and then the judge's.

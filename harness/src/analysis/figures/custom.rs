@@ -1,0 +1,104 @@
+//! One figure, of the parts of a run that a user chooses.
+
+use std::path::{Path, PathBuf};
+
+use itertools::Itertools;
+
+use super::curves::{Along, Layout};
+use super::{FORMATS, curves_of, write_one};
+use crate::analysis::points::{Point, Scope};
+use crate::error::{Error, Result, suggest};
+use crate::events::Events;
+
+const POINTS_PER_MM: f64 = 72.0 / 25.4;
+
+#[derive(clap::Args, Default, PartialEq)]
+#[command(next_help_heading = "One figure of your choice, for the study")]
+pub struct Choice {
+    /// Show only these models
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    model: Vec<String>,
+    /// Show only these values of k
+    #[arg(long, short, value_delimiter = ',')]
+    k: Vec<String>,
+    /// Show only these conditions
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    condition: Vec<String>,
+    /// A measure of summary.csv, such as vendi_adjusted or ideas [default: vendi]
+    #[arg(long, value_name = "NAME")]
+    measure: Option<String>,
+    /// cumulative, or round for each round's own answers [default: cumulative]
+    #[arg(long, value_parser = ["cumulative", "round"], hide_possible_values = true)]
+    scope: Option<String>,
+    /// An embedder of the run [default: the first]
+    #[arg(long, value_name = "NAME")]
+    embedder: Option<String>,
+    /// In millimetres; one column of a paper is about 85
+    #[arg(long, value_name = "MM", value_parser = clap::value_parser!(u16).range(30..=1000))]
+    width: Option<u16>,
+    /// In millimetres
+    #[arg(long, value_name = "MM", value_parser = clap::value_parser!(u16).range(30..=1000))]
+    height: Option<u16>,
+    /// Where to write it, as SVG, PNG and PDF [default: DIR/figures/custom]
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
+}
+
+impl Choice {
+    /// `figures` is the run's folder for them. Returns the files that were written.
+    pub fn draw(&self, points: &[Point], figures: &Path, events: &Events) -> Result<Vec<PathBuf>> {
+        let require_known = |what: &str, chosen: &[String], of: fn(&Point) -> String| {
+            let known = points.iter().map(of).unique().collect_vec();
+            chosen.iter().find(|name| !known.contains(name)).map_or(Ok(()), |name| {
+                Err(Error::Input(format!(
+                    "this run has no {what} `{name}`; {}",
+                    suggest(name, known.iter().map(String::as_str))
+                )))
+            })
+        };
+        require_known("model", &self.model, |point| point.model.clone())?;
+        require_known("k", &self.k, |point| point.k.to_string())?;
+        require_known("condition", &self.condition, |point| point.condition.clone())?;
+        require_known("embedder", self.embedder.as_slice(), |point| point.embedder.clone())?;
+        let measures = points.iter().flat_map(|point| &point.means).map(|&(measure, _)| measure);
+        let measures = measures.unique_by(ToString::to_string).collect_vec();
+        let measure = self.measure.as_ref().filter(|name| *name != "vendi").map(|name| {
+            measures.iter().copied().find(|measure| measure.to_string() == *name).ok_or_else(|| {
+                let names = measures.iter().map(ToString::to_string).collect_vec();
+                Error::Input(format!(
+                    "this run has no measure `{name}`; {}",
+                    suggest(name, names.iter().map(String::as_str))
+                ))
+            })
+        });
+
+        let scope = if self.scope.as_deref() == Some("round") { Scope::Round } else { Scope::Cumulative };
+        let embedder =
+            self.embedder.as_ref().or(points.first().map(|point| &point.embedder)).map_or("", String::as_str);
+        let mut curves = curves_of(points, (scope, Along::Rounds), embedder, measure.transpose()?);
+        let allows = |chosen: &[String], name: &String| chosen.is_empty() || chosen.contains(name);
+        curves.marks.retain(|mark| {
+            let k = mark.k.unwrap_or_default().to_string();
+            allows(&self.model, &mark.model) && allows(&self.k, &k) && allows(&self.condition, &mark.series)
+        });
+        let in_points =
+            |millimetres: Option<u16>| millimetres.map(|length| (f64::from(length) * POINTS_PER_MM).round());
+        curves.size = (in_points(self.width), in_points(self.height));
+        if Layout::of(&curves).is_some_and(|layout| !layout.fits()) {
+            return Err(Error::Input(
+                "the panels do not fit; make the figure larger, or choose with --model and --k".to_owned(),
+            ));
+        }
+
+        let mut out = self.out.clone().unwrap_or_else(|| figures.join("custom"));
+        if out.extension().is_some_and(|extension| FORMATS.iter().any(|format| extension == *format)) {
+            out.set_extension("");
+        }
+        let name = out.file_name().unwrap_or_default().to_string_lossy();
+        let drawing = write_one(out.parent().unwrap_or(Path::new("")), &name, &curves, events)?;
+        Ok(drawing
+            .ok_or_else(|| Error::Input("no point of this run fits all of those choices".to_owned()))?
+            .paths
+            .to_vec())
+    }
+}

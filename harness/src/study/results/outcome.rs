@@ -1,0 +1,103 @@
+//! The outcome that the terminal and the report open with: the verdicts, and the differences that they rest on.
+
+use itertools::Itertools;
+use serde::Deserialize;
+
+use super::contrasts::Contrast;
+use super::verdict::Verdict;
+use crate::analysis::compare::{FEW_PAIRS, INTERVAL_AND_P, PAPER_CONDITIONS};
+use crate::analysis::points::Scope;
+use crate::analysis::{TextTable, cells};
+use crate::text::{count, p_value};
+
+pub const QUESTION: &str = "Is single > sequential > parallel, as in the paper?";
+const TOO_FEW: &str = "too few questions";
+
+/// A verdict as people are shown it. Format 1 stored these.
+#[derive(Deserialize)]
+pub struct VerdictText {
+    pub model: String,
+    pub k: usize,
+    pub scope: String,
+    pub outcome: String,
+    pub grounds: String,
+    #[serde(default)]
+    is_qualified: bool,
+}
+
+impl From<&Verdict<'_>> for VerdictText {
+    fn from(verdict: &Verdict) -> Self {
+        let Verdict { model, k, scope, outcome, questions, .. } = *verdict;
+        let (outcome, grounds) = if verdict.has_enough_questions() {
+            (outcome.to_string(), verdict.grounds())
+        } else {
+            (
+                TOO_FEW.to_owned(),
+                format!("only {} of the {FEW_PAIRS} that a verdict takes", count(questions, "question")),
+            )
+        };
+        let is_qualified = verdict.is_qualified() && verdict.has_enough_questions();
+        Self { model: model.to_owned(), k, scope: scope.to_string(), outcome, grounds, is_qualified }
+    }
+}
+
+/// Says so if no model and k has enough questions. `most` is the most that any has.
+pub fn too_small(most: usize) -> Option<String> {
+    (1..FEW_PAIRS).contains(&most).then(|| {
+        format!(
+            "This run is too small for a conclusion: it has {}, and needs at least {FEW_PAIRS}. Its numbers only show \
+             that the setup works.",
+            count(most, "question")
+        )
+    })
+}
+
+/// A row for each model, and a column for each k. There is none if no verdict has enough questions.
+pub fn grid(verdicts: &[VerdictText]) -> Option<TextTable> {
+    let verdicts = verdicts.iter().filter(|it| it.scope == Scope::Cumulative.to_string()).collect_vec();
+    if verdicts.iter().all(|it| it.outcome == TOO_FEW) {
+        return None;
+    }
+    let all_k = verdicts.iter().map(|it| it.k).sorted().dedup().collect_vec();
+    let row = |model: &String| {
+        let cell = |&k: &usize| {
+            let verdict = verdicts.iter().find(|it| (&it.model, it.k) == (model, k));
+            (
+                format!("k = {k}"),
+                verdict.map(|it| it.outcome.clone() + if it.is_qualified { "*" } else { "" }).unwrap_or_default(),
+            )
+        };
+        cells!["model" => model].into_iter().chain(all_k.iter().map(cell)).collect()
+    };
+    let mut note =
+        "Confirmed takes both gaps to be significant in every round, and contradicted either to be significantly \
+        reversed in any. Undecided does not mean equal."
+            .to_owned();
+    if verdicts.iter().any(|it| it.is_qualified) {
+        note += " * Over 5% of the questions are incomplete.";
+    }
+    Some(TextTable::new(QUESTION, &note, 1 + all_k.len(), verdicts.iter().map(|it| &it.model).unique().map(row)))
+}
+
+/// Both gaps of each cumulative verdict, in the rounds that tell why it is as it is.
+pub fn gaps(verdicts: &[Verdict]) -> TextTable {
+    let rows = verdicts.iter().filter(|verdict| verdict.scope == Scope::Cumulative).flat_map(|verdict| {
+        verdict.telling_rounds().into_iter().map(move |round| {
+            let mut row = cells!["model" => verdict.model, "k" => verdict.k, "round" => round];
+            for names in PAPER_CONDITIONS.windows(2) {
+                let test = verdict.tests.iter().find(|it| it.round == round && it.comparison.a == names[0]);
+                let difference = test.map(|Contrast { comparison, .. }| comparison.test.difference.signed(2));
+                row.extend(cells![
+                    names.join(" − ") => difference.unwrap_or_default(),
+                    "p" => p_value(test.and_then(|it| it.p_paper)),
+                ]);
+            }
+            row
+        })
+    });
+    let note = format!(
+        "The last round, and an earlier one if that decides the verdict. Differences are paired by question, with 95% \
+         intervals. p is adjusted by Holm's method over all tests among these three conditions. {INTERVAL_AND_P}"
+    );
+    TextTable::new("The paper's two gaps", &note, 1, rows)
+}

@@ -1,0 +1,98 @@
+//! `score --compare` as a finished analysis, and as a gate.
+
+use serde_json::Value;
+
+use crate::browser;
+use crate::lab::{Output, number, parse_csv};
+use crate::reader::{Reader, assert_refused};
+
+/// On each of 20 questions, `varied` gives three texts, and `dull` one text three times.
+fn table() -> String {
+    let rows = (0..20).map(|q| {
+        format!("varied,{q},a{q}\nvaried,{q},b{q}\nvaried,{q},c{q}\n") + &format!("dull,{q},d{q}\n").repeat(3)
+    });
+    format!("system,q,text\n{}", rows.collect::<String>())
+}
+
+fn compare(reader: &Reader, flags: &[&str]) -> Output {
+    reader.score("t.csv", table(), &[&["--compare", "system", "--pair", "q", "--out", "o"], flags].concat())
+}
+
+#[test]
+fn a_comparison_gives_means_a_sentence_tables_and_a_report() {
+    let reader = Reader::new();
+    let output = compare(&reader, &[])
+        .succeeds()
+        .says(&["`varied` is more varied than `dull`.", "Written: o (report.html, summary.csv"]);
+    let difference = number(&parse_csv(&output.stdout)[0], "difference");
+    let summary = parse_csv(&reader.0.read("o/summary.csv"));
+    assert_eq!([&summary[0]["level"], &summary[1]["mean"]], ["varied", "1.000000"]);
+    assert!((number(&summary[0], "mean") - 1.0 - difference).abs() < 1e-5);
+    assert!(reader.0.read("o/table.md").contains("| 20 | 0 | 0 |") && reader.0.read("o/table.tex").contains("varied"));
+
+    let page = reader.0.path("o/report.html");
+    let script = "return [...page.querySelectorAll('#columns h3')].map((it) => it.textContent.split(':')[0])";
+    assert_eq!(browser::ask(&page, 360, script), serde_json::json!(["varied", "dull"]));
+    browser::assert_fits_phone_and_paper(&page);
+
+    let figure = reader.0.read("o/comparison.svg");
+    std::fs::remove_file(reader.0.path("o/comparison.svg")).unwrap();
+    reader.0.divlab(&["figures", "o"]).succeeds();
+    assert!(reader.0.read("o/comparison.svg") == figure);
+
+    let row = parse_csv(&compare(&reader, &["--baseline", "varied"]).succeeds().stdout).remove(0);
+    assert_eq!((&*row["a"], &*row["b"], number(&row, "difference")), ("dull", "varied", -difference));
+    compare(&reader, &["--baseline", "vared"]).fails(2, &["did you mean `varied`?"]);
+}
+
+#[test]
+fn an_interrupted_comparison_can_be_run_again() {
+    let reader = Reader::new();
+    compare(&reader, &[]).succeeds();
+    for name in ["comparison.svg", "contrasts.csv", "report.html"] {
+        std::fs::remove_file(reader.0.path(&format!("o/{name}"))).unwrap();
+    }
+    compare(&reader, &[]).succeeds();
+    assert!(reader.0.path("o/report.html").exists());
+}
+
+#[test]
+fn without_pairs_the_sets_are_compared_by_welchs_test() {
+    let output = Reader::new().score("t.csv", table(), &["--compare", "system", "--group", "q"]);
+    let row = parse_csv(&output.succeeds().says(&["Welch's t-test", "--pair would find"]).stdout).remove(0);
+    assert!(row["sets"] == "40" && row["p_wilcoxon"].is_empty() && number(&row, "p") < 0.001);
+    assert_refused("t.csv", table(), &["--compare", "system"], &["only one set", "--pair"]);
+}
+
+#[test]
+fn what_could_mislead_is_warned_of() {
+    let table = "system,q,model,text\nx,1,m,a\nx,1,n,b\nx,1,n,c\ny,1,m,one two three\ny,1,m,four five six\n";
+    Reader::new()
+        .score("t.csv", table, &["--compare", "system", "--pair", "q", "--rarefy", "--measure", "distinct_1"])
+        .succeeds()
+        .says(&[
+            "too small for a conclusion",
+            "pool several values of `model`",
+            "3 words in y and 1 in x",
+            "not compared: distinct_1",
+        ]);
+}
+
+#[test]
+fn the_gate_exits_with_3_after_printing_and_writing_all() {
+    let reader = Reader::new();
+    let gate = |flags: &[&str]| compare(&reader, &[&["--json", "gate.json"], flags].concat());
+    gate(&["--fail-below", "1"]).succeeds();
+    gate(&["--fail-below", "1.5"])
+        .fails(3, &["the mean vendi of dull is 1.000, which is below 1.5"])
+        .prints(&["varied,dull"]);
+    gate(&["--fail-above", "1.5"]).fails(3, &["of varied"]);
+    gate(&["--baseline", "dull", "--fail-below", "0"]).succeeds();
+    gate(&["--baseline", "varied", "--fail-below", "-0.1"]).fails(3, &["dull − varied is −"]);
+    let summary: Value = serde_json::from_str(&reader.0.read("gate.json")).unwrap();
+    assert_eq!((&summary["passed"], &summary["differences"][0]["a"]), (&false.into(), &"dull".into()));
+
+    reader.score("t.txt", "a\na\n", &["--fail-above", "1"]).succeeds();
+    reader.score("t.txt", "a\nb\n", &["--fail-above", "1"]).fails(3, &["above 1"]);
+    assert_refused("t.txt", "a\nb\n", &["--json", "t.txt"], &["no earlier summary"]);
+}
