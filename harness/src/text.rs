@@ -2,6 +2,7 @@
 
 use indicatif::HumanCount;
 use itertools::Itertools;
+use unicode_normalization::UnicodeNormalization;
 use unicode_width::UnicodeWidthStr;
 
 pub const MAX_LABEL_CHARS: usize = 200;
@@ -12,6 +13,11 @@ pub fn is_label(label: &str) -> bool {
         && label.trim() == label
         && label.chars().count() <= MAX_LABEL_CHARS
         && !label.contains(char::is_control)
+}
+
+/// What labels have in common that differ only in case, in the form of their letters, or by a final full stop.
+pub fn plain_label(label: &str) -> String {
+    label.trim_end_matches('.').nfkc().collect::<String>().to_lowercase()
 }
 
 /// A number with its noun, as in "1 call" and "1,200 calls".

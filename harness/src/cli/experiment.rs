@@ -92,7 +92,7 @@ pub async fn run_and_print(experiment: CheckedConfig, options: Options) -> Resul
 /// A run that is not complete is an error, once its results are printed.
 async fn run_for_outcome(experiment: CheckedConfig, options: Options) -> Result<Outcome> {
     let options = Options { stop: signals::stop_on_signal()?, ..options };
-    let RunSummary { summary, findings, new_calls, usage, errors, .. } = run::run(experiment, options).await?;
+    let RunSummary { folder, summary, findings, new_calls, usage, errors, .. } = run::run(experiment, options).await?;
     if !findings.printed.is_empty() {
         terminal::print(findings.printed.join("\n\n"));
     }
@@ -106,6 +106,7 @@ async fn run_for_outcome(experiment: CheckedConfig, options: Options) -> Result<
         for path in &findings.written {
             terminal::note(format!("  {}", path.display()));
         }
+        terminal::note(format!("  and the rest of {}", folder.display()));
     }
     if errors.is_empty() { Ok(findings.outcome) } else { Err(Error::Failure(errors.join("\n"))) }
 }

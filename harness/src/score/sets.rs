@@ -12,7 +12,7 @@ use unicode_normalization::UnicodeNormalization;
 use crate::error::{Error, Result};
 use crate::events::Events;
 use crate::input::{Column, FILE, NUMPY_MAGIC, Reading, Row, Table, Wanted, is_same_name, parse_vectors, read_bytes};
-use crate::text::count;
+use crate::text::{count, plain_label};
 
 const MAX_MIB: u64 = 1024;
 /// A set's vectors are held at once, which for this many texts takes about 1 GB.
@@ -224,13 +224,12 @@ impl<'a> Items<'a> {
         owned.sorted_unstable_by_key(|&(member, _)| member).map(|(_, owner)| owner).collect()
     }
 
-    /// A column, and two of its values that differ only in case, in the width of letters, or by a final full stop.
+    /// A column, and two of its values that look alike.
     fn lookalike_labels(&self) -> Option<(&str, [&str; 2])> {
         self.columns.iter().enumerate().find_map(|(index, column)| {
             let mut known = HashMap::new();
             self.groups.iter().map(|group| group.labels[index].as_str()).unique().find_map(|label| {
-                let plain = label.trim_end_matches('.').nfkc().collect::<String>().to_lowercase();
-                known.insert(plain, label).map(|other| (column.as_str(), [other, label]))
+                known.insert(plain_label(label), label).map(|other| (column.as_str(), [other, label]))
             })
         })
     }

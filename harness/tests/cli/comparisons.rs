@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use crate::browser;
 use crate::lab::{Output, number, parse_csv};
+use crate::page_layout::assert_fits_phone_and_paper;
 use crate::reader::{Reader, assert_refused};
 
 /// On each of 20 questions, `varied` gives three texts, and `dull` one text three times.
@@ -33,7 +34,7 @@ fn a_comparison_gives_means_a_sentence_tables_and_a_report() {
     let page = reader.0.path("o/report.html");
     let script = "return [...page.querySelectorAll('#columns h3')].map((it) => it.textContent.split(':')[0])";
     assert_eq!(browser::ask(&page, 360, script), serde_json::json!(["varied", "dull"]));
-    browser::assert_fits_phone_and_paper(&page);
+    assert_fits_phone_and_paper(&page);
 
     let figure = reader.0.read("o/comparison.svg");
     std::fs::remove_file(reader.0.path("o/comparison.svg")).unwrap();

@@ -30,6 +30,7 @@ mod mock;
 mod money;
 mod network;
 mod outcome;
+mod page_layout;
 #[cfg(unix)]
 mod play;
 mod prompt_sets;

@@ -3,6 +3,7 @@
 use crate::browser;
 use crate::lab::{CONFIG, Lab, number};
 use crate::mock::Mock;
+use crate::page_layout::assert_fits_phone_and_paper;
 
 #[test]
 fn a_small_run_says_so_first_and_announces_no_verdict() {
@@ -41,7 +42,7 @@ fn planned_contrasts_are_a_family_of_their_own_and_lead_a_report_that_prints_who
     let page = lab.path("results/test/report.html");
     assert_eq!(browser::ask(&page, 360, "return page.querySelector('h2').textContent"), "Planned");
     assert!(lab.result("figures/differences.svg").contains("Minus single"));
-    browser::assert_fits_phone_and_paper(&page);
+    assert_fits_phone_and_paper(&page);
 }
 
 #[test]

@@ -14,7 +14,7 @@ fn each_score_is_that_of_its_own_episodes_answers() {
     let lab = Lab::new(&mock, 2);
     lab.experiment(&[]).succeeds().prints(&["sequential"]).says(&[
         "supports no conclusion",
-        "only 2 questions",
+        "fewer than 20 questions",
         "report.html",
     ]);
     assert!(

@@ -13,6 +13,7 @@ use crate::events::Events;
 use crate::files::replace_with;
 use crate::input::{Column, Reading, Row, Table, Wanted};
 use crate::text::count;
+use crate::text::plain_label;
 
 const MAX_MIB: u64 = 16;
 const MAX_SYSTEMS: usize = 50;
@@ -141,7 +142,7 @@ fn read(tables: &[Table], events: &Events) -> Result<BTreeMap<(usize, Option<usi
     {
         let (person, system, day) =
             (row.text(columns.participant)?, row.text(columns.system)?, row.count(columns.day)?);
-        let spelt = spellings.entry(system.to_lowercase()).or_insert(system.clone());
+        let spelt = spellings.entry(plain_label(&system)).or_insert(system.clone());
         if *spelt != system {
             return Err(row.fault(format!("the system `{system}` is `{spelt}` in an earlier row; spell it one way")));
         }

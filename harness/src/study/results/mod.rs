@@ -130,6 +130,7 @@ pub fn analyse(played: &PlayedStudy, analysis: &AnalysisInputs) -> Result<Findin
     let planned = planned::contrasts(&study.file.contrast, &overview);
     let path = folder.file(PLANNED);
     if planned.is_empty() { remove(&path) } else { tables::write_contrasts(&path, &planned, None) }?;
+    let is_only_paper = !verdicts.is_empty() && study.grid.conditions.len() == PAPER_CONDITIONS.len();
     let opening = Opening {
         too_small: outcome::too_small(overview.last.iter().map(|point| point.questions).max().unwrap_or(0)),
         gaps: Some(outcome::gaps(&verdicts)),
@@ -139,7 +140,7 @@ pub fn analyse(played: &PlayedStudy, analysis: &AnalysisInputs) -> Result<Findin
     let parts = ReportParts {
         verdicts: verdicts.iter().map(Into::into).collect(),
         opening,
-        main,
+        main: if is_only_paper || !planned.is_empty() { without_differences(main) } else { main },
         contrasts: overview.contrast_tables(),
         checks: overview.checks(&scores.measures, episodes),
         ideas: Some(sorted.section(episodes, analysis)?),
@@ -170,19 +171,20 @@ fn write_ratings(PlayedStudy { study, episodes, ratings }: &PlayedStudy, folder:
     if modified(&path) == before && study.judge.is_some() { Ok(()) } else { remove(&folder.file(AGREEMENT)) }
 }
 
+/// Leaves out the differences from the first condition, where other tables have the ones that matter.
+fn without_differences(mut main: TextTable) -> TextTable {
+    main.drop_columns(|name| name.starts_with("minus ") || name.starts_with("p "));
+    main.note =
+        "All answers up to the last round. ± is half a 95% t interval over questions. Repeats are answers that \
+        copy an earlier one."
+            .to_owned();
+    main
+}
+
 fn for_terminal(ReportParts { opening, verdicts, main, .. }: &ReportParts) -> Vec<String> {
-    let mut scores = main.clone();
-    scores.note = "± is half a 95% interval. Repeats are answers that copy an earlier one.".to_owned();
-    // Differences have tables of their own, with the p that belongs to each.
-    scores.drop_columns(|name| name.starts_with("minus ") || name.starts_with("p "));
-    let against_first = Some(main).filter(|_| {
-        opening.planned.is_none() && main.rows.iter().any(|row| !PAPER_CONDITIONS.contains(&&*row[1]))
-            || verdicts.is_empty()
-    });
     let grid = outcome::grid(verdicts);
     let planned = opening.planned.iter().flat_map(|section| &section.tables);
-    let tables = chain!(planned, &grid, &opening.gaps, [against_first.unwrap_or(&scores)])
-        .filter(|table| !table.rows.is_empty());
+    let tables = chain!(planned, &grid, &opening.gaps, [main]).filter(|table| !table.rows.is_empty());
     opening
         .too_small
         .iter()
