@@ -14,7 +14,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 # Each question's replies, in order. promptfoo's mock fails in place of the empty one.
 REPLIES = {
@@ -23,7 +23,7 @@ REPLIES = {
 }
 
 
-def write_inspect(log_format: str, out: Path) -> None:
+def write_inspect(log_format: Literal["eval", "json"], out: Path) -> None:
     from inspect_ai import Task, eval
     from inspect_ai.dataset import Sample
     from inspect_ai.model import ContentReasoning, ContentText, ModelOutput, ModelUsage, get_model
@@ -33,7 +33,7 @@ def write_inspect(log_format: str, out: Path) -> None:
 
     def reply(messages: list[Any], *_: Any) -> Any:
         text = next(remaining[messages[-1].text])
-        parts = [ContentReasoning(reasoning="Let me think."), ContentText(text=text)]
+        parts: list[Any] = [ContentReasoning(reasoning="Let me think."), ContentText(text=text)]
         output = ModelOutput.from_content("mockllm", parts if "bed" in text else text)
         output.usage = ModelUsage()
         return output

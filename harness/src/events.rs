@@ -1,10 +1,13 @@
 //! What the library has to say while it works. It prints nothing: the command line does, or a caller's function.
 
-use std::fmt::Display;
+use std::fmt::{self, Display};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use divlab_runtime::Download;
+use indicatif::HumanCount;
+
+use crate::text::inert;
 
 /// Smaller downloads are over before their progress could be read.
 const LARGE_DOWNLOAD: u64 = 10 << 20;
@@ -49,6 +52,20 @@ pub struct Events(Option<Arc<dyn Fn(Event) + Send + Sync>>);
 pub struct Progress {
     events: Events,
     task: Task,
+}
+
+/// Text that is safe to print on a terminal.
+impl Display for Event {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Note(message) | Self::Warning(message) => f.write_str(&inert(message)),
+            Self::Progress(task) | Self::Ended(task) => {
+                let Task { label, unit, done, total, remark, .. } = task;
+                let remark = if remark.is_empty() { String::new() } else { format!(" ({remark})") };
+                write!(f, "{}: {}/{} {unit}{remark}", inert(label), HumanCount(*done), HumanCount(*total))
+            }
+        }
+    }
 }
 
 impl Events {

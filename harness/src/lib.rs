@@ -2,8 +2,8 @@
 //!
 //! [`Experiment`] runs a config as `divlab experiment` does, and gives its [`Results`] as values. It prints nothing,
 //! installs no signal handler and never exits the process. A model can be your own [`Backend`];
-//! `harness/examples/own_backend.rs` shows one. To score or embed texts alone, use the crates `vendi` and
-//! `divlab-embed`.
+//! `harness/examples/own_backend.rs` shows one. [`Scoring`] does the same for `divlab score`. For the Vendi Score or
+//! the embedder alone, use the crates `vendi` and `divlab-embed`.
 //!
 //! ```no_run
 //! #[derive(serde::Deserialize)]
@@ -40,6 +40,7 @@ mod registry;
 mod run;
 mod scenarios;
 mod score;
+mod stop;
 mod study;
 mod sync;
 mod text;
@@ -49,6 +50,8 @@ mod text;
 #[path = "../tests/toy_scenario.rs"]
 mod toy_scenario;
 
-pub use api::{Backend, BackendError, Error, Experiment, Message, Reply, Request, Results, Role, Stopped};
+pub use api::{
+    Backend, BackendError, Error, Experiment, Message, Reply, Request, Results, Role, Scores, Scoring, Stopped, Table,
+};
 pub use cli::run;
 pub use events::{Event, Task};

@@ -38,8 +38,11 @@ pub const SCENARIOS: [Entry; 4] = [
 
 /// Reads a config, and checks it whole.
 pub fn read(path: &Path, events: &Events) -> Result<CheckedConfig> {
-    let text = ConfigText::read(path)?;
-    entry(&text.scenario()?).and_then(|entry| (entry.read)(&text, events)).map_err(|problem| problem.locate(&text))
+    check(&ConfigText::read(path)?, events)
+}
+
+pub fn check(text: &ConfigText, events: &Events) -> Result<CheckedConfig> {
+    entry(&text.scenario()?).and_then(|entry| (entry.read)(text, events)).map_err(|problem| problem.locate(text))
 }
 
 /// The experiment that a run folder was last run with.

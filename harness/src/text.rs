@@ -1,5 +1,7 @@
 //! Numbers, counts and columns, as people read them.
 
+use std::fmt::Display;
+
 use indicatif::HumanCount;
 use itertools::Itertools;
 use unicode_normalization::UnicodeNormalization;
@@ -60,6 +62,27 @@ pub fn p_value(p: Option<f64>) -> String {
 /// A paragraph, in lines that fit a terminal.
 pub fn wrapped(text: &str) -> String {
     textwrap::fill(text, 100)
+}
+
+/// Enough of `text` to find it by.
+pub fn opening(text: &str) -> String {
+    let start: String = text.split_whitespace().join(" ").chars().take(60).collect();
+    format!("“{start}…”")
+}
+
+/// Models, servers and files can send characters that a terminal would obey, so those are spelt out.
+pub fn inert(text: impl Display) -> String {
+    let is_command = |c: char| {
+        c.is_control() && c != '\n' && c != '\t' || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    };
+    text.to_string().chars().fold(String::new(), |mut text, c| {
+        if is_command(c) {
+            text.extend(c.escape_unicode())
+        } else {
+            text.push(c)
+        }
+        text
+    })
 }
 
 pub fn capitalised(mut text: String) -> String {

@@ -129,7 +129,7 @@ async fn a_scenario_gets_the_dry_run_limits_resuming_and_a_report_from_the_runne
             "scenario = 'toy'\nname = 'toy'\nseed = 1\nchains = 4\nmax_calls = {max_calls}\n\
              [[models]]\nname = 'm'\nprovider = 'custom'\nmodel = 'm'"
         );
-        let mut file: ToyFile = ConfigText { path: "toy.toml".into(), source }.parse().unwrap();
+        let mut file: ToyFile = ConfigText::new("toy.toml", source).parse().unwrap();
         let setup = file.setup(Path::new("")).map_err(|problem| problem.unplaced()).unwrap();
         CheckedConfig { scenario: Arc::new(Toy { speaker: setup.models[0].speaker.clone(), file }), setup }
     };
@@ -137,7 +137,7 @@ async fn a_scenario_gets_the_dry_run_limits_resuming_and_a_report_from_the_runne
         let backend: Box<dyn Backend> = Box::new(CountingModel(calls.clone()));
         Options {
             out: Some(folder.path().to_owned()),
-            backends: [("m".to_owned(), backend)].into(),
+            backends: crate::models::Backends { models: [("m".to_owned(), backend)].into(), ..Default::default() },
             ..Options::default()
         }
     };

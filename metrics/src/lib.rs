@@ -34,12 +34,22 @@ pub use subsets::Gain;
 ///
 /// Those of [`Sample::from_vectors`].
 pub fn score<T: Real>(vectors: &(impl Rows<T> + ?Sized)) -> Result<f64, Error> {
+    Ok(spectrum(vectors)?.score())
+}
+
+/// The spectrum of `vectors` with equal weights, which gives a score of any order. It takes less memory than a
+/// [`Sample`] does when there are many.
+///
+/// # Errors
+///
+/// Those of [`Sample::from_vectors`].
+pub fn spectrum<T: Real>(vectors: &(impl Rows<T> + ?Sized)) -> Result<Spectrum, Error> {
     let dimensions = vectors.each_row().next().map_or(0, |first| first.len());
     if vectors.each_row().count() <= dimensions {
-        return Ok(Sample::from_vectors(vectors)?.spectrum()?.score());
+        return Sample::from_vectors(vectors)?.spectrum();
     }
     // With no weights to wait for, many vectors need not be copied.
     let mut accumulator = Accumulator::new();
     accumulator.add(vectors)?;
-    Ok(accumulator.spectrum()?.score())
+    accumulator.spectrum()
 }

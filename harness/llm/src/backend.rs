@@ -40,6 +40,9 @@ pub struct Reply {
     /// Whether the model thought before it answered.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub thought: bool,
+    /// Whether a whole program gave it, so that the lengths of its texts say nothing about its tokens.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub by_program: bool,
     /// Set by the backend if the reply was cut short, refused or filtered.
     #[serde(skip)]
     pub defect: Option<Kind>,

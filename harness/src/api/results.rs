@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use divlab_llm::Halt;
 use serde::de::DeserializeOwned;
 
-use crate::analysis::unguard;
+use super::table::{csv_records, parse_file};
 use crate::run::RunSummary;
+use crate::text::inert;
 
 /// What a run has made.
 #[derive(Debug, Clone)]
@@ -20,6 +21,8 @@ pub struct Results {
     pub cost: Option<f64>,
     /// What stands against drawing a conclusion, such as too few questions.
     pub warnings: Vec<String>,
+    /// The outcome and its tables, as the command line prints them.
+    pub outcome: String,
 }
 
 /// Why a run gave no complete results.
@@ -57,41 +60,33 @@ impl Results {
     /// The rows of one of the run folder's CSV or JSON Lines files, such as `summary.csv` or `answers.jsonl`.
     /// The fields of `T` name the columns that you want.
     pub fn rows<T: DeserializeOwned>(&self, file: &str) -> Result<Vec<T>, Error> {
-        let path = self.folder.join(file);
-        let read = || -> Result<Vec<T>, Box<dyn std::error::Error>> {
-            let content = std::fs::read(&path)?;
-            if file.ends_with(".jsonl") {
-                return Ok(serde_json::Deserializer::from_slice(&content).into_iter().collect::<Result<_, _>>()?);
+        parse_file(&self.folder.join(file), |content, is_json| {
+            if is_json {
+                return Ok(serde_json::Deserializer::from_slice(content).into_iter().collect::<Result<_, _>>()?);
             }
-            let mut reader = csv::Reader::from_reader(content.as_slice());
-            let header = reader.headers()?.clone();
-            let mut rows = Vec::new();
-            for record in reader.records() {
-                let cells: csv::StringRecord = record?.iter().map(|cell| unguard(cell.to_owned())).collect();
-                rows.push(cells.deserialize(Some(&header))?);
-            }
-            Ok(rows)
-        };
-        read().map_err(|error| Error::Input(format!("{}: {error}", path.display())))
+            let (header, records) = csv_records(content)?;
+            Ok(records.iter().map(|record| record.deserialize(Some(&header))).collect::<Result<_, _>>()?)
+        })
     }
 
     pub(super) fn of(outcome: RunSummary) -> Result<Self, Error> {
         let RunSummary { folder, findings, new_calls, usage, call_warnings, errors, halt, .. } = outcome;
+        let warnings = findings.warnings.iter().chain(&call_warnings).map(inert).collect();
         let results =
-            Self { folder, new_calls, cost: usage.cost(), warnings: [findings.warnings, call_warnings].concat() };
+            Self { folder, new_calls, cost: usage.cost(), warnings, outcome: inert(findings.printed.join("\n\n")) };
         if errors.is_empty() {
             return Ok(results);
         }
         let stopped = matches!(halt, Some(Halt::Budget(_))).then_some(Stopped::Limit);
-        Err(Error::Incomplete { reasons: errors, stopped, results: results.into() })
+        Err(Error::Incomplete { reasons: errors.iter().map(inert).collect(), stopped, results: results.into() })
     }
 }
 
 impl From<crate::error::Error> for Error {
     fn from(error: crate::error::Error) -> Self {
         match error {
-            crate::error::Error::Input(message) => Self::Input(message),
-            crate::error::Error::Failure(message) | crate::error::Error::Gate(message) => Self::Failure(message),
+            crate::error::Error::Input(message) => Self::Input(inert(message)),
+            crate::error::Error::Failure(message) | crate::error::Error::Gate(message) => Self::Failure(inert(message)),
         }
     }
 }

@@ -133,9 +133,9 @@ impl Command {
             Self::Figures(folder) => inspect::figures(folder, events),
             Self::Embed(arguments) => export::run(&arguments, events),
             Self::Score(arguments) => {
-                let (csv, outcome) = score::run(&arguments, &signals::stop_on_signal()?, events).await?;
-                terminal::print_whole(csv)?;
-                arguments.gate.judge(outcome)
+                let findings = score::run(&arguments, &signals::stop_on_signal()?, events).await?;
+                terminal::print_whole(findings.compared.map_or(findings.sets, |compared| compared.contrasts))?;
+                arguments.gate.judge(findings.outcome)
             }
             Self::Validate(arguments) => {
                 terminal::print_whole(score::validate::run(&arguments, &signals::stop_on_signal()?, events).await?)

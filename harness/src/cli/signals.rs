@@ -6,7 +6,7 @@ use tokio::task::JoinHandle;
 
 use super::terminal;
 use crate::error::{Error, Result};
-use crate::run::StopSwitch;
+use crate::stop::StopSwitch;
 use crate::sync::lock;
 
 /// The first signal halts the run that the returned switch is attached to, which lets the replies in flight be

@@ -12,6 +12,7 @@ use indicatif::{HumanCount, HumanDuration, MultiProgress, ProgressBar, ProgressF
 use crate::error::{Error, Result};
 use crate::events::{Event, Events, Task};
 use crate::sync::lock;
+use crate::text::inert;
 
 /// Where there is no terminal to draw on, as in a cluster's log, progress is a line this often.
 const LOG_INTERVAL: Duration = Duration::from_secs(30);
@@ -37,12 +38,12 @@ pub fn events() -> Events {
 
 /// Prints data. A reader that has closed the pipe has seen enough, so that is no error.
 pub fn print(data: impl Display) {
-    drop(writeln!(io::stdout(), "{}", as_text(data)));
+    drop(writeln!(io::stdout(), "{}", inert(data)));
 }
 
 /// Prints data that is written nowhere else, so that a full disk must not pass for success.
 pub fn print_whole(data: impl Display) -> Result<()> {
-    match writeln!(io::stdout(), "{}", as_text(data)).and_then(|()| io::stdout().flush()) {
+    match writeln!(io::stdout(), "{}", inert(data)).and_then(|()| io::stdout().flush()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             Err(Error::Failure(format!("cannot write the output: {error}")))
         }
@@ -55,7 +56,7 @@ pub fn print_whole(data: impl Display) -> Result<()> {
 pub fn note(message: impl Display) {
     // The bars are drawn again at their next step.
     drop(BARS.clear());
-    drop(writeln!(io::stderr(), "{}", as_text(message)));
+    drop(writeln!(io::stderr(), "{}", inert(message)));
 }
 
 pub fn written(paths: &[PathBuf]) {
@@ -72,21 +73,6 @@ pub fn error(message: impl Display) {
     note(format_args!("error: {message}"));
 }
 
-/// Models, servers and files can send characters that a terminal would obey.
-fn as_text(text: impl Display) -> String {
-    let is_command = |c: char| {
-        c.is_control() && c != '\n' && c != '\t' || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-    };
-    text.to_string().chars().fold(String::new(), |mut text, c| {
-        if is_command(c) {
-            text.extend(c.escape_unicode())
-        } else {
-            text.push(c)
-        }
-        text
-    })
-}
-
 impl Bar {
     fn new(Task { label, unit, total, .. }: &Task) -> Self {
         let layout = format!("{{prefix}} {{wide_bar}} {{human_pos}}/{{human_len}} {unit}{{time_left}}{{msg}}");
@@ -94,7 +80,7 @@ impl Bar {
         let style = style.with_key("time_left", |state: &ProgressState, out: &mut dyn fmt::Write| {
             _ = out.write_str(&time_left(state.pos(), state.len().unwrap_or(0), state.elapsed()));
         });
-        let bar = ProgressBar::new(*total).with_style(style).with_prefix(as_text(label));
+        let bar = ProgressBar::new(*total).with_style(style).with_prefix(inert(label));
         let bar = BARS.add(bar.with_finish(ProgressFinish::AndClear));
         bar.tick();
         Self { bar, logged: Instant::now() }

@@ -6,6 +6,7 @@ mod file;
 mod measure;
 mod model;
 mod problem;
+mod program;
 mod scoring;
 mod setup;
 
@@ -14,8 +15,12 @@ pub use file::{EmbedderTable, JudgeTable, LongTexts, ModelTable, PromptsTable, S
 pub use measure::Measure;
 pub use model::{KeyVariable, LocalModel, Model, Source, Speaker};
 pub use problem::{Checked, ConfigText, Problem, refuse_keys, require, require_distinct, require_name, require_within};
+pub use program::{Program, ProgramKeys};
 pub use scoring::{EmbedderConfig, EmbedderPlace, GRANULARITIES};
-pub use setup::{STORED_HEADING, Setup, SharedKeys, write_stored};
+pub use setup::{Setup, SharedKeys, write_stored};
+
+/// How the copy of a config in a run folder begins.
+pub const STORED_HEADING: &str = "# The settings of this run, written by divlab";
 
 pub const MAX_REPLICATES: usize = 1000;
 

@@ -4,12 +4,13 @@ use std::path::Path;
 use std::time::Duration;
 
 use divlab_llm::http::{Endpoint, PROVIDERS, Provider, RESERVED_FIELDS, Url};
-use divlab_llm::{Policy, Sampling};
+use divlab_llm::{Policy, Prices, Sampling};
 use divlab_runtime::{Device, Precision};
 use serde_json::{Map, Value, json};
 
 use super::file::{ModelTable, Temperature};
 use super::problem::{Checked, Problem, refuse_keys, require, require_name, require_within};
+use super::program::Program;
 use crate::error::suggest;
 use crate::text::is_label;
 
@@ -19,7 +20,7 @@ const LOCAL_CONCURRENCY: usize = 32;
 const LOCAL_PROMPT_CACHE_GB: f64 = 2.0;
 /// A server has a limit of its own.
 const MAX_TEMPERATURE: f64 = 10.0;
-const DEFAULT_TIMEOUT_SECONDS: f64 = 600.0;
+pub(super) const DEFAULT_TIMEOUT_SECONDS: f64 = 600.0;
 
 /// Names under which people pass keys: whole, and as the end of a longer name.
 const KEY_NAMES: [&str; 3] = ["key", "token", "sig"];
@@ -57,6 +58,8 @@ pub enum Source {
     },
     /// A program that uses divlab as a library supplies the backend.
     Custom,
+    /// The user's own system, which answers whole rounds of one condition.
+    Program(Program),
 }
 
 /// An embedded model. What the config leaves open is settled when the journal is opened.
@@ -164,7 +167,7 @@ impl Model {
         let takes_one = temperature.is_none() || self.speaker.sampling.temperature.is_some();
         require(takes_one, "temperature", format!("`{name}` has `temperature = false`, so it can be given none"))?;
         let highest = match &self.source {
-            Source::Local(_) | Source::Custom => MAX_TEMPERATURE,
+            Source::Local(_) | Source::Custom | Source::Program(_) => MAX_TEMPERATURE,
             Source::Server { endpoint, .. } => endpoint.provider.max_temperature.into(),
         };
         require_within("temperature", temperature, 0.0..=highest)
@@ -179,7 +182,22 @@ impl Model {
             Source::Local(_) => LOCAL,
             Source::Server { endpoint, .. } => endpoint.provider.name,
             Source::Custom => CUSTOM,
+            Source::Program(_) => "program",
         }
+    }
+
+    pub fn program(&self) -> Option<&Program> {
+        match &self.source {
+            Source::Program(program) => Some(program),
+            _ => None,
+        }
+    }
+
+    /// `max_cost` can hold only if every model passes this.
+    pub fn require_priced(&self) -> Checked<()> {
+        let advice = "add `prices = { input = …, output = … }`, in dollars per million tokens";
+        let problem = format!("`max_cost` needs the prices of `{}`; {advice}", self.speaker.name);
+        require(self.policy.prices.is_some(), "name", problem)
     }
 }
 
@@ -217,7 +235,7 @@ fn local(table: &mut ModelTable, sampling: &Sampling, config_folder: &Path) -> C
         precision: table.precision,
         prompt_cache_bytes: (table.prompt_cache_gb.unwrap_or(LOCAL_PROMPT_CACHE_GB) * 1e9) as usize,
     });
-    let free = divlab_llm::Prices::default();
+    let free = Prices::default();
     Ok((
         source,
         Policy { concurrency: table.concurrency.unwrap_or(LOCAL_CONCURRENCY), prices: Some(free), ..Policy::default() },
@@ -297,13 +315,7 @@ fn remote_policy(table: &ModelTable) -> Checked<Policy> {
     require_within("requests_per_minute", table.requests_per_minute, 1..=u32::MAX)?;
     require_within("tokens_per_minute", table.tokens_per_minute, 1..=u32::MAX)?;
     require_within("max_retries", table.max_retries, 0..=1000)?;
-    for price in table
-        .prices
-        .iter()
-        .flat_map(|prices| [Some(prices.input), prices.cached_input, prices.cache_write, Some(prices.output)])
-    {
-        require_within("prices", price, 0.0..=1e6)?;
-    }
+    require_prices(table.prices)?;
     let default = Policy::default();
     Ok(Policy {
         concurrency: table.concurrency.unwrap_or(default.concurrency),
@@ -313,6 +325,11 @@ fn remote_policy(table: &ModelTable) -> Checked<Policy> {
         prices: table.prices,
         ..default
     })
+}
+
+pub(super) fn require_prices(prices: Option<Prices>) -> Checked<()> {
+    let each = |prices: Prices| [Some(prices.input), prices.cached_input, prices.cache_write, Some(prices.output)];
+    prices.into_iter().flat_map(each).try_for_each(|price| require_within("prices", price, 0.0..=1e6))
 }
 
 fn check_url(text: &str) -> Checked<Url> {
@@ -360,7 +377,7 @@ fn check_extra(extra: &toml::Table) -> Checked<Map<String, Value>> {
     extra.iter().map(convert).collect()
 }
 
-fn is_key_name(name: &str) -> bool {
+pub(super) fn is_key_name(name: &str) -> bool {
     let name = name.to_lowercase().replace(['-', '_'], "");
     KEY_NAMES.contains(&name.as_str()) || KEY_NAME_ENDS.iter().any(|end| name.ends_with(end))
 }

@@ -1,5 +1,6 @@
 //! Mistakes in a config, and the lines they stand on. A line's text is never quoted: it could hold a key.
 
+use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
@@ -8,7 +9,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use toml::de::{DeTable, DeValue};
 
-use super::DEFAULT_SCENARIO;
+use super::{DEFAULT_SCENARIO, STORED_HEADING};
 use crate::error::{Error, suggest};
 use crate::input::{line_of, read_text};
 use crate::text::is_label;
@@ -23,6 +24,8 @@ pub struct ConfigText {
     /// Names the file in messages, and is where its relative paths start from.
     pub path: PathBuf,
     pub source: String,
+    /// The conditions that a library caller's functions answer, with the version of each.
+    pub functions: BTreeMap<String, String>,
 }
 
 pub enum Problem {
@@ -35,8 +38,17 @@ pub enum Problem {
 pub type Checked<T> = Result<T, Problem>;
 
 impl ConfigText {
+    pub fn new(path: impl Into<PathBuf>, source: String) -> Self {
+        Self { path: path.into(), source, functions: BTreeMap::new() }
+    }
+
     pub fn read(path: &Path) -> Result<Self, Error> {
-        Ok(Self { path: path.to_owned(), source: read_text(path, MAX_MIB)? })
+        Ok(Self::new(path, read_text(path, MAX_MIB)?))
+    }
+
+    /// Whether this is the copy that a run folder keeps.
+    pub fn is_stored(&self) -> bool {
+        self.source.starts_with(STORED_HEADING)
     }
 
     pub fn folder(&self) -> &Path {
@@ -68,7 +80,7 @@ impl ConfigText {
 
     /// Rewords the parser's error in a config's terms. `right_place` tells where a misplaced key belongs.
     fn explain(&self, error: &toml::de::Error, right_place: impl Fn(&str) -> Option<String>) -> Error {
-        let Self { path, source } = self;
+        let Self { path, source, .. } = self;
         let message = match (error.message().split_once("string \""), error.message().rsplit_once("\", expected")) {
             (Some((before, _)), Some((_, after))) => format!("{before}text, expected{after}"),
             _ => error.message().trim().to_owned(),
@@ -153,7 +165,7 @@ impl Problem {
     }
 
     /// Points at the key's line or, if the file lacks that key, at its table's.
-    pub fn locate(self, ConfigText { path, source }: &ConfigText) -> Error {
+    pub fn locate(self, ConfigText { path, source, .. }: &ConfigText) -> Error {
         let Self::Value { key, message } = self else { return self.unplaced() };
         let root = DeTable::parse(source).ok().map(|root| DeValue::Table(root.into_inner()));
         let (mut value, mut offset) = (root.as_ref(), None);

@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::DEFAULT_SCENARIO;
 use super::file::{JudgeTable, ModelTable, ScoringTable};
 use super::model::{LocalModel, Model, Source, Speaker};
 use super::problem::{Checked, Problem, refuse_keys, require, require_within};
 use super::scoring::{EmbedderConfig, Scoring};
+use super::{DEFAULT_SCENARIO, STORED_HEADING};
 use crate::error::{Error, Result};
 use crate::files::replace_with;
 
@@ -19,6 +19,7 @@ pub struct Setup {
     pub seed: u64,
     /// The folder that holds the config file.
     pub folder: PathBuf,
+    /// The config's `[[models]]`, and after them the programs that answer for conditions.
     pub models: Vec<Model>,
     pub max_calls: Option<u64>,
     pub max_cost: Option<f64>,
@@ -110,9 +111,6 @@ impl SharedKeys<'_> {
     }
 }
 
-/// How the copy of a config in a run folder begins.
-pub const STORED_HEADING: &str = "# The settings of this run, written by divlab";
-
 /// Writes the copy of a config that a run folder keeps.
 pub fn write_stored(inputs: &Path, file: &impl Serialize) -> Result<()> {
     let path = &inputs.join("config.toml");
@@ -128,9 +126,9 @@ fn models(tables: &mut [ModelTable], folder: &Path, needs_prices: bool) -> Check
             let name = &table.name;
             let is_new = models.iter().all(|earlier| earlier.speaker.name != *name);
             require(is_new, "name", format!("two models are named `{name}`; give each its own name"))?;
-            let can_count_cost = !needs_prices || model.policy.prices.is_some();
-            let advice = "add `prices = { input = …, output = … }`, in dollars per million tokens";
-            require(can_count_cost, "name", format!("`max_cost` needs the prices of `{name}`; {advice}"))?;
+            if needs_prices {
+                model.require_priced()?;
+            }
             Ok(model)
         };
         let model = check().map_err(|problem: Problem| problem.within(format!("models.{index}")))?;

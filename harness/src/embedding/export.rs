@@ -9,7 +9,7 @@ use divlab_embed::{DEFAULT_MODEL, Embedder};
 use ndarray_npy::WritableElement;
 use ndarray_npy::npy::header::{Header, Layout};
 
-use super::{EmbedderFlags, load, texts_per_step};
+use super::{EmbedderFlags, ModelChoice, texts_per_step};
 use crate::error::{Error, Result};
 use crate::events::Events;
 use crate::files::replace;
@@ -59,7 +59,8 @@ pub fn run(arguments: &Arguments, events: &Events) -> Result<()> {
         ));
     }
 
-    let embedder = load(embedder, model.revision.as_deref(), model.prefix.as_deref(), model.computing(), events)?;
+    let (revision, prefix) = (model.revision.as_deref(), model.prefix.as_deref());
+    let embedder = ModelChoice { address: embedder, revision, prefix, computing: model.computing() }.load(events)?;
     let mut truncated = 0;
     replace(out, |file| write_vectors(&embedder, &texts, file, events).map(|count| truncated = count))?;
     if truncated > 0 {

@@ -3,6 +3,7 @@
 mod background;
 pub mod export;
 mod flags;
+mod loaded;
 mod purchases;
 mod server;
 mod store;
@@ -12,10 +13,11 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 pub use background::{Background, EarlyTexts};
-use divlab_embed::{Device, Options, Precision};
+use divlab_embed::Precision;
 use divlab_llm::Run;
 pub use flags::EmbedderFlags;
 use itertools::Itertools;
+pub use loaded::{Computing, Loaded, ModelChoice, to_unit_length};
 use ndarray::Array2;
 pub use purchases::Purchases;
 use server::Server;
@@ -25,7 +27,8 @@ use store::VectorStore;
 use crate::config::{EmbedderConfig, EmbedderPlace, LongTexts};
 use crate::error::{Error, Result};
 use crate::events::Events;
-use crate::text::count;
+use crate::stop::StopSwitch;
+use crate::text::{count, opening};
 
 pub struct Embedder {
     /// Its name in tables, with its precision unless that is f32, and `:pieces` if it splits long texts.
@@ -35,10 +38,11 @@ pub struct Embedder {
     source: Source,
     store: Arc<RwLock<VectorStore>>,
     events: Events,
+    stop: StopSwitch,
 }
 
 enum Source {
-    Local(Box<divlab_embed::Embedder>),
+    Local(Loaded),
     Server(Box<Server>),
     /// A server that is not to be called, so that only its stored vectors are there.
     Offline,
@@ -51,14 +55,6 @@ pub struct Stores {
     pub paid: PathBuf,
 }
 
-/// How local embedders compute.
-#[derive(Clone, Copy)]
-pub struct Computing {
-    pub device: Device,
-    pub precision: Precision,
-    pub long_texts: LongTexts,
-}
-
 /// All that it takes to open an embedder, apart from the choice of one.
 pub struct Opener<'a> {
     pub computing: Computing,
@@ -68,22 +64,44 @@ pub struct Opener<'a> {
     /// Where a `.env` file may hold a server's key.
     pub config_folder: &'a Path,
     pub events: &'a Events,
+    pub stop: &'a StopSwitch,
 }
 
 impl Opener<'_> {
     /// Loads a local embedder, or checks a server's key. It makes no call.
     pub fn open(&self, config: &EmbedderConfig) -> Result<Embedder> {
-        let Self { computing, events, .. } = *self;
+        self.open_with(config, Loaded::load)
+    }
+
+    /// `load` gives the model, if `config` names a local one.
+    pub fn open_with(
+        &self,
+        config: &EmbedderConfig,
+        load: impl Fn(&ModelChoice, &Events) -> Result<Loaded>,
+    ) -> Result<Embedder> {
+        let Self { computing, events, stop, .. } = *self;
         let name = &config.name;
         let open_store = |folder, fingerprint: &str| Arc::new(RwLock::new(VectorStore::open(folder, fingerprint)));
+        let embedder = |label, revision, source, store| Embedder {
+            label,
+            revision,
+            source,
+            store,
+            events: events.clone(),
+            stop: stop.clone(),
+        };
         let EmbedderPlace::Local { address, revision } = &config.place else {
             let store = open_store(&self.stores.paid, &config.paid_fingerprint().unwrap_or_default());
             let server = self.run.map(|run| Server::connect(config, self.config_folder, &store, run)).transpose()?;
             let source = server.map_or(Source::Offline, |server| Source::Server(server.into()));
-            return Ok(Embedder { label: name.clone(), revision: None, source, store, events: events.clone() });
+            return Ok(embedder(name.clone(), None, source, store));
         };
-        let model = load(address, revision.as_deref(), config.prefix.as_deref(), computing, events)?;
-        let revision = model.revision()?;
+        let choice =
+            ModelChoice { address, revision: revision.as_deref(), prefix: config.prefix.as_deref(), computing };
+        let loaded = load(&choice, events)?;
+        let Loaded::Own { model, revision } = &loaded else {
+            return Ok(embedder(name.clone(), None, Source::Local(loaded), open_store(&self.stores.computed, name)));
+        };
         let precision = computing.precision;
         let pieces = if computing.long_texts == LongTexts::Pieces { ":pieces" } else { "" };
         let fingerprint = format!(
@@ -92,13 +110,9 @@ impl Opener<'_> {
             model.dimensions(),
             model.prefix()
         );
-        Ok(Embedder {
-            label: if precision == Precision::F32 { name.clone() } else { format!("{name}:{precision}") } + pieces,
-            revision: Some(revision),
-            source: Source::Local(model.into()),
-            store: open_store(&self.stores.computed, &fingerprint),
-            events: events.clone(),
-        })
+        let label = if precision == Precision::F32 { name.clone() } else { format!("{name}:{precision}") } + pieces;
+        let store = open_store(&self.stores.computed, &fingerprint);
+        Ok(embedder(label, Some(revision.clone()), Source::Local(loaded), store))
     }
 }
 
@@ -124,6 +138,9 @@ impl Embedder {
         }
         let mut progress = self.events.progress("embedding", missing.len(), "texts");
         for texts in missing.chunks(texts_per_step()) {
+            if self.stop.is_requested() {
+                return Err(Error::failure("interrupted"));
+            }
             self.compute(texts)?;
             progress.advance(texts.len());
         }
@@ -138,7 +155,7 @@ impl Embedder {
         let truncated: Vec<&str> = texts.iter().copied().filter(|text| store.is_truncated(text)).collect();
         let is_cut = texts.iter().map(|text| store.is_truncated(text));
         let number = count(truncated.len(), noun) + &by_owner(owners.iter().copied().zip(is_cut));
-        let Source::Local(embedder) = &self.source else {
+        let Source::Local(Loaded::Own { model: embedder, .. }) = &self.source else {
             let Some(longest) = truncated.iter().max_by_key(|text| text.len()) else { return Vec::new() };
             let longest = opening(longest);
             return vec![format!(
@@ -183,27 +200,9 @@ impl Embedder {
 
     fn compute(&self, texts: &[&str]) -> Result<()> {
         let Source::Local(model) = &self.source else { return Ok(()) };
-        let embeddings = model.embed(texts).map_err(Error::failure)?;
-        write(&self.store).insert(texts, &embeddings.vectors, &embeddings.truncated)
+        let (vectors, truncated) = model.embed(texts)?;
+        write(&self.store).insert(texts, &vectors, &truncated)
     }
-}
-
-fn load(
-    address: &str,
-    revision: Option<&str>,
-    prefix: Option<&str>,
-    Computing { device, precision, long_texts }: Computing,
-    events: &Events,
-) -> Result<divlab_embed::Embedder> {
-    let mut options = Options::default().device(device).precision(precision).on_download(events.downloads());
-    options = options.in_pieces(long_texts == LongTexts::Pieces);
-    if let Some(revision) = revision {
-        options = options.revision(revision);
-    }
-    if let Some(prefix) = prefix {
-        options = options.prefix(prefix);
-    }
-    Ok(divlab_embed::Embedder::load_with(address, options)?)
 }
 
 /// Such as " (9 of 10 from a, 1 of 10 from b)", with the hardest hit first.
@@ -216,12 +215,6 @@ fn by_owner<'a>(texts: impl Iterator<Item = (&'a str, bool)>) -> String {
     let more = if owners.len() > MOST_LISTED { ", …" } else { "" };
     let hardest = owners.into_iter().sorted_by_key(|&(owner, (cut, _))| (Reverse(cut), owner)).take(MOST_LISTED);
     format!(" ({}{more})", hardest.map(|(owner, (cut, all))| format!("{cut} of {all} from {owner}")).join(", "))
-}
-
-/// Enough of `text` to find it by.
-fn opening(text: &str) -> String {
-    let start: String = text.split_whitespace().join(" ").chars().take(60).collect();
-    format!("“{start}…”")
 }
 
 /// This many texts are embedded between two writes: enough to fill every core, and few enough to show progress.

@@ -85,7 +85,7 @@ impl Server {
                 Err(AskError::Unanswered) => {}
             }
         }
-        let reason = failure.get().map(ToString::to_string).or_else(|| why_stopped(name, &self.client));
+        let reason = failure.get().map(ToString::to_string).or_else(|| why_stopped("model", name, &self.client));
         let reason = reason.map(|reason| format!(" ({reason})")).unwrap_or_default();
         let left = order.left.get();
         (left > 0).then(|| format!("`{name}` has yet to embed {}{reason}, so nothing was scored", count(left, "text")))

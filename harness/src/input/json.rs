@@ -56,7 +56,7 @@ fn read(source: Source, unit: &'static str, numbered: &[Numbered]) -> Result<Tab
 }
 
 /// Python writes `NaN`, and half of an emoji that was cut, though JSON has neither.
-pub(super) fn mend(text: &str) -> Cow<'_, str> {
+pub fn mend(text: &str) -> Cow<'_, str> {
     static NUMBERS: LazyLock<Option<Regex>> =
         LazyLock::new(|| Regex::new(r#"("(?:[^"\\]|\\(?s:.))*"?)|NaN|-?Infinity"#).ok());
     static HALVES: LazyLock<Option<Regex>> = LazyLock::new(|| {

@@ -29,6 +29,7 @@ mod wanted;
 mod workbook;
 
 pub use files::{FILE, short_name};
+pub use json::mend;
 pub use names::is_same_name;
 pub use reading::{Filter, Format, Lists, Reading};
 pub use row::Row;

@@ -9,16 +9,25 @@ use divlab_local::LocalBackend;
 use divlab_runtime::ModelFiles;
 use divlab_runtime::ops::Compute;
 
+use super::program::{Function, ProgramBackend};
 use super::{Mode, Models, keys};
 use crate::config::{LocalModel, Setup, Source};
 use crate::error::{Error, Result};
 use crate::events::Events;
 
-/// The backends of the models whose provider is `custom`, by name.
-pub type Backends = BTreeMap<String, Box<dyn Backend>>;
+/// What a caller of the library supplies, by name.
+#[derive(Default)]
+pub struct Backends {
+    /// For the models whose provider is `custom`.
+    pub models: BTreeMap<String, Box<dyn Backend>>,
+    /// For the conditions whose `command` is empty.
+    pub functions: BTreeMap<String, Function>,
+}
 
 pub(super) struct Connection {
     pub client: Client,
+    /// What messages call it.
+    pub noun: &'static str,
     pub slots: usize,
     /// How many tokens of recent prompts an embedded model can keep.
     pub cached_tokens: Option<usize>,
@@ -49,12 +58,16 @@ impl Models {
                     let key = keys::find(key.as_ref(), name, &setup.folder)?;
                     Box::new(HttpBackend::new(*endpoint.clone(), key).map_err(|failure| unusable(&failure))?)
                 }
-                Source::Custom => custom.remove(name).ok_or_else(|| {
+                Source::Custom => custom.models.remove(name).ok_or_else(|| {
                     unusable(&"its provider is `custom`, so a Rust program must supply its backend; or use --offline")
                 })?,
+                Source::Program(program) => {
+                    Box::new(ProgramBackend::new(name, program, custom.functions.remove(name), &setup.folder, events)?)
+                }
             };
+            let noun = if model.program().is_some() { "program" } else { "model" };
             let client = Client::new(run.clone(), backend, model.policy.clone());
-            let connection = Connection { client, slots: model.policy.concurrency, cached_tokens };
+            let connection = Connection { client, noun, slots: model.policy.concurrency, cached_tokens };
             models.connections.insert(name.clone(), Arc::new(connection));
         }
         Ok(models)
@@ -66,7 +79,7 @@ pub fn open_files(model: &LocalModel, events: &Events) -> Result<ModelFiles> {
 }
 
 /// Why `client` has left calls unmade, if it has.
-pub fn why_stopped(name: &str, client: &Client) -> Option<String> {
-    let stopped = client.stopped().map(|failure| format!("model `{name}` stopped: {failure}"));
+pub fn why_stopped(noun: &str, name: &str, client: &Client) -> Option<String> {
+    let stopped = client.stopped().map(|failure| format!("{noun} `{name}` stopped: {failure}"));
     stopped.or_else(|| client.gave_up().map(|failure| format!("some requests to `{name}` kept failing: {failure}")))
 }

@@ -5,6 +5,7 @@
 
 mod connect;
 pub mod keys;
+mod program;
 pub mod prompts;
 pub mod requirements;
 pub mod schema;
@@ -16,6 +17,7 @@ use std::sync::{Arc, Mutex};
 use connect::Connection;
 pub use connect::{Backends, open_files, why_stopped};
 use divlab_llm::{Address, AskError, Client, Failure, Kind, Request, Run};
+pub use program::Round;
 use serde_json::Value;
 pub use stand_ins::{Choice, DryRunTotals, StandInRules, StandIns, TYPICAL_TEXT, TextLengths, Work, without_filler};
 
@@ -83,10 +85,11 @@ impl Models {
         let name = answerer(address);
         debug_assert!(!name.is_empty(), "the address of a call needs a `model`: {address}");
         let replaying = Client::replaying(self.run.clone());
-        let client = self.connections.get(name).map_or(&replaying, |connection| &connection.client);
+        let connection = self.connections.get(name);
+        let client = connection.map_or(&replaying, |connection| &connection.client);
         let mut reply = client.ask(address, request, |reply| read(reply).map(drop)).await;
-        if reply.is_err() {
-            lock(&self.errors).extend(why_stopped(name, client).map(|reason| (name.to_owned(), reason)));
+        if let Some(reason) = connection.filter(|_| reply.is_err()).and_then(|it| why_stopped(it.noun, name, client)) {
+            lock(&self.errors).insert(name.to_owned(), reason);
         }
         match &self.mode {
             Mode::DryRun(stand_ins) if reply == Err(AskError::Unanswered) => {
@@ -129,8 +132,8 @@ impl Models {
 
     /// Why the model `name` takes no more calls, if it does not.
     pub fn stopped(&self, name: &str) -> Option<String> {
-        let client = &self.connections.get(name)?.client;
-        client.stopped().and_then(|_| why_stopped(name, client))
+        let Connection { client, noun, .. } = &**self.connections.get(name)?;
+        client.stopped().and_then(|_| why_stopped(noun, name, client))
     }
 
     /// Why models have left calls unmade.

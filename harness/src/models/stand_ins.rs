@@ -175,5 +175,6 @@ impl DryRunTotals {
 
 /// Leaves only the labels of the made-up texts in `prompt`.
 pub fn without_filler(prompt: &str) -> String {
-    prompt.split(FILLER_MARK).step_by(2).collect()
+    // A program's round is JSON, which escapes the mark.
+    prompt.replace("\\u0000", "\0").split(FILLER_MARK).step_by(2).collect()
 }

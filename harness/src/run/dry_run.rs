@@ -10,6 +10,7 @@ use indicatif::HumanCount;
 use super::open::Revisions;
 use super::server_checks::require_accepted_sampling;
 use super::show::format_prompt;
+use super::usage::{Totals, UsageTable, tokens};
 use super::{CheckedConfig, OpenRun, Options, losses};
 use crate::analysis::{TextTable, cells};
 use crate::config::{Setup, Source};
@@ -49,7 +50,7 @@ pub async fn estimate(experiment: CheckedConfig, options: &Options) -> Result<Co
         }
     }
 
-    let mut estimate = tabulate(&open.setup, &made_up);
+    let mut estimate = tabulate(&open.setup, &made_up, &lock(&open.monitor).usage);
     estimate.notes.push(stand_ins.rules.basis.clone());
     add_needs(&mut estimate, &open, &made_up);
     estimate.warnings.extend(lock(&open.monitor).checks.of_config());
@@ -72,19 +73,20 @@ async fn lengths_so_far(open: &OpenRun) -> Result<TextLengths> {
     Ok(std::mem::take(&mut lock(&lengths)))
 }
 
-fn tabulate(setup: &Setup, made_up: &DryRunTotals) -> CostEstimate {
-    let row = |model: &str, work: &str, calls: u64, usage: Usage, cost: Option<f64>| {
+fn tabulate(setup: &Setup, made_up: &DryRunTotals, so_far: &UsageTable) -> CostEstimate {
+    let row = |model: &str, work: &str, calls: u64, usage: Usage, is_whole: bool, cost: Option<f64>| {
         cells![
             "model" => model,
             "for" => work,
             "calls" => HumanCount(calls),
-            "input tokens" => HumanCount(usage.input),
-            "output tokens" => HumanCount(usage.output),
+            "input tokens" => tokens(usage.input, is_whole),
+            "output tokens" => tokens(usage.output, is_whole),
             "cost" => dollars(cost),
         ]
     };
     let mut rows = Vec::new();
     let (mut all_calls, mut all_usage, mut all_cost) = (0, Usage::default(), Some(0.0));
+    let mut is_whole = true;
     for ((name, work), &(calls, usage)) in &made_up.calls {
         let work = match work {
             Work::Playing { k } => k.map(|k| format!("k={k}")).unwrap_or_default(),
@@ -92,13 +94,16 @@ fn tabulate(setup: &Setup, made_up: &DryRunTotals) -> CostEstimate {
             Work::Embedding => "embeddings".to_owned(),
         };
         let model = setup.called_models().find(|model| model.speaker.name == *name);
-        let cost = model.and_then(|model| model.policy.prices).map(|prices| prices.cost(usage));
-        rows.push(row(name, &work, calls, usage, cost));
+        let is_program = model.is_some_and(|model| model.program().is_some());
+        let usage = if is_program { at_earlier_rate(&so_far.of_model(name), calls) } else { Some(usage) };
+        let cost = model.and_then(|model| model.policy.prices).zip(usage).map(|(prices, usage)| prices.cost(usage));
+        rows.push(row(name, &work, calls, usage.unwrap_or_default(), usage.is_some(), cost));
         all_calls += calls;
-        all_usage += usage;
+        all_usage += usage.unwrap_or_default();
+        is_whole &= usage.is_some();
         all_cost = all_cost.zip(cost).map(|(sum, cost)| sum + cost);
     }
-    rows.push(row("total", "", all_calls, all_usage, all_cost));
+    rows.push(row("total", "", all_calls, all_usage, is_whole, all_cost));
     let sample = made_up.sample.as_ref().map(|(address, request)| {
         let prompt = without_filler(&format_prompt(request));
         format!("A sample prompt ({address}); <…> stands for text that the model has yet to write:\n\n{prompt}")
@@ -113,6 +118,12 @@ fn tabulate(setup: &Setup, made_up: &DryRunTotals) -> CostEstimate {
     }
 }
 
+/// Only a program's earlier rounds tell what this many `calls` of it will take.
+fn at_earlier_rate(earlier: &Totals, calls: u64) -> Option<Usage> {
+    let scaled = |tokens: u64| tokens.saturating_mul(calls).checked_div(earlier.calls - earlier.uncounted_calls);
+    Some(Usage::new(scaled(earlier.usage.input)?, scaled(earlier.usage.output)?))
+}
+
 /// Says what the run needs besides money, and whether its limits will stop it.
 fn add_needs(estimate: &mut CostEstimate, open: &OpenRun, made_up: &DryRunTotals) {
     let CostEstimate { calls, cost, notes, warnings, .. } = estimate;
@@ -123,6 +134,13 @@ fn add_needs(estimate: &mut CostEstimate, open: &OpenRun, made_up: &DryRunTotals
             let (note, warning) = requirements::describe(&model.speaker.name, local);
             notes.extend(note);
             warnings.extend(warning);
+        }
+        if let (Source::Program(program), true) = (&model.source, is_called) {
+            notes.push(format!(
+                "A live run starts `{}` for `{}`. Its tokens are estimated from its earlier rounds, once it has some.",
+                program.command_line(),
+                model.speaker.name
+            ));
         }
     }
     let spent = lock(&open.monitor).usage.total();

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use divlab_llm::journal::{Inputs, Settings};
+use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::RunFolder;
@@ -12,6 +13,8 @@ use crate::models::AGENT_MODEL;
 
 const MODEL: &str = "model";
 const TOKEN_CAP: &str = "max_tokens_per_answer";
+/// A program's version. Mending a program that has crashed changes it, so a change is a warning and stops no run.
+const VERSION: &str = "version";
 const MOST_CHANGES_LISTED: usize = 10;
 
 /// Rounds, k, the URL, the key, limits and prices are left out: they decide which calls are made, and
@@ -45,6 +48,7 @@ fn settings_of(model: &Model) -> Settings {
             vec![("revision", json!(revision)), ("precision", json!(precision))]
         }
         Source::Custom => Vec::new(),
+        Source::Program(program) => vec![(VERSION, json!(program.version))],
         Source::Server { endpoint, .. } => vec![
             ("structured_output", json!(endpoint.structured_output)),
             ("send_seed", json!(endpoint.send_seed)),
@@ -57,15 +61,19 @@ fn settings_of(model: &Model) -> Settings {
 
 /// A setting with which the model of that name and id has answered before.
 pub fn earlier_setting(earlier: &[Inputs], model: &Model, key: &str) -> Option<String> {
+    Some(earlier_settings(earlier, model).next()?.get(key)?.as_str()?.to_owned())
+}
+
+/// The versions of a program that have answered before, oldest first.
+pub fn earlier_versions(earlier: &[Inputs], program: &Model) -> Vec<String> {
+    let versions = earlier_settings(earlier, program).filter_map(|settings| settings.get(VERSION)?.as_str());
+    versions.unique().map(str::to_owned).collect()
+}
+
+fn earlier_settings<'a>(earlier: &'a [Inputs], model: &'a Model) -> impl Iterator<Item = &'a Settings> {
     let parts = earlier.iter().flat_map(|inputs| [MODEL, AGENT_MODEL].map(|part| inputs.parts.get(part)));
-    let mut settings = parts.filter_map(|entries| entries?.get(&model.speaker.name));
-    Some(
-        settings
-            .find(|settings| settings.get("model") == Some(&json!(model.speaker.model)))?
-            .get(key)?
-            .as_str()?
-            .to_owned(),
-    )
+    let settings = parts.filter_map(|entries| entries?.get(&model.speaker.name));
+    settings.filter(|settings| settings.get("model") == Some(&json!(model.speaker.model)))
 }
 
 /// Stops a run that would mix replies made under different settings, or pay again under a new label.
@@ -120,7 +128,8 @@ fn differences<'a>(then: &'a Settings, now: &'a Settings) -> impl Iterator<Item 
     then.keys().chain(now.keys()).filter_map(|key| {
         let (then, now) = (then.get(key), now.get(key));
         // A higher cap changes no reply that was accepted, but a lower one would select for short answers.
-        if then == now || key == TOKEN_CAP && now.and_then(Value::as_u64) > then.and_then(Value::as_u64) {
+        let is_higher_cap = key == TOKEN_CAP && now.and_then(Value::as_u64) > then.and_then(Value::as_u64);
+        if then == now || is_higher_cap || key == VERSION {
             return None;
         }
         let [then, now] = [then, now].map(|value| value.map_or("not set".to_owned(), Value::to_string));

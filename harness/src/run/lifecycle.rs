@@ -9,7 +9,6 @@ use itertools::chain;
 use super::folder::Lock;
 use super::open::Revisions;
 use super::server_checks::require_accepted_sampling;
-use super::stop::Attached;
 use super::usage::Totals;
 use super::{
     AnalysisInputs, CheckedConfig, Context, EmbedderUse, Findings, Needs, OpenRun, Options, Played, Status, Unjudged,
@@ -22,6 +21,7 @@ use crate::embedding::{Background, Computing, Embedder, Opener};
 use crate::error::{Error, Result};
 use crate::files::{modified, remove};
 use crate::models::{Mode, Models};
+use crate::stop::Attached;
 use crate::sync::lock;
 use crate::text::capitalised;
 
@@ -191,6 +191,7 @@ fn open_embedders(open: &OpenRun, options: &Options, usage: EmbedderUse) -> Resu
         run: (!options.offline).then_some(&open.run),
         config_folder: &open.setup.folder,
         events: &open.events,
+        stop: &options.stop,
     };
     scoring.embedders.iter().take(wanted).map(|config| opener.open(config)).collect()
 }

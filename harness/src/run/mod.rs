@@ -19,7 +19,6 @@ mod server_checks;
 mod shard;
 pub mod show;
 pub mod status;
-mod stop;
 mod usage;
 mod versions;
 
@@ -33,4 +32,3 @@ pub use scenario::{
     AnalysisInputs, Axis, Counts, EmbedderUse, Files, Findings, Needs, Played, Scenario, Status, Unjudged,
 };
 pub use shard::{Shard, WorkShare};
-pub use stop::StopSwitch;

@@ -12,13 +12,14 @@ use divlab_runtime::Precision;
 use super::left_out::LeftOut;
 use super::server_checks::ServerChecks;
 use super::usage::UsageTable;
-use super::{Context, RunFolder, Scenario, Shard, StopSwitch, WorkShare, inputs, versions};
+use super::{Context, RunFolder, Scenario, Shard, WorkShare, inputs, versions};
 use crate::analysis::report;
 use crate::config::{ConfigText, DEFAULT_SCENARIO, Setup, Source};
 use crate::embedding::Purchases;
 use crate::error::{Error, Result};
 use crate::events::{Events, Progress};
 use crate::models::{Backends, Mode, Models, open_files};
+use crate::stop::StopSwitch;
 use crate::sync::lock;
 use crate::text::count;
 
@@ -153,6 +154,7 @@ impl OpenRun {
         pin_embedded_models(&mut setup, journal.earlier_inputs(), revisions, &events)?;
         let inputs = inputs::with_setup(scenario.inputs(), &setup);
         inputs::check(&inputs, journal.earlier_inputs(), &folder)?;
+        lock(&monitor).checks.add_programs(&setup, journal.earlier_inputs());
         let budget = lock(&monitor).usage.budget();
         let run = Run::new(journal, inputs, setup.seed).with_budget(budget).retrying_failed(options.retry_failed);
         Ok(Self { setup, scenario, folder, run: Arc::new(run), share, monitor, events })

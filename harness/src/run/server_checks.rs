@@ -7,7 +7,7 @@ use divlab_llm::http::Provider;
 use divlab_llm::journal::{Inputs, Outcome, Record};
 use itertools::Itertools;
 
-use super::inputs::earlier_setting;
+use super::inputs::{earlier_setting, earlier_versions};
 use crate::config::{Model, Setup, Source};
 use crate::embedding::EMBEDDINGS;
 use crate::error::{Error, Result};
@@ -26,6 +26,8 @@ pub struct ServerChecks {
     pub warnings: BTreeSet<String>,
     models: BTreeMap<String, Model>,
     replies: BTreeMap<String, Replies>,
+    /// For each program, the versions that have answered, and then its present one.
+    versions: BTreeMap<String, Vec<String>>,
 }
 
 /// What one model's replies have shown so far.
@@ -42,13 +44,30 @@ struct Replies {
 impl ServerChecks {
     pub fn new(setup: &Setup) -> Self {
         let models = setup.models.iter().map(|model| (model.speaker.name.clone(), model.clone()));
-        Self { warnings: BTreeSet::new(), models: models.collect(), replies: BTreeMap::new() }
+        Self {
+            warnings: BTreeSet::new(),
+            models: models.collect(),
+            replies: BTreeMap::new(),
+            versions: BTreeMap::new(),
+        }
+    }
+
+    pub fn add_programs(&mut self, setup: &Setup, earlier: &[Inputs]) {
+        for (model, program) in setup.models.iter().filter_map(|model| Some((model, model.program()?))) {
+            let versions = earlier_versions(earlier, model).into_iter().chain(program.version.clone());
+            self.versions.insert(model.speaker.name.clone(), versions.unique().collect());
+        }
+    }
+
+    pub fn versions_of(&self, program: &str) -> &[String] {
+        self.versions.get(program).map_or(&[], Vec::as_slice)
     }
 
     /// The warnings that the config alone calls for, and that have not been given yet.
     pub fn of_config(&mut self) -> Vec<String> {
         let of_model = |model: &Model| match &model.source {
             Source::Server { endpoint, .. } => hidden_truncation(model, &endpoint.provider),
+            Source::Program(_) => changed_program(&model.speaker.name, self.versions_of(&model.speaker.name)),
             _ => None,
         };
         let warnings = self.models.values().filter_map(of_model).collect();
@@ -58,7 +77,8 @@ impl ServerChecks {
     /// The warnings that `record` is the first to call for.
     pub fn add(&mut self, record: &Record) -> Vec<String> {
         let name = answerer(&record.address);
-        let Some(reply) = record.reply.as_ref().filter(|_| !matches!(record.outcome, Outcome::Error(_))) else {
+        let is_models = |reply: &&Reply| !reply.by_program && !matches!(record.outcome, Outcome::Error(_));
+        let Some(reply) = record.reply.as_ref().filter(is_models) else {
             return Vec::new();
         };
         let model = self.models.get(name);
@@ -124,6 +144,14 @@ pub fn require_accepted_sampling(setup: &Setup, earlier: &[Inputs]) -> Result<()
         }
     }
     Ok(())
+}
+
+fn changed_program(name: &str, versions: &[String]) -> Option<String> {
+    let [first, .., last] = versions else { return None };
+    Some(format!(
+        "the program of `{name}` has changed, from `{first}` to `{last}`, and the earlier one's answers are kept and \
+         scored. To measure the new one alone, give the condition a new `name`"
+    ))
 }
 
 fn hidden_truncation(model: &Model, provider: &Provider) -> Option<String> {

@@ -41,6 +41,8 @@ pub struct Totals {
     pub usage: Usage,
     /// Calls whose tokens the server did not count.
     pub estimated_calls: u64,
+    /// A program's replies that gave no tokens, which `usage` therefore leaves out.
+    pub uncounted_calls: u64,
     /// Requests that may have been billed, though the server did not say for what.
     pub unknown_bills: u64,
     /// Calls with no known price.
@@ -83,11 +85,21 @@ impl Totals {
             }
             sum.usage += part.usage;
             sum.estimated_calls += part.estimated_calls;
+            sum.uncounted_calls += part.uncounted_calls;
             sum.unknown_bills += part.unknown_bills;
             sum.unpriced_calls += part.unpriced_calls;
             sum.known_cost += part.known_cost;
         }
         sum
+    }
+}
+
+/// A sum of tokens for people. It is not whole if some program has left its own out.
+pub(super) fn tokens(sum: u64, is_whole: bool) -> String {
+    match (sum, is_whole) {
+        (_, true) => HumanCount(sum).to_string(),
+        (0, false) => "unknown".to_owned(),
+        (_, false) => format!("over {}", HumanCount(sum)),
     }
 }
 
@@ -132,6 +144,7 @@ impl UsageTable {
         totals.reasks += u64::from(address.number("attempt") > Some(1));
         totals.usage += record.usage();
         totals.estimated_calls += u64::from(record.is_estimated());
+        totals.uncounted_calls += u64::from(record.is_uncounted());
         totals.unpriced_calls += u64::from(cost.is_none());
         totals.known_cost += cost.unwrap_or(0.0);
     }
@@ -145,7 +158,11 @@ impl UsageTable {
                 if self.overrun() > 0.0 { ", as calls were billed above their `prices` and token cap" } else { "" };
             format!("the run has cost {cost}, and so has passed its `max_cost` of {limit}{why}")
         });
-        total.warning().into_iter().chain(passed).collect()
+        let uncounted = (self.max_cost.is_some() && total.uncounted_calls > 0).then(|| {
+            let rounds = count(total.uncounted_calls, "round");
+            format!("a program gave no `usage` for {rounds}, so `max_cost` rests on a guess, and may have been passed")
+        });
+        total.warning().into_iter().chain(passed).chain(uncounted).collect()
     }
 
     fn overrun(&self) -> f64 {
@@ -205,6 +222,7 @@ impl UsageTable {
             })
             .text("agent_model", |(group, _)| &group.agent_model)
             .integer("cache_write_tokens", |(_, totals)| totals.usage.cache_writes)
+            .integer("uncounted_calls", |(_, totals)| totals.uncounted_calls)
             .write(path)
     }
 
@@ -222,8 +240,8 @@ impl UsageTable {
                 "for" => purpose,
                 "calls" => HumanCount(totals.calls),
                 "failed requests" => HumanCount(totals.failures.values().sum()),
-                "input tokens" => HumanCount(totals.usage.input),
-                "output tokens" => HumanCount(totals.usage.output),
+                "input tokens" => tokens(totals.usage.input, totals.uncounted_calls == 0),
+                "output tokens" => tokens(totals.usage.output, totals.uncounted_calls == 0),
                 "cost" => dollars(totals.cost()),
             ]
         };

@@ -20,6 +20,7 @@ pub fn write(path: &Path, setup: &Setup, embedders: &[Embedder], monitor: &Monit
     let model = |Model { speaker, source, .. }: &Model| {
         let mut version = match source {
             Source::Local(local) => json!({"model": speaker.model, "revision": local.revision}),
+            Source::Program(_) => json!({"program": monitor.checks.versions_of(&speaker.name)}),
             _ => json!({"model": speaker.model, "served_as": monitor.checks.served_as(&speaker.name)}),
         };
         if let hosts @ [_, ..] = &monitor.checks.hosts(&speaker.name)[..] {
@@ -44,6 +45,7 @@ pub fn section(setup: &Setup, embedders: &[Embedder], monitor: &Monitor) -> Sect
             Source::Local(local) => {
                 (format!("local, {}", local.precision.unwrap_or_default()), local.revision.clone().unwrap_or_default())
             }
+            Source::Program(_) => (model.provider().to_owned(), monitor.checks.versions_of(&speaker.name).join(", ")),
             _ => (
                 [model.provider().to_owned()].into_iter().chain(monitor.checks.hosts(&speaker.name)).join(", "),
                 served_as(&speaker.name),
@@ -59,7 +61,7 @@ pub fn section(setup: &Setup, embedders: &[Embedder], monitor: &Monitor) -> Sect
             "provider" => provider,
             "version" => version,
             "sampling" => usual.chain(extra).join(", "),
-            "token cap" => speaker.max_tokens_per_answer,
+            "token cap" => model.program().map_or(speaker.max_tokens_per_answer.to_string(), |_| String::new()),
         ]
     });
     let embedders = embedders.iter().map(|Embedder { label, revision, .. }| {

@@ -8,13 +8,13 @@ use divlab_llm::http::Url;
 use divlab_llm::journal::{Inputs, Journal};
 use serde_json::json;
 
-use super::sets::Items;
 use crate::config::{EmbedderConfig, EmbedderTable};
-use crate::embedding::{Embedder, EmbedderFlags, Opener, Purchases, Stores};
+use crate::embedding::{Embedder, EmbedderFlags, Loaded, Opener, Purchases, Stores};
 use crate::error::{Error, Result};
 use crate::events::Events;
 use crate::run::losses::LossFlag;
-use crate::run::{RunFolder, StopSwitch, losses, settings};
+use crate::run::{RunFolder, losses, settings};
+use crate::stop::StopSwitch;
 use crate::sync::lock;
 
 #[derive(clap::Args)]
@@ -39,25 +39,30 @@ pub(super) struct Embedding {
     no_cache: bool,
     #[command(flatten)]
     losses: LossFlag,
+    #[arg(skip)]
+    pub source: ModelSource,
+}
+
+/// Where a local embedder's model comes from.
+#[derive(Clone, Default)]
+pub(super) enum ModelSource {
+    #[default]
+    Files,
+    /// Its files are read once in the life of the process.
+    Kept,
+    Supplied(Loaded),
 }
 
 impl Embedding {
-    /// Returns the embedder `model`, once it has embedded the texts and their questions. Vectors that are not to be
-    /// cached go to `scratch`.
+    /// Returns the embedder `model`, once it has embedded `texts`. Vectors that are not to be cached go to `scratch`.
     pub async fn embed(
         &self,
         model: &str,
-        items: &Items<'_>,
+        texts: &[&str],
         scratch: &Path,
         stop: &StopSwitch,
         events: &Events,
     ) -> Result<Embedder> {
-        let texts = &items
-            .texts
-            .iter()
-            .copied()
-            .chain(items.groups.iter().filter_map(|group| group.question))
-            .collect::<Vec<_>>();
         let mut config = EmbedderConfig::of_flags(EmbedderTable {
             model: model.to_owned(),
             revision: self.model.revision.clone(),
@@ -72,7 +77,9 @@ impl Embedding {
         let _lock = is_paid.then(|| folder.lock(None, events)).transpose()?;
         let run = is_paid.then(|| self.open_kept(&folder, &mut config, events).map(Arc::new)).transpose()?;
 
-        let cache = if is_paid || self.no_cache { None } else { self.writable_cache(events) };
+        // Nothing tells whether a caller's own embedder is still the one that it was.
+        let is_supplied = matches!(self.source, ModelSource::Supplied(_));
+        let cache = if is_paid || is_supplied || self.no_cache { None } else { self.writable_cache(events) };
         let stores = Stores { computed: cache.unwrap_or_else(|| scratch.to_owned()), ..folder.vector_stores() };
         let opener = Opener {
             computing: self.model.computing(),
@@ -80,8 +87,13 @@ impl Embedding {
             run: run.as_ref(),
             config_folder: Path::new(""),
             events,
+            stop,
         };
-        let embedder = opener.open(&config)?;
+        let embedder = opener.open_with(&config, |choice, events| match &self.source {
+            ModelSource::Files => Loaded::load(choice, events),
+            ModelSource::Kept => Loaded::load_once(choice, events),
+            ModelSource::Supplied(loaded) => Ok(loaded.clone()),
+        })?;
         let stoppable = run.as_ref().map(|run| stop.attach(run));
         if let Some(error) = embedder.buy(texts).await {
             return Err(Error::Failure(format!("{error}. The same command resumes")));

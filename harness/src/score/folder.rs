@@ -29,8 +29,8 @@ pub struct Folder(PathBuf);
 
 impl Folder {
     /// `None` if no files are asked for. Refuses a folder in which they would replace files that divlab did not write.
-    pub fn choose(Arguments { files, out, compare, speaker, .. }: &Arguments) -> Result<Option<Self>> {
-        let default = compare.as_ref().or(speaker.as_ref()).map(|column| {
+    pub fn choose(Arguments { files, out, compare, speaker, is_library, .. }: &Arguments) -> Result<Option<Self>> {
+        let default = compare.as_ref().or(speaker.as_ref()).filter(|_| !is_library).map(|column| {
             let name = format!("{}-by-{column}", files.first().map(|file| short_name(file)).unwrap_or_default());
             Path::new("results").join(name.replace(|c: char| !c.is_alphanumeric() && c != '_', "-"))
         });

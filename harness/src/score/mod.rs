@@ -5,6 +5,7 @@ mod compare;
 mod embedding;
 mod folder;
 mod layout;
+mod library;
 mod report;
 mod scores;
 mod sets;
@@ -26,7 +27,7 @@ use crate::config::{GRANULARITIES, Measure};
 use crate::error::{Error, Result};
 use crate::events::Events;
 use crate::input::Reading;
-use crate::run::StopSwitch;
+use crate::stop::StopSwitch;
 use crate::text::capitalised;
 
 #[derive(clap::Args)]
@@ -87,6 +88,32 @@ pub struct Arguments {
     reading: Reading,
     #[command(flatten)]
     pub gate: Gate,
+
+    /// A library caller's rows, which stand for the one file.
+    #[arg(skip)]
+    rows: Option<Vec<u8>>,
+    /// A library caller gets the results as values, and files only if it asks for them.
+    #[arg(skip)]
+    is_library: bool,
+}
+
+/// What scoring has found. The tables are CSV.
+pub struct Findings {
+    /// A row for each set. Its first `labels` columns tell the sets apart.
+    pub sets: String,
+    pub labels: usize,
+    pub compared: Option<Compared>,
+    /// What a gate can judge.
+    pub outcome: Outcome,
+}
+
+#[derive(Default)]
+pub struct Compared {
+    /// A row for each level.
+    pub summary: String,
+    /// A row for each pair of levels.
+    pub contrasts: String,
+    pub for_terminal: String,
 }
 
 fn granularity(text: &str) -> Result<f64, String> {
@@ -94,8 +121,7 @@ fn granularity(text: &str) -> Result<f64, String> {
     text.parse().ok().filter(|it| GRANULARITIES.contains(it)).ok_or(format!("it must be from {least} to {most}"))
 }
 
-/// Returns CSV: a row for each set of texts or, in a comparison, for each pair of levels. The outcome is for the gate.
-pub async fn run(arguments: &Arguments, stop: &StopSwitch, events: &Events) -> Result<(String, Outcome)> {
+pub async fn run(arguments: &Arguments, stop: &StopSwitch, events: &Events) -> Result<Findings> {
     let Arguments { files, text, group, question, speaker, compare, pair, embedder, embedding, reading, .. } =
         arguments;
     if arguments.measure.contains(&Measure::Novelty) {
@@ -109,6 +135,7 @@ pub async fn run(arguments: &Arguments, stop: &StopSwitch, events: &Events) -> R
     arguments.gate.check()?;
     let request = Request {
         files,
+        rows: arguments.rows.as_deref(),
         reading,
         text: text.as_deref(),
         labels: &compare.iter().chain(pair).chain(group).map(String::as_str).collect_vec(),
@@ -144,34 +171,39 @@ pub async fn run(arguments: &Arguments, stop: &StopSwitch, events: &Events) -> R
     let scratch = tempfile::tempdir().map_err(Error::writing(&std::env::temp_dir()))?;
     let embedder = match items.vectors {
         Some(_) => None,
-        None => Some(embedding.embed(embedder, &items, scratch.path(), stop, events).await?),
+        None => Some(embedding.embed(embedder, &items.to_embed(), scratch.path(), stop, events).await?),
     };
     let vectors = Vectors { items: &items, embedder: embedder.as_ref() };
     let scores = Scores::of(vectors, measures, sorting)?;
     let mut warnings = embedder.as_ref().map_or(Vec::new(), |it| it.warnings(&items.texts, &items.owners(), "text"));
     warnings.iter().for_each(|warning| events.warn(warning));
-    let Some(folder) = folder else { return Ok((scores.as_csv().into_text()?, scores.outcome())) };
+    let analysis = comparison.as_ref().map(|layout| compare::Analysis::of(layout, &scores));
+    for warning in analysis.iter().flat_map(|analysis| analysis.warnings(&items)) {
+        events.warn(&warning);
+        warnings.push(capitalised(warning) + ".");
+    }
+    let findings = Findings {
+        sets: scores.as_csv().into_text()?,
+        labels: scores.columns.len(),
+        compared: analysis.as_ref().map(report::in_brief).transpose()?,
+        outcome: analysis.as_ref().map_or_else(|| scores.outcome(), compare::Analysis::outcome),
+    };
+    let Some(folder) = folder else { return Ok(findings) };
 
     folder.clear()?;
     let breakdown = breakdown::write(arguments, vectors, &scores, pool, folder.path())?;
-    let result = match &comparison {
-        Some(layout) => {
-            let analysis = compare::Analysis::of(layout, &scores);
-            let own = analysis.warnings(&items);
-            own.iter().for_each(|warning| events.warn(warning));
-            warnings.extend(own.into_iter().map(|warning| capitalised(warning) + "."));
-            report::write(&analysis, vectors, breakdown, warnings, folder.path(), events)?;
-            (analysis.contrasts(&analysis.main).into_text()?, analysis.outcome())
+    if let Some((analysis, compared)) = analysis.as_ref().zip(findings.compared.as_ref()) {
+        if !arguments.is_library {
+            events.note(format!("\n{}\n", compared.for_terminal));
         }
-        None => {
-            for (name, curves) in &breakdown.figures {
-                write_one(folder.path(), name, curves, events)?;
-            }
-            (scores.as_csv().into_text()?, scores.outcome())
+        report::write(analysis, vectors, breakdown, warnings, folder.path(), events)?;
+    } else {
+        for (name, curves) in &breakdown.figures {
+            write_one(folder.path(), name, curves, events)?;
         }
-    };
+    }
     events.note(format!("Written: {} ({})", folder.path().display(), folder.finish()?.join(", ")));
-    Ok(result)
+    Ok(findings)
 }
 
 fn measures(arguments: &Arguments, items: &Items, rarefy: Option<usize>) -> Result<Vec<Measure>> {

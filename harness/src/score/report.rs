@@ -6,6 +6,7 @@ use std::path::Path;
 use itertools::Itertools;
 use serde_json::{Value, json};
 
+use super::Compared;
 use super::compare::{Analysis, Contrast, words};
 use super::folder::{CONTRASTS, CONTRASTS_BY_MEASURE, FIGURE, LATEX, MARKDOWN};
 use super::scores::Vectors;
@@ -24,7 +25,16 @@ use crate::events::Events;
 use crate::files::replace_with;
 use crate::text::{count, number, p_value, wrapped};
 
-/// Writes the comparison's files, and tells its outcome.
+pub fn in_brief(analysis: &Analysis) -> Result<Compared> {
+    let (means, differences) = (means(analysis).for_terminal(), differences(analysis).with_note_for_terminal());
+    Ok(Compared {
+        summary: summary(analysis).into_text()?,
+        contrasts: analysis.contrasts(&analysis.main).into_text()?,
+        for_terminal: format!("{}\n\n{means}\n\n{differences}", wrapped(&sentence(analysis))),
+    })
+}
+
+/// Writes the comparison's files.
 pub fn write(
     analysis: &Analysis,
     vectors: Vectors,
@@ -38,27 +48,13 @@ pub fn write(
     if !by_measure.is_empty() {
         analysis.contrasts(by_measure).write(&folder.join(CONTRASTS_BY_MEASURE))?;
     }
-    Csv::of(levels)
-        .text("level", |level| level.name)
-        .estimate("mean", "", |level| Some(Estimate::of_mean(&level.values())))
-        .integer(&format!("{}s", analysis.unit()), |level| level.observations.len() as u64)
-        .float("words", words)
-        .text("measure", |_| scores.name(scores.headline()))
-        .text("embedder", |_| scores.embedder)
-        .write(&folder.join(SUMMARY))?;
+    summary(analysis).write(&folder.join(SUMMARY))?;
     let tables = vec![means(analysis), differences(analysis)];
     replace_with(&folder.join(MARKDOWN), tables.iter().map(TextTable::as_markdown).join("\n"))?;
     replace_with(&folder.join(LATEX), tables.iter().map(TextTable::as_latex).join("\n"))?;
-    let sentence = sentence(analysis);
-    events.note(format!(
-        "\n{}\n\n{}\n\n{}\n",
-        wrapped(&sentence),
-        tables[0].for_terminal(),
-        tables[1].with_note_for_terminal()
-    ));
 
     let figure = Some((FIGURE.to_owned(), forest(analysis)));
-    let mut sections = vec![Section { lead: vec![sentence], figure, tables, ..Section::titled("Result") }];
+    let mut sections = vec![Section { lead: vec![sentence(analysis)], figure, tables, ..Section::titled("Result") }];
     if !by_measure.is_empty() {
         sections.push(Section { tables: vec![other_measures(analysis)], ..Section::titled("Other measures") });
     }
@@ -74,6 +70,17 @@ pub fn write(
         is_flat: true,
     };
     report.write(folder, events).map(drop)
+}
+
+fn summary<'a>(analysis: &'a Analysis) -> Csv<'a, Level<'a>> {
+    let Analysis { scores, levels, .. } = analysis;
+    Csv::of(levels)
+        .text("level", |level| level.name)
+        .estimate("mean", "", |level| Some(Estimate::of_mean(&level.values())))
+        .integer(&format!("{}s", analysis.unit()), |level| level.observations.len() as u64)
+        .float("words", words)
+        .text("measure", |_| scores.name(scores.headline()))
+        .text("embedder", |_| scores.embedder)
 }
 
 fn sentence(analysis: &Analysis) -> String {

@@ -13,7 +13,7 @@ use crate::analysis::measures::ideas::{self, Idea, MAX_IDEA_TEXTS};
 use crate::analysis::measures::{Set, Words, spectrum, words};
 use crate::analysis::stats::Estimate;
 use crate::config::Measure;
-use crate::embedding::Embedder;
+use crate::embedding::{Embedder, to_unit_length};
 use crate::error::{Error, Result};
 use crate::events::Events;
 use crate::text::count;
@@ -63,10 +63,7 @@ impl<'a> Vectors<'a> {
             return embedder.vectors(&self.texts(members));
         }
         let mut vectors = self.items.vectors.as_ref().map(|ready| ready.select(Axis(0), members)).unwrap_or_default();
-        for mut row in vectors.outer_iter_mut() {
-            let length = row.iter().map(|&value| f64::from(value).powi(2)).sum::<f64>().sqrt();
-            row.mapv_inplace(|value| (f64::from(value) / length) as f32);
-        }
+        to_unit_length(&mut vectors);
         Ok(vectors)
     }
 

@@ -26,6 +26,8 @@ const SELDOM_POOLED: [&str; 9] =
 #[derive(Clone, Copy)]
 pub struct Request<'a> {
     pub files: &'a [PathBuf],
+    /// The content of the one file, if that is only a name for rows in memory.
+    pub rows: Option<&'a [u8]>,
     pub reading: &'a Reading,
     pub text: Option<&'a str>,
     /// The columns that set groups apart. In a comparison, the compared one and the pairing one come first.
@@ -97,7 +99,8 @@ impl Content {
                 "vectors have no columns; score a table of their labels, and name this file with --vectors",
             )
         };
-        let mut contents = files.iter().map(|file| read_bytes(file, MAX_MIB)).peekable();
+        let read = |file: &PathBuf| request.rows.map_or_else(|| read_bytes(file, MAX_MIB), |rows| Ok(rows.to_vec()));
+        let mut contents = files.iter().map(read).peekable();
         if let ([file], Some(Ok(bytes))) = (files, contents.peek())
             && bytes.starts_with(NUMPY_MAGIC)
         {
@@ -212,6 +215,11 @@ impl<'a> Items<'a> {
             }
         }
         Ok(pooled)
+    }
+
+    /// The texts and their questions.
+    pub fn to_embed(&self) -> Vec<&str> {
+        self.texts.iter().copied().chain(self.groups.iter().filter_map(|group| group.question)).collect()
     }
 
     /// Whose each text is: its speaker's, or else its set's by the first of the columns.

@@ -16,7 +16,7 @@ use crate::config::Measure;
 use crate::error::{Error, Result};
 use crate::events::Events;
 use crate::input::Reading;
-use crate::run::StopSwitch;
+use crate::stop::StopSwitch;
 use crate::text::count;
 
 /// With fewer sets, a correlation says little.
@@ -71,6 +71,7 @@ pub async fn run(arguments: &Arguments, stop: &StopSwitch, events: &Events) -> R
     let Arguments { files, rating, text, group, question, by, embedder: models, embedding, reading } = arguments;
     let request = Request {
         files,
+        rows: None,
         reading,
         text: text.as_deref(),
         labels: &by.iter().chain(group).map(String::as_str).collect_vec(),
@@ -94,7 +95,7 @@ pub async fn run(arguments: &Arguments, stop: &StopSwitch, events: &Events) -> R
         let lexical = [Measure::Distinct(1), Measure::Distinct(2), Measure::SelfBleu, Measure::CompressionRatio];
         measures.extend(lexical.into_iter().chain([Measure::Words]).filter(|_| index == 0));
         let sorting = Sorting::check(&items, &each_alone, None, model, events)?;
-        let embedder = embedding.embed(model, &items, scratch.path(), stop, events).await?;
+        let embedder = embedding.embed(model, &items.to_embed(), scratch.path(), stop, events).await?;
         embedder.warnings(&items.texts, &[], "text").iter().for_each(|warning| events.warn(warning));
         let scores = Scores::of(Vectors { items: &items, embedder: Some(&embedder) }, measures, Some(sorting))?;
         let compared = [Compared::Vendi].into_iter().chain((0..scores.measures.len()).map(Compared::Measure));

@@ -52,7 +52,7 @@ impl List {
 
     /// An answer that repeats another passes: asking again would hide copying, and would help only the
     /// conditions that see more history.
-    fn read(self, reply: &Value, count: usize) -> Result<Vec<String>, String> {
+    pub fn read(self, reply: &Value, count: usize) -> Result<Vec<String>, String> {
         let field = self.field();
         let items = reply[field].as_array().ok_or_else(|| format!("the reply has no `{field}` array"))?;
         if items.len() != count {

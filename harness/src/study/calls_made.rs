@@ -14,8 +14,8 @@ use crate::run::WorkShare;
 pub struct CallsMade {
     /// The accepted replies that the config asks for, by model and question.
     accepted: HashMap<(String, String), usize>,
-    /// The tokens that each round of each episode took, by [`round_key`].
-    tokens: HashMap<u64, u64>,
+    /// The tokens that each round of each episode took, by [`round_key`]. A program may leave them unknown.
+    tokens: HashMap<u64, Option<u64>>,
 }
 
 impl CallsMade {
@@ -27,8 +27,10 @@ impl CallsMade {
             ["model", "condition", "question"].map(|part| address.text(part).unwrap_or_default());
         if let (Some(replicate), Some(round)) = (address.number("replicate"), address.number("round")) {
             let Usage { input, output, .. } = record.usage();
-            let tokens = self.tokens.entry(round_key([model, condition, question], [k, replicate, round])).or_default();
-            *tokens = tokens.saturating_add(input).saturating_add(output);
+            let tokens =
+                self.tokens.entry(round_key([model, condition, question], [k, replicate, round])).or_insert(Some(0));
+            *tokens =
+                tokens.filter(|_| !record.is_uncounted()).map(|sum| sum.saturating_add(input).saturating_add(output));
         }
         if record.outcome.failure().is_none() {
             *self.accepted.entry((model.to_owned(), question.to_owned())).or_default() += 1;
@@ -39,7 +41,7 @@ impl CallsMade {
     pub fn add_tokens_to(&self, episodes: &mut [Episode]) {
         for Episode { id, rounds, tokens, .. } in episodes {
             let key = |round| round_key([&id.model, &id.condition, &id.question_id], [id.k, id.replicate, round]);
-            *tokens = (1..=rounds.len()).map_while(|round| self.tokens.get(&key(round)).copied()).collect();
+            *tokens = (1..=rounds.len()).map_while(|round| *self.tokens.get(&key(round))?).collect();
         }
     }
 

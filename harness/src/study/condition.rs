@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use super::prompts::Prompts;
 use super::supplied::Supplied;
-use crate::config::Speaker;
+use crate::config::{Model, Speaker};
 
 #[derive(Debug, Clone)]
 pub struct Condition {
@@ -28,6 +28,8 @@ pub struct Condition {
 pub enum Origin {
     Generated(Box<Plan>),
     Supplied(Arc<Supplied>),
+    /// The user's own system, which is handed each round.
+    Program(Box<Model>),
 }
 
 /// All that it takes to play a condition.
@@ -141,12 +143,23 @@ impl Condition {
     pub fn plan(&self) -> Option<&Plan> {
         match &self.origin {
             Origin::Generated(plan) => Some(plan),
-            Origin::Supplied(_) => None,
+            Origin::Supplied(_) | Origin::Program(_) => None,
+        }
+    }
+
+    pub fn program(&self) -> Option<&Model> {
+        match &self.origin {
+            Origin::Program(program) => Some(program),
+            Origin::Generated(_) | Origin::Supplied(_) => None,
         }
     }
 
     pub fn calls_per_round(&self, k: usize) -> usize {
-        self.plan().map_or(0, |plan| plan.design.shares(k).len())
+        match &self.origin {
+            Origin::Generated(plan) => plan.design.shares(k).len(),
+            Origin::Supplied(_) => 0,
+            Origin::Program(_) => 1,
+        }
     }
 
     pub fn needs_perspectives(&self) -> bool {

@@ -10,6 +10,7 @@ use futures::future::join_all;
 use super::call::{Call, List};
 use super::condition::{Condition, Conditioning, Origin};
 use super::episode::{Agent, Ending, Episode, EpisodeId};
+use super::program_rounds;
 use super::questions::Question;
 use super::rounds::Rounds;
 use crate::config::Speaker;
@@ -129,6 +130,16 @@ impl Grid {
                     (episode.rounds, episode.agents) = supplied.episode(&episode.id, &episode.perspectives);
                     episode.cut_short = (episode.rounds.len() < self.rounds).then_some(Ending::NotSupplied);
                     return Episode { is_supplied: true, ..episode };
+                }
+                Origin::Program(program) => {
+                    if let Err(error) = shared {
+                        return Episode { cut_short: Some(error.clone().into()), ..episode };
+                    }
+                    let agent = |perspective: &String| Agent { perspective: perspective.clone(), model: name.clone() };
+                    episode.agents = episode.perspectives.iter().map(agent).collect();
+                    let (rounds, error) =
+                        program_rounds::play(&program.speaker, &episode, &question.text, self.rounds, models).await;
+                    return Episode { rounds, cut_short: error.map(Ending::from), ..episode };
                 }
             };
             let perspectives = match (plan.design.conditioning, shared) {

@@ -3,7 +3,7 @@
 use divlab_llm::journal::{Inputs, Settings};
 use serde_json::{Value, json};
 
-use super::condition::{Design, Plan};
+use super::condition::{Condition, Design, Origin, Plan};
 use super::grid::Grid;
 use super::questions::Question;
 use crate::analysis::compare::PAPER_CONDITIONS;
@@ -20,8 +20,11 @@ pub fn of_grid(grid: &Grid) -> Inputs {
         (id.clone(), settings([("text", json!(text)), ("perspectives", json!(given))]))
     });
     let conditions = grid.conditions.iter().filter(|condition| !PAPER_CONDITIONS.contains(&condition.name.as_str()));
-    let conditions =
-        conditions.filter_map(|condition| Some((condition.name.clone(), settings_of_plan(condition.plan()?))));
+    let conditions = conditions.filter_map(|Condition { name, origin }| match origin {
+        Origin::Generated(plan) => Some((name.clone(), settings_of_plan(plan))),
+        Origin::Program(_) => Some((name.clone(), settings([("program", json!(name))]))),
+        Origin::Supplied(_) => None,
+    });
     let parts = [("question", questions.collect()), ("condition", conditions.collect())];
     Inputs { run, parts: parts.map(|(part, entries)| (part.to_owned(), entries)).into() }
 }

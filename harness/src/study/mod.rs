@@ -9,6 +9,7 @@ mod grid;
 mod inputs;
 mod judge;
 mod play;
+mod program_rounds;
 mod prompts;
 mod questions;
 mod rating;

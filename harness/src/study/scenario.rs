@@ -50,10 +50,11 @@ pub struct PlayedStudy {
 }
 
 impl Study {
-    /// The names of the models that conditions choose for their agents.
+    /// The names of the models that conditions choose for their agents, and of the conditions' programs.
     pub fn agent_models(&self) -> impl Iterator<Item = &str> {
         let plans = self.grid.conditions.iter().filter_map(|condition| condition.plan());
-        plans.flat_map(|plan| &plan.speakers).map(|speaker| speaker.name.as_str())
+        let programs = self.grid.conditions.iter().filter_map(|condition| Some(&condition.program()?.speaker));
+        plans.flat_map(|plan| &plan.speakers).chain(programs).map(|speaker| speaker.name.as_str())
     }
 }
 

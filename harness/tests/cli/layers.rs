@@ -3,11 +3,12 @@
 use crate::lab::{files_in, repository};
 
 /// A module may import only those before it.
-const ORDER: [&str; 17] = [
+const ORDER: [&str; 18] = [
     "sync",
     "text",
     "error",
     "events",
+    "stop",
     "files",
     "input",
     "config",

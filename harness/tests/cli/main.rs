@@ -33,6 +33,8 @@ mod outcome;
 mod page_layout;
 #[cfg(unix)]
 mod play;
+#[cfg(unix)]
+mod programs;
 mod prompt_sets;
 mod providers;
 mod reader;

@@ -251,10 +251,14 @@ impl HttpBackend {
     }
 
     fn redact(&self, text: &str) -> String {
-        let Some(key) = self.key.as_deref().filter(|key| !key.is_empty()) else { return text.to_owned() };
-        // Some JSON writers escape a slash.
-        text.replace(key, "[key]").replace(&key.replace('/', "\\/"), "[key]")
+        self.key.as_deref().filter(|key| !key.is_empty()).map_or_else(|| text.to_owned(), |key| without_key(text, key))
     }
+}
+
+/// Puts `[key]` wherever `text` has `key`.
+pub fn without_key(text: &str, key: &str) -> String {
+    // Some JSON writers escape a slash.
+    text.replace(key, "[key]").replace(&key.replace('/', "\\/"), "[key]")
 }
 
 impl Backend for HttpBackend {

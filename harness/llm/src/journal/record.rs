@@ -109,6 +109,9 @@ impl Record {
     pub fn usage(&self) -> Usage {
         let Some(reply) = self.billed_reply() else { return Usage::default() };
         let stated = reply.usage.unwrap_or_default();
+        if reply.by_program {
+            return stated;
+        }
         let mut usage = stated;
         if !(1..=MOST_TOKENS).contains(&stated.input) {
             usage = Usage::new(estimated_tokens(self.prompt_bytes), stated.output);
@@ -124,7 +127,13 @@ impl Record {
     /// Whether some of [`usage`](Self::usage) is an estimate.
     pub fn is_estimated(&self) -> bool {
         let totals = |usage: Usage| (usage.input, usage.output);
-        self.billed_reply().is_some_and(|reply| reply.usage.map(totals) != Some(totals(self.usage())))
+        let is_stated = |reply: &Reply| reply.usage.map(totals) == Some(totals(self.usage()));
+        self.billed_reply().is_some_and(|reply| !reply.by_program && !is_stated(reply))
+    }
+
+    /// Whether a program has not said what tokens it used, which [`usage`](Self::usage) then leaves out.
+    pub fn is_uncounted(&self) -> bool {
+        self.billed_reply().is_some_and(|reply| reply.by_program && reply.usage.is_none())
     }
 
     /// The reply, unless it is an error page of which nobody can say whether it was billed.
@@ -142,13 +151,13 @@ impl Record {
     /// Dollars billed. `prices` stand in only where the record has no cost of its own.
     pub fn cost(&self, prices: Option<Prices>) -> Option<f64> {
         let stated = self.billed_reply()?.cost.filter(|&cost| cost <= MOST_COST);
-        stated.or(prices.map(|prices| prices.cost(self.usage())))
+        stated.or(prices.filter(|_| !self.is_uncounted()).map(|prices| prices.cost(self.usage())))
     }
 
     /// What counts against a run's limits. A request whose bill is unknown counts in full.
     pub fn spending(&self, prices: Option<Prices>) -> Amount {
         let expected = prices.map_or(0.0, |prices| prices.most_cost(self.prompt_bytes, self.max_tokens));
-        if self.has_unknown_bill() {
+        if self.has_unknown_bill() || self.is_uncounted() {
             return Amount { calls: 1, cost: expected, overrun: 0.0 };
         }
         let cost = self.cost(prices).unwrap_or(0.0);

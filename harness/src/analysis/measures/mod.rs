@@ -11,7 +11,7 @@ use ideas::Idea;
 pub use lexical::{Words, words};
 use ndarray::{Array1, ArrayView2};
 use statrs::statistics::Statistics;
-use vendi::{Accumulator, Rows, Sample, Spectrum};
+use vendi::{Rows, Sample, Spectrum};
 
 use crate::config::Measure;
 use crate::error::{Error, Result};
@@ -85,14 +85,7 @@ pub fn nearest(cosines: ArrayView2<f32>, limit: impl Fn(usize) -> usize) -> Vec<
 }
 
 pub fn spectrum(vectors: &ndarray::Array2<f32>) -> Result<vendi::Spectrum> {
-    let spectrum = if vectors.nrows() <= vectors.ncols() {
-        Sample::from_vectors(vectors).and_then(|sample| sample.spectrum())
-    } else {
-        // A sample would hold two copies of them in f64.
-        let mut accumulator = Accumulator::new();
-        accumulator.add(vectors).and_then(|()| accumulator.spectrum())
-    };
-    spectrum.map_err(Error::failure)
+    vendi::spectrum(vectors).map_err(Error::failure)
 }
 
 /// The mean Vendi Score of `size` of the `vectors`, or `None` if there are fewer.

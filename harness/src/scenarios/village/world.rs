@@ -46,7 +46,7 @@ impl World {
     pub fn read(path: Option<PathBuf>, language: Language) -> Result<Self> {
         let text = match path {
             Some(path) => ConfigText::read(&path)?,
-            None => ConfigText { path: WORLD_FILE.into(), source: Self::built_in(language).to_owned() },
+            None => ConfigText::new(WORLD_FILE, Self::built_in(language).to_owned()),
         };
         let world: Self = text.parse()?;
         check_world(&world).map_err(|problem| problem.locate(&text))?;

@@ -142,7 +142,7 @@ pub fn write_starter(folder: &Path) -> Result<String> {
 /// The config of a command that is given none. `rest` starts inside `[werewolf]`.
 fn own_config(name: &str, rest: &str) -> ConfigText {
     let source = format!("scenario = \"werewolf\"\nname = \"{name}\"\nseed = 1\n[werewolf]\n{rest}");
-    ConfigText { path: "the command line".into(), source }
+    ConfigText::new("the command line", source)
 }
 
 fn check(text: &ConfigText) -> Checked<(Setup, Werewolf)> {

@@ -7,9 +7,11 @@ use std::sync::Arc;
 use toml::Value;
 
 use super::file::ConditionTable;
-use super::{MAX_K, MAX_ROUNDS};
+use super::{MAX_K, MAX_ROUNDS, programs};
 use crate::analysis::compare::{PAPER_CONDITIONS, condition_rank};
-use crate::config::{Checked, Model, Problem, refuse_keys, require, require_distinct, require_name, require_within};
+use crate::config::{
+    Checked, ConfigText, Model, Problem, Setup, refuse_keys, require, require_distinct, require_name, require_within,
+};
 use crate::error::suggest;
 use crate::events::Events;
 use crate::models::prompts::Templates;
@@ -30,8 +32,8 @@ const VISIBILITIES: [(&str, Visibility); 5] = [
 
 /// The rest of the config, which a condition is checked against.
 pub(super) struct Surroundings<'a> {
-    pub folder: &'a Path,
-    pub models: &'a [Model],
+    pub text: &'a ConfigText,
+    pub setup: &'a Setup,
     pub templates: &'a Templates,
     pub expected: Expected<'a>,
     pub events: &'a Events,
@@ -79,9 +81,12 @@ pub(super) fn check(
                 let own = table
                     .prompts
                     .as_ref()
-                    .map(|path| Templates::read(&surroundings.folder.join(path), &PROMPTS))
+                    .map(|path| Templates::read(&surroundings.text.folder().join(path), &PROMPTS))
                     .transpose()?;
                 let origin = match &table.answers {
+                    _ if table.command.is_some() => {
+                        Origin::Program(Box::new(programs::check(table, surroundings.text, surroundings.setup)?))
+                    }
                     Some(path) => Origin::Supplied(Arc::new(supplied(table, path, surroundings)?)),
                     None => Origin::Generated(Box::new(plan(table, &own.clone().unwrap_or_default(), surroundings)?)),
                 };
@@ -97,17 +102,16 @@ pub(super) fn check(
 }
 
 fn supplied(table: &ConditionTable, path: &Path, surroundings: &Surroundings) -> Checked<Supplied> {
-    let keys = toml::Table::try_from(table).map_err(|error| Problem::new("answers", error))?;
-    let is_for_generating =
-        |key: &str| !["name", "answers"].contains(&key) && !table.reading_keys().contains(&(key, true));
-    let keys: Vec<(&str, bool)> = keys.keys().map(|key| (key.as_str(), is_for_generating(key))).collect();
-    refuse_keys("a condition that divlab generates, and this one has `answers`", &keys)?;
+    table.refuse_other_keys("another kind of condition, and this one has `answers`", |key| {
+        key == "answers" || table.reading_keys().contains(&(key, true))
+    })?;
     let reading = table.reading()?;
-    Ok(Supplied::read(&surroundings.folder.join(path), &reading, &surroundings.expected, surroundings.events)?)
+    Ok(Supplied::read(&surroundings.text.folder().join(path), &reading, &surroundings.expected, surroundings.events)?)
 }
 
 fn plan(table: &ConditionTable, own: &Templates, surroundings: &Surroundings) -> Checked<Plan> {
     refuse_keys("a condition with `answers`", &table.reading_keys())?;
+    table.refuse_other_keys("a condition with `command`", |key| !programs::KEYS.contains(&key))?;
     let largest_k = surroundings.expected.k.iter().copied().max().unwrap_or(1);
     let design = design(table, largest_k)?;
     let prompts = surroundings.templates.for_condition(own, &design);
@@ -124,13 +128,14 @@ fn plan(table: &ConditionTable, own: &Templates, surroundings: &Surroundings) ->
 
     let models = match (&table.model, &table.agent_models) {
         (None, None) => Vec::new(),
-        (Some(name), None) => vec![Model::named(surroundings.models, "model", name)?],
-        (None, Some(names)) if !names.is_empty() => {
-            names.iter().map(|name| Model::named(surroundings.models, "agent_models", name)).collect::<Checked<_>>()?
-        }
+        (Some(name), None) => vec![Model::named(&surroundings.setup.models, "model", name)?],
+        (None, Some(names)) if !names.is_empty() => names
+            .iter()
+            .map(|name| Model::named(&surroundings.setup.models, "agent_models", name))
+            .collect::<Checked<_>>()?,
         _ => return Err(Problem::new("agent_models", "give either one `model`, or a list of `agent_models`")),
     };
-    let own_models = surroundings.models.iter().filter(|model| model.has_episodes && models.is_empty());
+    let own_models = surroundings.setup.models.iter().filter(|model| model.has_episodes && models.is_empty());
     models.iter().copied().chain(own_models).try_for_each(|model| model.require_takes(table.temperature))?;
     Ok(Plan {
         design,

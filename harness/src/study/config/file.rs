@@ -3,10 +3,11 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
+use divlab_llm::Prices;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use crate::config::{Checked, Problem};
+use crate::config::{Checked, Problem, refuse_keys};
 use crate::config::{JudgeTable, config_file};
 use crate::input::{Format, Lists, Reading, encoding_named};
 use crate::study::condition::{Conditioning, History};
@@ -136,5 +137,26 @@ with_reading_keys! {
         pub agent_models: Option<Vec<String>>,
 
         pub answers: Option<PathBuf>,
+
+        pub command: Option<Words>,
+        pub concurrency: Option<usize>,
+        pub timeout: Option<f64>,
+        pub max_retries: Option<u32>,
+        pub max_attempts: Option<u32>,
+        pub prices: Option<Prices>,
     }
+}
+
+impl ConditionTable {
+    /// Refuses each key, apart from `name`, that does not belong here and is only for `owner`.
+    pub fn refuse_other_keys(&self, owner: &str, belongs: impl Fn(&str) -> bool) -> Checked<()> {
+        let keys = toml::Table::try_from(self).map_err(|error| Problem::new("name", error))?;
+        refuse_keys(owner, &keys.keys().map(|key| (key.as_str(), key != "name" && !belongs(key))).collect_vec())
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(untagged, expecting = "`command` must list each word apart, as in [\"python\", \"mine.py\"]")]
+pub enum Words {
+    List(Vec<String>),
 }

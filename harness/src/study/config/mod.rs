@@ -2,6 +2,7 @@
 
 mod conditions;
 mod file;
+mod programs;
 mod stored;
 
 use std::collections::BTreeSet;
@@ -21,8 +22,7 @@ use super::scenario::Study;
 use super::supplied::Expected;
 use crate::analysis::compare::PAPER_CONDITIONS;
 use crate::config::{
-    Checked, ConfigText, MAX_REPLICATES, Problem, STORED_HEADING, refuse_keys, require, require_distinct,
-    require_within,
+    Checked, ConfigText, MAX_REPLICATES, Problem, refuse_keys, require, require_distinct, require_within,
 };
 use crate::error::suggest;
 use crate::events::Events;
@@ -47,7 +47,7 @@ pub fn read(text: &ConfigText, events: &Events) -> Checked<CheckedConfig> {
     let largest_k = file.k.last().copied().unwrap_or(1);
     // A run that is already stored must open, whatever its size.
     require(
-        largest_k * rounds <= MAX_EPISODE_ANSWERS || text.source.starts_with(STORED_HEADING),
+        largest_k * rounds <= MAX_EPISODE_ANSWERS || text.is_stored(),
         "rounds",
         format!(
             "{rounds} rounds at k = {largest_k} make episodes of {} answers, and at most {MAX_EPISODE_ANSWERS} can be \
@@ -56,7 +56,7 @@ pub fn read(text: &ConfigText, events: &Events) -> Checked<CheckedConfig> {
         ),
     )?;
 
-    let setup = file.setup(folder)?;
+    let mut setup = file.setup(folder)?;
     setup.require_model()?;
     let studied =
         setup.models.iter().filter(|model| model.has_episodes).map(|model| model.speaker.clone()).collect_vec();
@@ -79,9 +79,10 @@ pub fn read(text: &ConfigText, events: &Events) -> Checked<CheckedConfig> {
         replicates,
         rounds,
     };
-    let surroundings =
-        conditions::Surroundings { folder, models: &setup.models, templates: &templates, expected, events };
+    programs::add_functions(&mut file.condition, text)?;
+    let surroundings = conditions::Surroundings { text, setup: &setup, templates: &templates, expected, events };
     let (conditions, own_prompts) = conditions::check(file.conditions.as_deref(), &file.condition, &surroundings)?;
+    setup.models.extend(conditions.iter().filter_map(|condition| condition.program().cloned()));
 
     check_contrasts(&file)?;
     // `conditions` may leave out some that the contrasts name.

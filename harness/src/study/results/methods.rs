@@ -10,7 +10,7 @@ use crate::analysis::compare::PAPER_CONDITIONS;
 use crate::analysis::{TextTable, cells};
 use crate::config::Setup;
 use crate::models::prompts::Templates;
-use crate::study::condition::{Condition, Conditioning, History, Plan, Visibility};
+use crate::study::condition::{Condition, Conditioning, History, Origin, Plan, Visibility};
 use crate::study::grid::Grid;
 use crate::study::prompts::PROMPTS;
 use crate::study::questions::Question;
@@ -70,7 +70,13 @@ pub fn paragraphs(PlayedStudy { study, episodes, ratings }: &PlayedStudy, embedd
 
 pub fn conditions(grid: &Grid) -> TextTable {
     let condition = |condition: &Condition| {
-        let design = condition.plan().map_or("Answers from another system, supplied as a file.".to_owned(), describe);
+        let design = match &condition.origin {
+            Origin::Generated(plan) => describe(plan),
+            Origin::Supplied(_) => "Answers from another system, supplied as a file.".to_owned(),
+            Origin::Program(_) => "Another program gives all k answers of a round. It gets the question, the \
+                perspectives and its earlier answers, and has its own prompts and models."
+                .to_owned(),
+        };
         cells!["name" => condition.name, "design" => design]
     };
     TextTable::new("Conditions", "", 2, grid.conditions.iter().map(condition))

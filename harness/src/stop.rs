@@ -30,6 +30,10 @@ impl StopSwitch {
         state.run.is_some()
     }
 
+    pub fn is_requested(&self) -> bool {
+        lock(&self.0).is_requested
+    }
+
     pub fn attach(&self, run: &Arc<Run>) -> Attached {
         let state = &mut *lock(&self.0);
         if state.is_requested {

@@ -1,0 +1,27 @@
+"""Measure how varied texts are, and whether several LLM agents give more varied answers than one."""
+
+from divlab._core import VERSION as __version__
+from divlab._core import Error, InputError
+from divlab._experiment import IncompleteError, Results, experiment
+from divlab._listener import ResultWarning
+from divlab._scoring import DEFAULT_EMBEDDER, Comparison, Encoder, compare, embed, score, score_sets, vendi
+from divlab._table import Table
+
+__all__ = [
+    "DEFAULT_EMBEDDER",
+    "Comparison",
+    "Encoder",
+    "Error",
+    "IncompleteError",
+    "InputError",
+    "ResultWarning",
+    "Results",
+    "Table",
+    "__version__",
+    "compare",
+    "embed",
+    "experiment",
+    "score",
+    "score_sets",
+    "vendi",
+]

@@ -1,0 +1,95 @@
+"""Runs an experiment."""
+
+import contextlib
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from divlab import _core
+from divlab._agents import Agents, AgentsListener, version
+from divlab._listener import with_keywords
+from divlab._table import Table
+
+if TYPE_CHECKING:
+    import pandas
+    import polars
+
+
+@dataclass(frozen=True, repr=False)
+class Results:
+    """What a run has made. Print it for the outcome in words."""
+
+    folder: Path
+    new_calls: int
+    """The calls that this run made, leaving out those that it replayed."""
+    cost: float | None
+    """What all calls in the folder have cost in dollars, if every price is known."""
+    warnings: list[str]
+    outcome: str
+
+    def __repr__(self) -> str:
+        return "\n\n".join(filter(None, [self.outcome, "\n".join(self.warnings), f"The run is in {self.folder}."]))
+
+    def table(self, file: str = "summary.csv") -> Table:
+        """One of the folder's CSV or JSON Lines files, such as contrasts.csv or answers.jsonl."""
+        return Table(*_core.read_table(self.folder / file))
+
+    def to_pandas(self, file: str = "summary.csv") -> "pandas.DataFrame":
+        return self.table(file).to_pandas()
+
+    def to_polars(self, file: str = "summary.csv") -> "polars.DataFrame":
+        return self.table(file).to_polars()
+
+
+class IncompleteError(_core.Error):
+    """Some episodes failed or are unfinished. The same call resumes the run."""
+
+    results: Results
+    """Those of the part that is finished."""
+
+
+def experiment(
+    config: str | os.PathLike[str],
+    out: str | os.PathLike[str] | None = None,
+    agents: Mapping[str, Agents] | None = None,
+    *,
+    offline: bool = False,
+    generate_only: bool = False,
+    retry_failed: bool = False,
+    accept_losses: bool = False,
+) -> Results:
+    """Runs the TOML file `config` as `divlab experiment` does, or resumes it.
+
+    Each of `agents` is one more condition. Its function, plain or async, gets a round as a dict, with `question`, `k`,
+    `perspectives` and `previous_answers` among its keys. It returns k answers, or a dict with `answers` and `usage`.
+    Its exception stops the run, and is raised here once the replies in flight are recorded.
+    """
+    agents = dict(agents or {})
+    versions = [(name, version(name, function)) for name, function in agents.items()]
+    switches = {
+        "offline": offline,
+        "generate_only": generate_only,
+        "retry_failed": retry_failed,
+        "accept_losses": accept_losses,
+    }
+    job = _core.experiment(config, out, versions, switches)
+    listener = AgentsListener(job, agents)
+    try:
+        (folder, *fields), reasons = listener.follow(job)
+    except (_core.Error, _core.InputError):
+        listener.raise_first_error()
+        raise
+    except BaseException:
+        listener.note("Stopping once the replies in flight are recorded. A second Ctrl-C returns at once.")
+        with contextlib.suppress(Exception):
+            listener.follow(job)
+        raise
+    listener.raise_first_error()
+    results = Results(Path(folder).absolute(), *fields)
+    if reasons:
+        error = IncompleteError(with_keywords("\n".join(reasons)))
+        error.results = results
+        raise error
+    return results

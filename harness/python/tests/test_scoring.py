@@ -1,0 +1,161 @@
+import importlib.metadata
+import itertools
+import json
+import multiprocessing
+import re
+import runpy
+import shutil
+import subprocess
+import sys
+import zlib
+from pathlib import Path
+
+import numpy as np
+import pandas
+import polars
+import pytest
+from conftest import ROOT, command_line
+from vendi_score import vendi as reference
+
+import divlab
+
+TEXTS = ["A cat sleeps.", "A kitten naps.", "Taxes are due in April."]
+ROWS = [
+    {"system": system, "question": f"{question:03}", "answer": f"{system} says {min(n, kinds)} to {question}"}
+    for system, kinds in [("=varied", 3), ("1", 1)]
+    for question in range(20)
+    for n in range(4)
+]
+
+
+class Hashing:
+    def encode(self, texts):
+        return [np.random.default_rng(zlib.crc32(text.encode())).normal(size=8).tolist() for text in texts]
+
+
+def test_the_wheel_needs_only_numpy():
+    assert [re.split(r"\W", each)[0] for each in importlib.metadata.requires("divlab")] == ["numpy"]
+    loaded = subprocess.check_output([sys.executable, "-c", "import divlab, sys; print(*sys.modules)"], text=True)
+    assert not {"pandas", "polars", "inspect_ai"} & set(loaded.split())
+
+
+def test_the_readmes_example_gives_the_command_lines_numbers(capsys):
+    [example] = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
+    Path("example.py").write_text(example)
+    names = runpy.run_path("example.py")
+    Path("answers.txt").write_text("\n".join(names["answers"]))
+    [row] = command_line("score", "answers.txt")
+    assert float(capsys.readouterr().out) == float(row["vendi"])
+    assert f"# {float(row['vendi']):.2f}" in example
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_vendi_equals_the_package_vendi_score(seed):
+    random = np.random.default_rng(seed)
+    vectors = random.normal(0.3, 1, random.integers(2, 60, size=2))
+    weights = random.dirichlet(np.ones(len(vectors)))
+    units = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+    assert divlab.vendi(vectors) == pytest.approx(reference.score_X(vectors), abs=1e-9)
+    # Its `score_X` ignores the order. With more vectors than dimensions, round-off counts there at orders below 1.
+    orders = [1, 2, "inf"] + [0.5] * (len(vectors) <= vectors.shape[1])
+    for q, p in itertools.product(orders, [None, weights]):
+        assert divlab.vendi(vectors, float(q), p) == pytest.approx(reference.score_K(units @ units.T, q, p), abs=1e-9)
+    for same in [vectors.tolist(), np.asfortranarray(vectors), vectors[::-1], vectors.astype(">f8")]:
+        assert divlab.vendi(same) == pytest.approx(divlab.vendi(vectors), abs=1e-9)
+
+
+def test_embed_gives_the_command_lines_vectors_and_score_uses_them():
+    Path("texts.txt").write_text("\n".join(TEXTS))
+    command_line("embed", "texts.txt", "--out", "vectors.npy")
+    vectors = divlab.embed(iter(TEXTS))
+    np.testing.assert_allclose(vectors, np.load("vectors.npy"), atol=1e-6)
+    result = divlab.score(TEXTS, question="What is going on?", measures=["ideas", "distinct_1"], order=[2])
+    assert result["vendi"] == pytest.approx(divlab.vendi(vectors), abs=1e-5)
+    assert result["vendi_q2"] == pytest.approx(divlab.vendi(vectors, q=2), abs=1e-5)
+    assert (result["n"], result["embedder"]) == (3, divlab.DEFAULT_EMBEDDER)
+    assert isinstance(result["ideas"], int) and 1 < result["vendi_adjusted"] < 3
+
+
+def test_a_model_is_loaded_once():
+    shutil.copytree(ROOT / "embed/tests/data/layouts/mean", "model")
+    before = divlab.score(TEXTS, embedder=Path("model"))
+    Path("model/config.json").write_text("damaged")
+    assert divlab.score(TEXTS, embedder=Path("model")) == before
+
+
+@pytest.mark.parametrize("kind", [list, pandas.DataFrame, polars.DataFrame])
+def test_compare_gives_the_command_lines_tables_and_writes_nothing(kind):
+    result = divlab.compare(kind(ROWS), text="answer", compare="system", pair="question", embedder=Hashing())
+    assert not list(Path().iterdir())
+    Path("rows.json").write_text(json.dumps(ROWS))
+    np.save("vectors.npy", np.float32(Hashing().encode([row["answer"] for row in ROWS])))
+    [expected] = command_line(
+        *["score", "rows.json", "--vectors", "vectors.npy", "--compare", "system", "--pair", "question"]
+    )
+    [found] = result.contrasts
+    for column in ["pairs", "difference", "ci_low", "ci_high", "p"]:
+        assert found[column] == pytest.approx(float(expected[column]), rel=1e-4)
+    assert (found["a"], found["b"], result.scores[7]["question"]) == ("=varied", "1", "007")
+    assert "`=varied` is more varied than `1`" in repr(result)
+    assert result.to_pandas()["difference"][0] == result.to_polars()["difference"][0] == found["difference"]
+    assert result.summary.to_polars()["mean"].dtype == polars.Float64
+
+
+def test_a_comparison_can_read_a_file_and_write_a_report():
+    pandas.DataFrame(ROWS).to_csv("-rows.csv")
+    divlab.compare("-rows.csv", compare="system", pair="question", embedder=Hashing(), out=Path("report"))
+    assert "Hashing" in Path("report/report.html").read_text()
+
+
+def test_a_warning_points_at_the_caller_and_names_a_keyword():
+    with pytest.warns(divlab.ResultWarning, match="add rarefy=True") as caught:
+        sets = divlab.score_sets(ROWS[1:], group=["system", "question"], embedder=Hashing())
+    assert caught[0].filename == __file__ and [row["n"] for row in sets[:2]] == [3, 4]
+
+
+@pytest.mark.parametrize("missing", [None, float("nan"), pandas.NA, " "])
+@pytest.mark.parametrize("kind", [list, pandas.DataFrame])
+def test_a_missing_text_is_never_scored_as_a_word(missing, kind):
+    rows = kind([{"text": text} for text in [*TEXTS, missing]])
+    with pytest.raises(divlab.InputError, match="line 4.*skip_empty=True"):
+        divlab.score_sets(rows, embedder=Hashing())
+    assert divlab.score_sets(rows, embedder=Hashing(), skip_empty=True)[0]["n"] == 3
+
+
+def encoding(function):
+    return type("Mine", (), {"encode": staticmethod(function)})()
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "message"),
+    [
+        (lambda: divlab.vendi([1, 2]), ValueError, "a row of numbers"),
+        (lambda: divlab.vendi([["1"]]), ValueError, "a row of numbers"),
+        (lambda: divlab.vendi([[1, 0], [0, 0]]), ValueError, "zero"),
+        (lambda: divlab.vendi([[1, np.nan]]), ValueError, "NaN|finite"),
+        (lambda: divlab.vendi([[1]], weights=[1, 2]), ValueError, "weights"),
+        (lambda: divlab.score("one text"), TypeError, "list of texts"),
+        (lambda: divlab.score([]), ValueError, "no texts"),
+        (lambda: divlab.score(["a", None]), TypeError, "index 1"),
+        (lambda: divlab.embed(["a", " "]), ValueError, "index 1"),
+        (lambda: divlab.score(TEXTS, measures=["idea"]), ValueError, "did you mean `ideas`"),
+        (lambda: divlab.score(TEXTS, precison="int8"), ValueError, "precison"),
+        (lambda: divlab.score(TEXTS, embedder="./nowhere"), ValueError, "nowhere"),
+        (lambda: divlab.score(TEXTS, embedder=7), TypeError, "encode"),
+        (lambda: divlab.score(TEXTS, embedder=encoding(lambda texts: [[1]])), ValueError, "1 vector for 3 texts"),
+        (lambda: divlab.score(TEXTS, embedder=encoding(lambda texts: [[0]] * 3)), ValueError, "is zero"),
+        (lambda: divlab.score(TEXTS, embedder=encoding(lambda texts: 1 / 0)), ZeroDivisionError, "zero"),
+        (lambda: divlab.compare(ROWS, compare="sistem"), ValueError, "did you mean `system`"),
+        (lambda: divlab.compare(TEXTS, compare="system"), TypeError, "must be a dict"),
+    ],
+)
+def test_bad_input_raises_an_ordinary_exception(call, error, message):
+    with pytest.raises(error, match=message):
+        call()
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_process_gets_an_error_and_does_not_hang():
+    divlab.vendi([[1]])
+    with multiprocessing.get_context("fork").Pool(1) as pool, pytest.raises(divlab.Error, match="spawn"):
+        pool.apply_async(divlab.score, [TEXTS]).get(timeout=60)

@@ -1,0 +1,39 @@
+//! The conditions that a user's program answers, or a function in its place.
+
+use super::file::{ConditionTable, Words};
+use crate::config::{Checked, ConfigText, Model, Problem, Program, ProgramKeys, Setup, require};
+
+pub(super) const KEYS: [&str; 6] = ["command", "concurrency", "timeout", "max_retries", "max_attempts", "prices"];
+
+/// Gives each function a table with an empty `command`, which is also how the run folder remembers it.
+pub(super) fn add_functions(tables: &mut Vec<ConditionTable>, text: &ConfigText) -> Checked<()> {
+    for name in text.functions.keys() {
+        let index = tables.iter().position(|table| table.name == *name).unwrap_or(tables.len());
+        if index == tables.len() {
+            tables.push(ConditionTable { name: name.clone(), ..ConditionTable::default() });
+        }
+        let Words::List(command) = tables[index].command.get_or_insert(Words::List(Vec::new()));
+        let problem = format!("`{name}` has both a `command` and a function; remove one");
+        require(command.is_empty(), &format!("condition.{index}.command"), problem)?;
+    }
+    Ok(())
+}
+
+pub(super) fn check(table: &ConditionTable, text: &ConfigText, setup: &Setup) -> Checked<Model> {
+    let &ConditionTable { ref name, concurrency, timeout, max_retries, max_attempts, prices, .. } = table;
+    let Some(Words::List(command)) = &table.command else {
+        return Err(Problem::new("command", "`command` is missing"));
+    };
+    table.refuse_other_keys("another kind of condition, and a program answers this one", |key| KEYS.contains(&key))?;
+    let is_free = setup.called_models().all(|model| model.speaker.name != *name);
+    require(is_free, "name", format!("a model is named `{name}` too; give this condition another name"))?;
+
+    let of_command = || (!text.is_stored() && !command.is_empty()).then(|| Program::version_of(command, text.folder()));
+    let version = text.functions.get(name).cloned().or_else(of_command);
+    let model =
+        ProgramKeys { name, command, concurrency, timeout, max_retries, max_attempts, prices }.check(version)?;
+    if setup.max_cost.is_some() {
+        model.require_priced()?;
+    }
+    Ok(model)
+}
