@@ -1,4 +1,4 @@
-//! Texts packed end to end, without padding.
+//! Cuts texts into batches.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -16,17 +16,19 @@ pub(crate) fn split<'a, 't>(mut texts: &'a [&'t [u32]], budget: usize) -> impl I
     })
 }
 
-/// Runs `texts` one batch after another. When the device runs out of memory, it halves `budget` and goes on.
+/// Runs `texts`, which come longest first, in batches of at most `budget` tokens once they are padded. When the device
+/// runs out of memory, it halves `budget` and goes on.
 pub(crate) fn run_shrinking<T>(
     mut texts: &[&[u32]],
     budget: &AtomicUsize,
     run: impl Fn(&[&[u32]]) -> candle_core::Result<Vec<T>>,
 ) -> candle_core::Result<Vec<T>> {
     let mut results = Vec::with_capacity(texts.len());
-    while let Some(batch) = split(texts, budget.load(Ordering::Relaxed)).next() {
+    while let Some(longest) = texts.first().map(|text| text.len().max(1)) {
+        let batch = &texts[..(budget.load(Ordering::Relaxed) / longest).clamp(1, texts.len())];
         match run(batch) {
             Err(error) if is_out_of_memory(&error) && batch.len() > 1 => {
-                budget.fetch_min(batch.iter().map(|text| text.len()).sum::<usize>() / 2, Ordering::Relaxed);
+                budget.fetch_min(batch.len() * longest / 2, Ordering::Relaxed);
             }
             result => {
                 results.extend(result?);
@@ -58,7 +60,7 @@ mod tests {
         };
         let budget = AtomicUsize::new(100);
         assert_eq!(run_shrinking(&TEXTS, &budget, with_room_for(9)).unwrap(), [1, 2, 3, 4, 5]);
-        assert_eq!(budget.into_inner(), 7);
+        assert_eq!(budget.into_inner(), 9);
         assert!(run_shrinking(&TEXTS, &AtomicUsize::new(100), with_room_for(8)).is_err());
     }
 }

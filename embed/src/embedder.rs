@@ -1,5 +1,6 @@
 //! A sentence-transformers model: tokenise, run, pool, normalise.
 
+use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
@@ -7,7 +8,7 @@ use std::sync::atomic::AtomicUsize;
 
 use divlab_runtime::ops::Compute;
 use divlab_runtime::{ModelFiles, OnDownload};
-use ndarray::{Array1, Array2, s};
+use ndarray::{Array1, Array2};
 use rayon::prelude::*;
 use serde::Deserialize;
 use tokenizers::{Tokenizer, TruncationDirection, TruncationParams};
@@ -19,8 +20,15 @@ use crate::settings::{Settings, usual_prefix};
 use crate::{Device, Download, Error, LoadError, Precision, batch};
 
 /// Tokens in a batch: enough to repay reading the weights, few enough to stay in the processor's cache.
-const CPU_BATCH_TOKENS: usize = 384;
-const GPU_BATCH_TOKENS: usize = 16_384;
+const CPU_BATCH_TOKENS: usize = 192;
+const INT8_BATCH_TOKENS: usize = 96;
+const GPU_BATCH_TOKENS: usize = 32_768;
+
+/// A GPU works on this many texts while the next are tokenised.
+const GPU_STAGE_TEXTS: usize = 4096;
+
+/// The tokens of each piece of a text, and whether some were cut off.
+type Pieces = Vec<(Vec<u32>, bool)>;
 
 /// A piece that starts or ends inside a word may take a few more tokens by itself.
 const SPARE_TOKENS: usize = 8;
@@ -94,6 +102,7 @@ pub struct Embedder {
     lower_case: bool,
     /// The tokenizer without its limit, if long texts are embedded in pieces.
     splitter: Option<Tokenizer>,
+    cpu_batch_tokens: usize,
     /// `None` on the CPU. It shrinks when the GPU runs out of memory.
     gpu_batch_tokens: Option<AtomicUsize>,
 }
@@ -114,12 +123,18 @@ impl Embedder {
     ///
     /// Also if the build or the machine lacks the device, or the device the precision.
     pub fn load_with(model: &str, options: Options) -> Result<Self, LoadError> {
+        let compute = Compute::new(options.device, options.precision)?.with_fewer_scales();
+        Self::load_on(model, options, compute)
+    }
+
+    /// For tests, which run a GPU's operations on the CPU.
+    #[doc(hidden)]
+    pub fn load_on(model: &str, options: Options, compute: Compute) -> Result<Self, LoadError> {
         #[derive(Deserialize)]
         struct Architecture {
             model_type: String,
         }
 
-        let compute = Compute::new(options.device, options.precision)?;
         let files = ModelFiles::open(model, options.revision.as_deref(), options.on_download)?;
         let is_folder = Path::new(model).is_dir();
         if is_folder
@@ -162,7 +177,8 @@ impl Embedder {
             max_tokens,
             lower_case: settings.lower_case,
             splitter,
-            gpu_batch_tokens: (!compute.device().is_cpu()).then(|| GPU_BATCH_TOKENS.into()),
+            cpu_batch_tokens: if options.precision == Precision::Int8 { INT8_BATCH_TOKENS } else { CPU_BATCH_TOKENS },
+            gpu_batch_tokens: compute.is_plain().then(|| GPU_BATCH_TOKENS.into()),
         };
         if !embedder.head.includes_prompt && !embedder.prefix.is_empty() {
             // As in sentence-transformers, that is the prefix by itself, with its start mark and without its end mark.
@@ -202,6 +218,11 @@ impl Embedder {
         self.files.revision()
     }
 
+    /// How many texts to [embed](Self::embed) in one call, to keep the device busy and still see progress.
+    pub fn texts_per_call(&self) -> usize {
+        if self.gpu_batch_tokens.is_some() { 4 * GPU_STAGE_TEXTS } else { 128 * rayon::current_num_threads() }
+    }
+
     /// Embeds `texts` on every core, and equal texts once. On the CPU, a text's vector does not depend on the
     /// other texts, to the bit.
     ///
@@ -213,17 +234,20 @@ impl Embedder {
         if let Some(index) = texts.iter().position(|text| text.is_empty()) {
             return Err(Error::EmptyText { index });
         }
-        let tokenised = texts.par_iter().map(|text| self.pieces(text)).collect::<Result<Vec<_>, Error>>()?;
-        // Texts of one length lie together, so that a GPU can attend over them at once.
-        let mut distinct: Vec<&[u32]> = tokenised.iter().flatten().map(|(tokens, _)| tokens.as_slice()).collect();
-        distinct.sort_unstable_by_key(|&tokens| std::cmp::Reverse((tokens.len(), tokens)));
-        distinct.dedup();
-        let pooled: HashMap<&[u32], Array1<f32>> =
-            distinct.iter().copied().zip(self.pool(&distinct).map_err(Error::failed)?).collect();
+        let tokenise = |texts: &[&str]| texts.par_iter().map(|text| self.pieces(text)).collect::<Result<Vec<_>, _>>();
+        let mut stages = texts.chunks(if self.gpu_batch_tokens.is_some() { GPU_STAGE_TEXTS } else { usize::MAX });
+        let (mut tokenised, mut pooled) = (Vec::new(), HashMap::new());
+        let mut ready = tokenise(stages.next().unwrap_or_default())?;
+        while !ready.is_empty() {
+            let next = stages.next().unwrap_or_default();
+            let (added, next) = rayon::join(|| self.pool_new(&ready, &mut pooled), || tokenise(next));
+            added.map_err(Error::failed)?;
+            tokenised.extend(std::mem::replace(&mut ready, next?));
+        }
 
         let mut vectors = Array2::zeros((texts.len(), self.dimensions()));
         for (index, pieces) in tokenised.iter().enumerate() {
-            let pieces = pieces.iter().map(|(tokens, _)| pooled[tokens.as_slice()].clone());
+            let pieces = pieces.iter().map(|(tokens, _)| pooled[tokens].clone());
             let vector = &pieces.reduce(|sum, piece| sum + piece).unwrap_or_default();
             let length = vector.dot(vector).sqrt();
             if !length.is_normal() {
@@ -236,7 +260,7 @@ impl Embedder {
     }
 
     /// What [`tokenise`](Self::tokenise) gives for each piece. A text is one piece, unless it is to be split.
-    fn pieces(&self, text: &str) -> Result<Vec<(Vec<u32>, bool)>, Error> {
+    fn pieces(&self, text: &str) -> Result<Pieces, Error> {
         let whole = self.tokenise(text)?;
         let Some(splitter) = self.splitter.as_ref().filter(|_| whole.1) else { return Ok(vec![whole]) };
         let encoding = splitter.encode(text, false).map_err(Error::failed)?;
@@ -257,25 +281,39 @@ impl Embedder {
         Ok((encoding.get_ids().to_vec(), !encoding.get_overflowing().is_empty()))
     }
 
+    /// Adds the vector of each piece that `pooled` lacks.
+    fn pool_new(&self, texts: &[Pieces], pooled: &mut HashMap<Vec<u32>, Array1<f32>>) -> candle_core::Result<()> {
+        let pieces = texts.iter().flatten().map(|(tokens, _)| tokens.as_slice());
+        let mut new: Vec<&[u32]> = pieces.filter(|tokens| !pooled.contains_key(*tokens)).collect();
+        // Texts of one length lie together, so that a GPU pads little.
+        new.sort_unstable_by_key(|&tokens| Reverse((tokens.len(), tokens)));
+        new.dedup();
+        // A text with nothing to pool has no vector.
+        let (new, void) = new.split_at(new.partition_point(|tokens| tokens.len() > self.unpooled_tokens));
+        let vectors = self.pool(new)?.into_iter().chain(std::iter::repeat_with(|| Array1::zeros(self.dimensions())));
+        pooled.extend(new.iter().chain(void).map(|tokens| tokens.to_vec()).zip(vectors));
+        Ok(())
+    }
+
     fn pool(&self, texts: &[&[u32]]) -> candle_core::Result<Vec<Array1<f32>>> {
         if let Some(budget) = &self.gpu_batch_tokens {
             return batch::run_shrinking(texts, budget, |batch| self.pool_batch(batch));
         }
         // Each core takes whole batches, and helps with the others' once none is left.
-        let batches: Vec<_> = batch::split(texts, CPU_BATCH_TOKENS).collect();
+        let batches: Vec<_> = batch::split(texts, self.cpu_batch_tokens).collect();
         let pooled: candle_core::Result<Vec<_>> =
             batches.into_par_iter().with_max_len(1).map(|batch| self.pool_batch(batch)).collect();
         Ok(pooled?.into_iter().flatten().collect())
     }
 
     fn pool_batch(&self, texts: &[&[u32]]) -> candle_core::Result<Vec<Array1<f32>>> {
-        let states = self.model.states(texts)?;
         let mut end = 0;
-        let pool = |text: &&[u32]| {
-            let start = end + self.unpooled_tokens.min(text.len());
+        let range = |text: &&[u32]| {
+            let start = end + self.unpooled_tokens;
             end += text.len();
-            self.head.apply(states.slice(s![start..end, ..]))
+            self.head.pooled(start..end)
         };
-        Ok(texts.iter().map(pool).collect())
+        let means = self.model.mean_states(texts, &texts.iter().map(range).collect::<Vec<_>>())?;
+        Ok(means.into_iter().map(|mean| self.head.apply(mean.into())).collect())
     }
 }

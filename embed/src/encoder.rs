@@ -1,9 +1,10 @@
 //! The transformer: BERT, or one of its variants RoBERTa and MPNet.
 
-use candle_core::{DType, Result, Tensor, bail};
+use std::ops::Range;
+
+use candle_core::{Result, Tensor, bail};
 use candle_nn::{Embedding, Module, VarBuilder, embedding};
 use divlab_runtime::ops::{Compute, EncoderAttention, Linear, Norm};
-use ndarray::Array2;
 use rayon::prelude::*;
 
 use crate::mpnet;
@@ -58,6 +59,7 @@ impl Config {
 }
 
 pub(crate) struct Encoder {
+    compute: Compute,
     padding: Option<u32>,
     word_embeddings: Embedding,
     position_embeddings: Embedding,
@@ -99,6 +101,7 @@ impl Encoder {
             },
         );
         Ok(Self {
+            compute: compute.clone(),
             padding: config.padding(),
             word_embeddings: word_embeddings?,
             position_embeddings: Embedding::new(places, hidden_size),
@@ -108,8 +111,8 @@ impl Encoder {
         })
     }
 
-    /// The last layer's state of each token, one text after another.
-    pub fn states(&self, texts: &[&[u32]]) -> Result<Array2<f32>> {
+    /// The mean of the last layer's states over each of `ranges`, which count the tokens of all texts end to end.
+    pub fn mean_states(&self, texts: &[&[u32]], ranges: &[Range<usize>]) -> Result<Vec<Vec<f32>>> {
         let device = self.word_embeddings.embeddings().device();
         let words = self.word_embeddings.forward(&Tensor::new(texts.concat(), device)?)?;
         let positions: Vec<u32> = match self.padding {
@@ -120,16 +123,14 @@ impl Encoder {
         let mut states = self.layer_norm.forward(&words, Some(&places))?;
 
         let lengths: Vec<usize> = texts.iter().map(|text| text.len()).collect();
+        let batch = self.attention.batch(&lengths)?;
         for layer in &self.layers {
-            let attended = self.attention.forward(&layer.qkv.forward(&states)?, &lengths)?;
-            states = layer.attention_norm.forward(&layer.o.forward(&attended)?, Some(&states))?;
-            states = layer
-                .output_norm
-                .forward(&layer.output.forward(&layer.intermediate.forward(&states)?)?, Some(&states))?;
+            let attended = batch.attend(&layer.qkv.forward(&states)?)?;
+            states = layer.o.forward_into_norm(&attended, &states, &layer.attention_norm)?;
+            states =
+                layer.output.forward_into_norm(&layer.intermediate.forward(&states)?, &states, &layer.output_norm)?;
         }
-
-        let values = states.to_dtype(DType::F32)?.flatten_all()?.to_vec1()?;
-        Array2::from_shape_vec(states.dims2()?, values).map_err(candle_core::Error::wrap)
+        self.compute.means(&states, ranges)
     }
 }
 

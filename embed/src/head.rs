@@ -1,7 +1,9 @@
 //! From a text's token states to its vector: the pooling, and the layers after it that `modules.json` lists.
 
+use std::ops::Range;
+
 use divlab_runtime::ModelFiles;
-use ndarray::{Array1, Array2, ArrayView2, Axis, s};
+use ndarray::{Array1, Array2, s};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
@@ -66,13 +68,16 @@ impl Head {
         Ok(head)
     }
 
-    /// The vector of the token `states` that are pooled. It is not yet of unit length.
-    pub fn apply(&self, states: ArrayView2<f32>) -> Array1<f32> {
-        let pooled = match self.pooling {
-            Pooling::Mean => states.mean_axis(Axis(0)),
-            Pooling::FirstToken => states.outer_iter().next().map(|first| first.to_owned()),
-        };
-        let Some(mut vector) = pooled else { return Array1::zeros(self.dimensions) };
+    /// Which of these tokens' states are averaged.
+    pub fn pooled(&self, tokens: Range<usize>) -> Range<usize> {
+        match self.pooling {
+            Pooling::Mean => tokens,
+            Pooling::FirstToken => tokens.start..tokens.end.min(tokens.start + 1),
+        }
+    }
+
+    /// A text's vector, from the mean of its [pooled](Self::pooled) states. It is not yet of unit length.
+    pub fn apply(&self, mut vector: Array1<f32>) -> Array1<f32> {
         for layer in &self.layers {
             vector = match layer {
                 Layer::Dense { weight, bias, activation } => (weight.dot(&vector) + bias).mapv(activation),

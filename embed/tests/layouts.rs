@@ -8,6 +8,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use divlab_embed::{Embedder, LoadError, Options};
+use divlab_runtime::ops::Compute;
 use serde_json::{Value, json};
 
 fn layout(name: &str) -> PathBuf {
@@ -37,7 +38,15 @@ fn copy(from: &Path, to: &Path) {
 #[track_caller]
 fn assert_gives_expected_vectors(folder: &Path) {
     let expected: BTreeMap<String, Vec<f32>> = read(&folder.join("expected.json"));
-    let embeddings = load(folder, Options::default()).unwrap().embed(&expected.keys().collect::<Vec<_>>()).unwrap();
+    let as_on_a_gpu = Embedder::load_on(folder.to_str().unwrap(), Options::default(), Compute::plain());
+    for embedder in [load(folder, Options::default()), as_on_a_gpu] {
+        assert_gives(&embedder.unwrap(), &expected, folder);
+    }
+}
+
+#[track_caller]
+fn assert_gives(embedder: &Embedder, expected: &BTreeMap<String, Vec<f32>>, folder: &Path) {
+    let embeddings = embedder.embed(&expected.keys().collect::<Vec<_>>()).unwrap();
     assert_eq!(embeddings.truncated.len(), 1, "{folder:?}");
     for ((text, expected), vector) in expected.iter().zip(embeddings.vectors.outer_iter()) {
         assert_eq!(vector.len(), expected.len(), "{folder:?}");

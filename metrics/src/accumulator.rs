@@ -25,6 +25,7 @@ pub struct Accumulator {
     /// Unit vectors, end to end, that are not in `scatter` yet.
     pending: Vec<f64>,
     count: usize,
+    dimensions: usize,
     /// That of the coarsest type added.
     noise: f64,
 }
@@ -42,21 +43,32 @@ impl Accumulator {
     /// [`Error::Ragged`], [`Error::NotFinite`] or [`Error::ZeroVector`], whose `row` counts all vectors ever
     /// added. The vectors before that row have been added, and the rest have not.
     pub fn add<T: Real>(&mut self, vectors: &(impl Rows<T> + ?Sized)) -> Result<(), Error> {
-        for vector in vectors.each_row() {
-            let expected = (self.count > 0).then_some(self.scatter.nrows());
-            push_unit_vector(&mut self.pending, vector, self.count, expected)?;
-            let dimensions = vector.len();
-            if self.count == 0 {
-                self.scatter = Array2::zeros((dimensions, dimensions));
+        let mut vectors = vectors.each_row();
+        let mut full = Vec::new();
+        loop {
+            // The pool multiplies one batch while this thread checks and scales the next.
+            let Self { scatter, pending, count, dimensions, noise } = self;
+            let is_full = rayon::in_place_scope(|scope| {
+                if !full.is_empty() {
+                    scope.spawn(|_| add_scatter(scatter, &full, full.len() / DEPTH));
+                }
+                for vector in vectors.by_ref() {
+                    push_unit_vector(pending, vector, *count, (*count > 0).then_some(*dimensions))?;
+                    *dimensions = vector.len();
+                    *count += 1;
+                    *noise = noise.max(Noise::of::<T>().in_vectors());
+                    if count.is_multiple_of(DEPTH) {
+                        return Ok(true);
+                    }
+                }
+                Ok(false)
+            })?;
+            if !is_full {
+                return Ok(());
             }
-            self.count += 1;
-            self.noise = self.noise.max(Noise::of::<T>().in_vectors());
-            if self.pending.len() == DEPTH * dimensions {
-                add_scatter(&mut self.scatter, &self.pending);
-                self.pending.clear();
-            }
+            std::mem::swap(&mut full, &mut self.pending);
+            self.pending.clear();
         }
-        Ok(())
     }
 
     /// The spectrum of the vectors so far, under cosine similarity and with equal weights.
@@ -69,14 +81,16 @@ impl Accumulator {
             return Err(Error::Empty);
         }
         let mut scatter = self.scatter.clone();
-        add_scatter(&mut scatter, &self.pending);
+        add_scatter(&mut scatter, &self.pending, self.dimensions);
         Spectrum::of(&(scatter / self.count as f64), self.noise, f64::INFINITY)
     }
 }
 
 /// Adds XᵀX, where `vectors` has the rows of X end to end.
-fn add_scatter(scatter: &mut Array2<f64>, vectors: &[f64]) {
-    let dimensions = scatter.nrows();
+fn add_scatter(scatter: &mut Array2<f64>, vectors: &[f64], dimensions: usize) {
+    if scatter.is_empty() {
+        *scatter = Array2::zeros((dimensions, dimensions));
+    }
     if let Ok(x) = ArrayView2::from_shape((vectors.len() / dimensions, dimensions), vectors) {
         add_to_lower(scatter, x.t());
     }

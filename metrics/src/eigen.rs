@@ -1,5 +1,6 @@
 //! The eigenvalues of a symmetric matrix, without its eigenvectors.
 
+use std::f64::consts::FRAC_1_SQRT_2;
 use std::ops::{Deref, DerefMut};
 
 use nalgebra::DMatrix;
@@ -9,9 +10,16 @@ use pulp::{Arch, Simd, WithSimd};
 /// nalgebra's solver has no wide vector instructions, and above this size it would take most of a score's time.
 const LARGEST_FOR_NALGEBRA: usize = 32;
 
+const ROWS_WORTH_SHARING: usize = 256;
+
 /// `matrix` has a trace of 1, and only its lower triangle is read.
 pub(crate) fn eigenvalues(matrix: &Array2<f64>) -> Vec<f64> {
-    if matrix.nrows() <= LARGEST_FOR_NALGEBRA { by_nalgebra(matrix) } else { by_householder(matrix) }
+    match matrix.nrows() {
+        ..=LARGEST_FOR_NALGEBRA => by_nalgebra(matrix),
+        size if size < ROWS_WORTH_SHARING => by_householder(matrix),
+        // From inside the pool, handing out each reflection's work wakes no sleeping thread.
+        _ => rayon::scope(|_| by_householder(matrix)),
+    }
 }
 
 fn by_nalgebra(matrix: &Array2<f64>) -> Vec<f64> {
@@ -53,7 +61,7 @@ fn tridiagonalise(mut rows: Vec<Aligned>) -> (Vec<f64>, Vec<f64>) {
         // A row of round-off needs no reflection, and dividing by its length could overflow.
         let inverse_half = if length > f64::EPSILON.powi(2) { 1.0 / half } else { 0.0 };
 
-        let mut product = Arch::new().dispatch(ChangeAndMultiply { rows: &mut rows, v: &v, w: &w, x: &next });
+        let mut product = change_and_multiply(&mut rows, [&v, &w, &next]);
         let along = product.iter().zip(&*next).map(|(p, v)| p * v).sum::<f64>() * inverse_half / 2.0;
         product.iter_mut().zip(&*next).for_each(|(p, v)| *p = (*p - along * v) * inverse_half);
         (v, w) = (next, product);
@@ -62,11 +70,22 @@ fn tridiagonalise(mut rows: Vec<Aligned>) -> (Vec<f64>, Vec<f64>) {
 }
 
 /// Changes A to A − v·wᵀ − w·vᵀ, and gives the new A·x.
+fn change_and_multiply(rows: &mut [Aligned], vectors: [&[f64]; 3]) -> Aligned {
+    let part = |rows| Arch::new().dispatch(ChangeAndMultiply { rows, vectors });
+    if rows.len() < ROWS_WORTH_SHARING {
+        return part(rows);
+    }
+    // The two parts of the triangle are equally large, and each stays in its own core's cache.
+    let (upper, lower) = rows.split_at_mut((rows.len() as f64 * FRAC_1_SQRT_2) as usize);
+    let (mut product, of_upper) = rayon::join(|| part(lower), || part(upper));
+    product.iter_mut().zip(&*of_upper).for_each(|(sum, part)| *sum += part);
+    product
+}
+
+/// That work for some neighbouring rows of the lower triangle, with `vectors` being v, w and x.
 struct ChangeAndMultiply<'a> {
     rows: &'a mut [Aligned],
-    v: &'a [f64],
-    w: &'a [f64],
-    x: &'a [f64],
+    vectors: [&'a [f64]; 3],
 }
 
 impl WithSimd for ChangeAndMultiply<'_> {
@@ -74,28 +93,53 @@ impl WithSimd for ChangeAndMultiply<'_> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) -> Aligned {
-        let Self { rows, v, w, x } = self;
-        let mut result = Aligned::zeros(rows.len());
-        let product = &mut *result;
-        let (vs, ws, xs) = (S::as_simd_f64s(v).0, S::as_simd_f64s(w).0, S::as_simd_f64s(x).0);
-        for (i, row) in rows.iter_mut().map(|row| &mut **row).enumerate() {
-            let (v_i, w_i, x_i) = (simd.splat_f64s(-v[i]), simd.splat_f64s(-w[i]), simd.splat_f64s(x[i]));
-            let mut sums = simd.splat_f64s(0.0);
-            let changed = S::as_mut_simd_f64s(&mut row[..i]).0.iter_mut().zip(S::as_mut_simd_f64s(product).0);
-            for ((a, product), ((&v, &w), &x)) in changed.zip(vs.iter().zip(ws).zip(xs)) {
-                *a = simd.mul_add_e_f64s(v_i, w, simd.mul_add_e_f64s(w_i, v, *a));
-                sums = simd.mul_add_e_f64s(*a, x, sums);
-                *product = simd.mul_add_e_f64s(*a, x_i, *product);
-            }
-            let mut sum = simd.reduce_sum_f64s(sums);
-            for j in i - i % S::F64_LANES..=i {
-                row[j] -= v[i] * w[j] + w[i] * v[j];
-                sum += row[j] * x[j];
-                product[j] += row[j] * x[i];
-            }
-            product[i] = sum;
+        let mut product = Aligned::zeros(self.rows.last().map_or(0, |row| row.len()));
+        let (pairs, rest) = self.rows.as_chunks_mut::<2>();
+        for pair in pairs {
+            change_rows(simd, pair, self.vectors, &mut product);
         }
-        result
+        for row in rest {
+            change_rows(simd, std::array::from_mut(row), self.vectors, &mut product);
+        }
+        product
+    }
+}
+
+/// The rows share each load of the vectors.
+#[inline(always)]
+fn change_rows<S: Simd, const ROWS: usize>(
+    simd: S,
+    rows: &mut [Aligned; ROWS],
+    [v, w, x]: [&[f64]; 3],
+    product: &mut [f64],
+) {
+    let first = rows[0].len() - 1;
+    let whole = first - first % S::F64_LANES;
+    let [vs, ws, xs] = [v, w, x].map(|vector| S::as_simd_f64s(&vector[..whole]).0);
+    let products = S::as_mut_simd_f64s(&mut product[..whole]).0;
+    let mut own = [[simd.splat_f64s(0.0); 4]; ROWS];
+    for (i, [v_i, w_i, x_i, _]) in (first..).zip(&mut own) {
+        (*v_i, *w_i, *x_i) = (simd.splat_f64s(-v[i]), simd.splat_f64s(-w[i]), simd.splat_f64s(x[i]));
+    }
+    let mut entries = rows.each_mut().map(|row| S::as_mut_simd_f64s(&mut row[..whole]).0);
+    for j in 0..products.len() {
+        let (v, w, x, mut product) = (vs[j], ws[j], xs[j], products[j]);
+        for (entries, [v_i, w_i, x_i, sums]) in entries.iter_mut().zip(&mut own) {
+            let a = simd.mul_add_e_f64s(*v_i, w, simd.mul_add_e_f64s(*w_i, v, entries[j]));
+            *sums = simd.mul_add_e_f64s(a, x, *sums);
+            product = simd.mul_add_e_f64s(a, *x_i, product);
+            entries[j] = a;
+        }
+        products[j] = product;
+    }
+    for ((i, row), [.., sums]) in (first..).zip(rows).zip(own) {
+        let (row, mut sum) = (&mut **row, simd.reduce_sum_f64s(sums));
+        for j in whole..=i {
+            row[j] -= v[i] * w[j] + w[i] * v[j];
+            sum += row[j] * x[j];
+            product[j] += row[j] * x[i];
+        }
+        product[i] = sum;
     }
 }
 
@@ -171,6 +215,23 @@ mod tests {
 
     use super::*;
 
+    #[test]
+    fn a_matrix_that_threads_share_gives_nalgebras_eigenvalues() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let x = Array2::from_shape_simple_fn((ROWS_WORTH_SHARING + 21, 20), || random.f64() - 0.3);
+        assert_equals_nalgebras(&x);
+    }
+
+    fn assert_equals_nalgebras(x: &Array2<f64>) {
+        let gram = x.dot(&x.t());
+        let gram = &gram / gram.diag().sum();
+        let [ours, theirs] = [by_householder(&gram), by_nalgebra(&gram)].map(|mut values| {
+            values.sort_by(f64::total_cmp);
+            values
+        });
+        assert!(ours.iter().zip(&theirs).all(|(a, b)| (a - b).abs() < 1e-13), "{ours:?} {theirs:?}");
+    }
+
     proptest! {
         #![proptest_config(ProptestConfig {
             rng_seed: proptest::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..Default::default()
@@ -180,13 +241,7 @@ mod tests {
         #[test]
         fn our_solver_equals_nalgebras(n in 1..70_usize, rank in 1..80_usize, values in prop::collection::vec(-1..=1, 70 * 80)) {
             let x = Array2::from_shape_fn((n, rank), |(i, j)| if i + j == 0 { 1.0 } else { f64::from(values[i * 80 + j]) });
-            let gram = x.dot(&x.t());
-            let gram = &gram / gram.diag().sum();
-            let [ours, theirs] = [by_householder(&gram), by_nalgebra(&gram)].map(|mut values| {
-                values.sort_by(f64::total_cmp);
-                values
-            });
-            prop_assert!(ours.iter().zip(&theirs).all(|(a, b)| (a - b).abs() < 1e-13), "{ours:?} {theirs:?}");
+            assert_equals_nalgebras(&x);
         }
     }
 }

@@ -1,18 +1,16 @@
 //! A·Aᵀ. It is symmetric, so a general product would do twice the work.
 
-use std::sync::Mutex;
-
 use ndarray::{Array2, ArrayView2, ArrayViewMut1, ArrayViewMut2, Axis, s};
 use pulp::{Arch, Simd, WithSimd};
+use rayon::prelude::*;
 
 /// Rows of A that are multiplied together: three AVX-512 vectors.
 const BAND: usize = 24;
 
 /// Columns of A taken at a time, so that a band stays in the nearest cache.
-pub(crate) const DEPTH: usize = 384;
+pub(crate) const DEPTH: usize = 128;
 
-/// A thread is worth starting for this many bands.
-const BANDS_PER_THREAD: usize = 8;
+const BANDS_WORTH_SHARING: usize = 8;
 
 /// One column of one band.
 #[derive(Clone, Copy, Default)]
@@ -32,44 +30,39 @@ pub(crate) fn add_to_lower(sums: &mut Array2<f64>, a: ArrayView2<f64>) {
 }
 
 fn add_with(arch: Arch, sums: &mut Array2<f64>, a: ArrayView2<f64>) {
-    let threads = match a.nrows() / (BAND * BANDS_PER_THREAD) {
-        ..=1 => 1,
-        most => std::thread::available_parallelism().map_or(1, usize::from).min(most),
-    };
-    let mut packed = Vec::with_capacity(a.nrows().div_ceil(BAND) * DEPTH);
+    let mut packed = Vec::new();
     for a in a.axis_chunks_iter(Axis(1), DEPTH) {
-        pack(a, &mut packed);
+        let depth = a.ncols();
+        packed.resize(a.nrows().div_ceil(BAND) * depth, Column::default());
+        each(a.axis_chunks_iter(Axis(0), BAND).zip(packed.chunks_mut(depth)), |(band, columns)| pack(band, columns));
         // The widest bands first, so that the threads finish together.
-        let bands = Mutex::new(sums.axis_chunks_iter_mut(Axis(0), BAND).enumerate().rev());
-        let work = || {
-            while let Some((index, sums)) = bands.lock().ok().and_then(|mut bands| bands.next()) {
-                arch.dispatch(Band { sums, packed: &packed[..(index + 1) * a.ncols()], depth: a.ncols() });
-            }
-        };
-        std::thread::scope(|scope| {
-            // If a thread cannot be started, the others do its share.
-            (1..threads).for_each(|_| drop(std::thread::Builder::new().spawn_scoped(scope, work)));
-            work();
+        each(sums.axis_chunks_iter_mut(Axis(0), BAND).enumerate().rev(), |(index, sums)| {
+            arch.dispatch(Band { sums, packed: &packed[..(index + 1) * depth], depth });
         });
     }
 }
 
-/// Band after band, each column by column, with zeros below the last row.
-fn pack(a: ArrayView2<f64>, packed: &mut Vec<Column>) {
-    packed.resize(a.nrows().div_ceil(BAND) * a.ncols(), Column::default());
-    for (band, columns) in a.axis_chunks_iter(Axis(0), BAND).zip(packed.chunks_mut(a.ncols())) {
-        if band.nrows() < BAND {
-            columns.fill(Column::default());
+/// Hands the bands out in order, to rayon's threads if there are enough to repay waking those.
+fn each<T: Send>(bands: impl ExactSizeIterator<Item = T> + Send, work: impl Fn(T) + Send + Sync) {
+    if bands.len() < BANDS_WORTH_SHARING { bands.for_each(work) } else { bands.par_bridge().for_each(work) }
+}
+
+/// Column by column, with zeros below the last row.
+fn pack(band: ArrayView2<f64>, columns: &mut [Column]) {
+    if band.nrows() < BAND {
+        columns.fill(Column::default());
+    }
+    // Slices are far quicker to walk than views, and one of the two layouts nearly always gives them.
+    if let Some(rows) = band.outer_iter().map(|row| row.to_slice()).collect::<Option<Vec<_>>>() {
+        for (index, column) in columns.iter_mut().enumerate() {
+            column.0.iter_mut().zip(&rows).for_each(|(value, row)| *value = row[index]);
         }
-        // Slices are far quicker to walk than views, and one of the two layouts nearly always gives them.
-        if let Some(rows) = band.outer_iter().map(|row| row.to_slice()).collect::<Option<Vec<_>>>() {
-            for (index, column) in columns.iter_mut().enumerate() {
-                column.0.iter_mut().zip(&rows).for_each(|(value, row)| *value = row[index]);
-            }
-        } else {
-            for (column, values) in columns.iter_mut().zip(band.columns()) {
-                ArrayViewMut1::from(&mut column.0[..values.len()]).assign(&values);
-            }
+        return;
+    }
+    for (column, values) in columns.iter_mut().zip(band.columns()) {
+        match values.as_slice().and_then(|values| values.as_array()) {
+            Some(&whole) => column.0 = whole,
+            None => ArrayViewMut1::from(&mut column.0[..values.len()]).assign(&values),
         }
     }
 }

@@ -6,6 +6,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
+use crate::kernels::Isa;
 
 /// Where to run a model. `Cuda` and `Metal` need the cargo features of those names.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -70,7 +71,7 @@ pub enum Precision {
     /// Exact, on any device.
     #[default]
     F32,
-    /// Dense layers in 8 bits, with a scale for every 32 values, and the rest in f32. CPU only.
+    /// Dense layers in 8 bits, with a scale for every 32 or 128 values, and the rest in f32. CPU only.
     Int8,
     /// Half precision. GPU only.
     F16,
@@ -83,7 +84,7 @@ impl Precision {
     #[doc(hidden)]
     pub fn fast_on(device: Device) -> Self {
         let is_cpu = device.open().is_ok_and(|device| device.is_cpu());
-        if is_cpu && crate::kernels::Isa::best() != crate::kernels::Isa::Portable { Self::Int8 } else { Self::F32 }
+        if is_cpu && Isa::best().is_ok_and(|isa| isa != Isa::Portable) { Self::Int8 } else { Self::F32 }
     }
 }
 

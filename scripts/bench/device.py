@@ -3,6 +3,7 @@
 pip install transformers torch
 python scripts/bench/device.py cuda [--precision f16]
 
+With DIVLAB_FUSED_KERNELS=1 in the environment, it checks and times the fused CUDA kernels.
 It exits with 1 if the device's vectors or logits stray too far from the CPU's.
 """
 

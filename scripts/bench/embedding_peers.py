@@ -77,7 +77,7 @@ def main(task: str, scratch: Path, rest: list[str]) -> None:
     if task == "export":
         export(scratch)
     elif task == "differences":
-        for name in ("f32", "int8", "onnx"):
+        for name in (name for name in ("f32", "int8", "onnx") if (scratch / f"{name}.npy").exists()):
             largest = np.abs(np.load(scratch / f"{name}.npy") - np.load(scratch / "torch.npy")).max()
             print(f"largest difference of {name} from sentence-transformers: {largest:.1e}")
     else:

@@ -1,6 +1,6 @@
-"""The Vendi Score of 768-dimensional f32 vectors: the `vendi` crate against the package vendi-score.
+"""The Vendi Score of 768-dimensional f32 vectors: the `vendi` crate and `divlab.vendi` against vendi-score.
 
-pip install vendi-score
+pip install vendi-score .
 python scripts/bench/score.py
 
 The peer's two ways, score_X and score_dual, are each used where they are the faster. It also runs on one thread,
@@ -19,13 +19,16 @@ from measure import Trial
 
 DIMENSIONS = 768
 REPEATS = {16: 2000, 80: 300, 10_000: 9}
-PEER = """
+IN_PYTHON = """
 import statistics, sys, timeit
 import numpy as np
-from vendi_score import vendi
 
 x = np.fromfile(sys.argv[1], np.float32).reshape(-1, int(sys.argv[2]))
-score = vendi.score_X if len(x) <= x.shape[1] else vendi.score_dual
+if sys.argv[4] == "divlab":
+    from divlab import vendi as score
+else:
+    from vendi_score import vendi
+    score = vendi.score_X if len(x) <= x.shape[1] else vendi.score_dual
 print(score(x), flush=True)
 print(statistics.median(timeit.repeat(lambda: score(x), number=1, repeat=int(sys.argv[3]))))
 """
@@ -45,10 +48,12 @@ def main() -> None:
         for n, repeats in REPEATS.items():
             Path(file.name).write_bytes(array("f", (generator.gauss(0.5, 1) for _ in range(n * DIMENSIONS))))
             inputs: list[object] = [file.name, DIMENSIONS, repeats]
-            peer = [sys.executable, "-c", PEER, *inputs]
+            python = [sys.executable, "-c", IN_PYTHON, *inputs]
+            peer = [*python, "vendi-score"]
             scores: list[float] = []
             contenders = {
                 "divlab": partial(trial, [program, *inputs], scores),
+                "divlab, through Python": partial(trial, [*python, "divlab"], scores),
                 "vendi-score": partial(trial, peer, scores),
                 "vendi-score, one thread": partial(trial, ["env", "OPENBLAS_NUM_THREADS=1", *peer], scores),
             }

@@ -20,7 +20,8 @@ use crate::template::ChatTemplate;
 
 /// Tokens in a step. With few, long prompts take many steps, and the open replies ride along on each.
 const CPU_STEP_TOKENS: usize = 96;
-const GPU_STEP_TOKENS: usize = 2048;
+/// On a GPU each token has a score for every open sequence's keys, which bounds this.
+const GPU_STEP_TOKENS: usize = 512;
 
 /// A sequence waits a step for another to read their common start, if that saves it this many tokens.
 const TOKENS_WORTH_WAITING_FOR: usize = 8;
@@ -113,8 +114,7 @@ impl Engine {
             && let Some((mut sequence, reply)) = self.waiting.pop_front()
         {
             let (pages, known) = self.prefixes.longest(sequence.reusable());
-            // If a GPU has no room to join the pages, the prompt is read anew.
-            sequence.cache = KvCache::from_pages(pages, known).unwrap_or_default();
+            sequence.cache = KvCache::from_pages(pages, known);
             if !self.open.is_empty() && (self.will_know_more_of(&sequence) || !self.has_memory_for(&sequence)) {
                 sequence.cache = KvCache::default();
                 return self.waiting.push_front((sequence, reply));
@@ -172,10 +172,7 @@ impl Engine {
             if sequence.cache.tokens() >= sequence.prompt_length && (!sequence.is_remembered || sequence.is_finished())
             {
                 sequence.is_remembered = true;
-                if self.prefixes.remember(sequence.prompt(), |index| sequence.cache.page(index)).is_err() {
-                    // Only a GPU's copy of a page can fail, for want of memory.
-                    self.prefixes.clear();
-                }
+                self.prefixes.remember(sequence.prompt(), sequence.cache.pages());
             }
         }
         for (sequence, reply) in self.open.extract_if(.., |(sequence, _)| sequence.is_finished()) {

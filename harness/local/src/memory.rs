@@ -57,7 +57,7 @@ impl Memory {
         let gate_up = 2.0 * config.intermediate_size as f64 * hidden;
         let layer = 2.0 * (queries + keys) * hidden + 1.5 * gate_up;
         let tables = if config.is_tied { table } else { 2.0 * table };
-        let bytes_per_value = compute.causal_attention(config.layers, config.head_size).bytes_per_value() as f64;
+        let bytes_per_value = compute.causal_attention(config.key_heads()).bytes_per_value() as f64;
 
         // A tensor is there twice while it is converted. The tables come first, and then two layers at a time.
         let twice_in_f32 = 2.0 * size_of::<f32>() as f64;

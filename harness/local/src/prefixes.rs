@@ -48,35 +48,29 @@ impl<P: Clone> Prefixes<P> {
         (pages, length)
     }
 
-    /// Keeps the pages of `prompt` that are new, which `page` gives by their index.
-    pub fn remember<E>(&mut self, prompt: &[u32], page: impl Fn(usize) -> Result<P, E>) -> Result<(), E> {
+    /// Keeps those of the `pages` of `prompt` that are new.
+    pub fn remember(&mut self, prompt: &[u32], pages: &[P]) {
         let mut path = Vec::new();
         let mut parent = ROOT;
         // One very long prompt must not push out all the others.
-        let outcome =
-            prompt.chunks(Page::TOKENS).take(self.max_pages / 2).enumerate().try_for_each(|(index, chunk)| {
-                if let Some((place, node, _)) =
-                    self.closest(parent, chunk).filter(|&(.., shared)| shared == chunk.len())
-                {
-                    path.push(place.clone());
-                    parent = node.number;
-                } else {
-                    let place = (parent, chunk.to_vec());
-                    self.clock += 1;
-                    self.nodes
-                        .insert(place.clone(), Node { number: self.clock, last_use: self.clock, page: page(index)? });
-                    path.push(place);
-                    parent = self.clock;
-                }
-                Ok(())
-            });
+        for (chunk, page) in prompt.chunks(Page::TOKENS).zip(pages).take(self.max_pages / 2) {
+            if let Some((place, node, _)) = self.closest(parent, chunk).filter(|&(.., shared)| shared == chunk.len()) {
+                path.push(place.clone());
+                parent = node.number;
+            } else {
+                let place = (parent, chunk.to_vec());
+                self.clock += 1;
+                self.nodes.insert(place.clone(), Node { number: self.clock, last_use: self.clock, page: page.clone() });
+                path.push(place);
+                parent = self.clock;
+            }
+        }
         self.mark_used(path);
         while self.nodes.len() > self.max_pages
             && let Some((_, place)) = self.by_last_use.pop_first()
         {
             self.nodes.remove(&place);
         }
-        outcome
     }
 
     pub fn clear(&mut self) {
@@ -118,8 +112,8 @@ mod tests {
 
     /// Each page stands in as all the tokens up to its end, which are what its keys depend on.
     fn remember(prefixes: &mut Prefixes<Vec<u32>>, prompt: &[u32]) {
-        let page = |index: usize| Ok::<_, ()>(prompt[..prompt.len().min((index + 1) * Page::TOKENS)].to_vec());
-        prefixes.remember(prompt, page).unwrap();
+        let page = |index: usize| prompt[..prompt.len().min((index + 1) * Page::TOKENS)].to_vec();
+        prefixes.remember(prompt, &(0..prompt.len().div_ceil(Page::TOKENS)).map(page).collect::<Vec<_>>());
     }
 
     #[test]

@@ -84,7 +84,7 @@ fn assert_batches_change_nothing(model: &str, tokens: &[u32], vocabulary: u32) {
 
         let (mut first, mut other) = (KvCache::default(), KvCache::default());
         read(&decoder, vec![(&mut other, &[9, 99, 999].map(known)), (&mut first, &branch)]);
-        let mut second = KvCache::from_pages([0, 1].map(|index| first.page(index).unwrap()), 19).unwrap();
+        let mut second = KvCache::from_pages(first.pages()[..2].to_vec(), 19);
         read(&decoder, vec![(&mut second, &tokens[19..21]), (&mut other, &[5])]);
         let together =
             read(&decoder, vec![(&mut first, &[known(800)]), (&mut other, &[6; 20]), (&mut second, &tokens[21..])]);

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Sender};
 use std::thread::JoinHandle;
 
-use super::{Embedder, texts_per_step};
+use super::Embedder;
 
 /// Takes texts that will be scored later.
 pub type EarlyTexts = Sender<Vec<String>>;
@@ -26,7 +26,7 @@ impl Background {
             for texts in received.iter().take_while(|_| !must_end.load(Ordering::Relaxed)) {
                 let texts: Vec<&str> = texts.iter().map(String::as_str).collect();
                 for embedder in &*embedders {
-                    for step in embedder.missing(&texts).chunks(texts_per_step()) {
+                    for step in embedder.missing(&texts).chunks(embedder.texts_per_step()) {
                         if must_end.load(Ordering::Relaxed) || embedder.compute(step).is_err() {
                             return;
                         }

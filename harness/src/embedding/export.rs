@@ -9,7 +9,7 @@ use divlab_embed::{DEFAULT_MODEL, Embedder};
 use ndarray_npy::WritableElement;
 use ndarray_npy::npy::header::{Header, Layout};
 
-use super::{EmbedderFlags, ModelChoice, texts_per_step};
+use super::{EmbedderFlags, ModelChoice};
 use crate::error::{Error, Result};
 use crate::events::Events;
 use crate::files::replace;
@@ -88,12 +88,13 @@ fn write_vectors(embedder: &Embedder, texts: &[&str], file: &mut dyn Write, even
     let mut known: HashMap<&str, (Vec<u8>, bool)> = HashMap::new();
     let mut progress = events.progress("embedding", texts.len(), "texts");
     let mut truncated = 0;
-    for (start, texts) in (0..).step_by(texts_per_step()).zip(texts.chunks(texts_per_step())) {
+    let step = embedder.texts_per_call();
+    for (start, texts) in (0..).step_by(step).zip(texts.chunks(step)) {
         let new: Vec<&str> = texts.iter().copied().filter(|text| !known.contains_key(text)).collect();
         let embeddings = embedder.embed(&new).map_err(io::Error::other)?;
         for (index, (text, vector)) in new.iter().zip(embeddings.vectors.outer_iter()).enumerate() {
             let bytes = vector.iter().flat_map(|value| value.to_ne_bytes()).collect();
-            known.insert(text, (bytes, embeddings.truncated.contains(&index)));
+            known.insert(text, (bytes, embeddings.truncated.binary_search(&index).is_ok()));
         }
         for (bytes, is_truncated) in texts.iter().map(|text| &known[text]) {
             file.write_all(bytes)?;

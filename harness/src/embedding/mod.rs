@@ -137,7 +137,7 @@ impl Embedder {
             return Err(Error::Failure(format!("`{}` has yet to embed {missing}; run without --offline", self.label)));
         }
         let mut progress = self.events.progress("embedding", missing.len(), "texts");
-        for texts in missing.chunks(texts_per_step()) {
+        for texts in missing.chunks(self.texts_per_step()) {
             if self.stop.is_requested() {
                 return Err(Error::failure("interrupted"));
             }
@@ -190,8 +190,14 @@ impl Embedder {
     /// The cosine of each of `texts` to `query`. What is new is embedded, with no progress shown.
     pub fn cosines_to(&self, query: &str, texts: &[&str]) -> Result<Vec<f64>> {
         let missing = self.missing(&[texts, &[query]].concat());
-        missing.chunks(texts_per_step()).try_for_each(|texts| self.compute(texts))?;
+        missing.chunks(self.texts_per_step()).try_for_each(|texts| self.compute(texts))?;
         Ok(self.vectors(texts)?.dot(&self.vectors(&[query])?.row(0)).into_iter().map(f64::from).collect())
+    }
+
+    /// This many texts are embedded between two writes.
+    fn texts_per_step(&self) -> usize {
+        const FOR_ANY_OTHER: usize = 256;
+        if let Source::Local(Loaded::Own { model, .. }) = &self.source { model.texts_per_call() } else { FOR_ANY_OTHER }
     }
 
     fn missing<'a>(&self, texts: &[&'a str]) -> Vec<&'a str> {
@@ -215,11 +221,6 @@ fn by_owner<'a>(texts: impl Iterator<Item = (&'a str, bool)>) -> String {
     let more = if owners.len() > MOST_LISTED { ", …" } else { "" };
     let hardest = owners.into_iter().sorted_by_key(|&(owner, (cut, _))| (Reverse(cut), owner)).take(MOST_LISTED);
     format!(" ({}{more})", hardest.map(|(owner, (cut, all))| format!("{cut} of {all} from {owner}")).join(", "))
-}
-
-/// This many texts are embedded between two writes: enough to fill every core, and few enough to show progress.
-fn texts_per_step() -> usize {
-    128 * rayon::current_num_threads()
 }
 
 fn read(store: &RwLock<VectorStore>) -> RwLockReadGuard<'_, VectorStore> {

@@ -166,8 +166,12 @@ fn a_working_program_survives_a_stray_print_a_crash_and_a_hang() {
     let mock = Mock::good();
     let lab = lab_with(&mock, 3, act);
     let output = lab.model_setting("timeout = 5").generate().succeeds();
-    let output =
-        output.says(&["it printed “Loading", "started again, since it ended (signal: 9", "since it gave no reply"]);
+    let output = output.says(&[
+        "it printed “Loading",
+        "all else to stderr. Its stderr",
+        "started again, since it ended (signal: 9",
+        "since it gave no reply",
+    ]);
     assert!(!output.stderr.contains('\x1b') && output.stderr.contains("may have been billed"), "{}", output.stderr);
     assert_eq!((own_answers(&lab).len(), asked(&lab).len(), lines(&lab, "started").len()), (12, 8, 3));
 }

@@ -5,7 +5,7 @@
 
 use half::f16;
 
-use super::rows::{exp, sum};
+use super::rows::{across_lanes, exp};
 use super::simd::{HalfLine, Isa, Kernel, LANES, Line, Simd};
 
 /// Tokens in a page.
@@ -75,14 +75,14 @@ struct Attend<'a, 'q, L> {
 impl<L: Stored> Kernel for Attend<'_, '_, L> {
     #[inline(always)]
     fn run<S: Simd>(self, simd: S) {
-        let mut scores = Vec::new();
+        let mut scratch = Default::default();
         for queries in self.queries.chunks_mut(if S::IS_WIDE { 12 } else { 4 }) {
             match queries.len() {
-                1 => attend_together::<S, L, 1, 4>(simd, self.pages, queries, &mut scores),
-                _ if !S::IS_WIDE => attend_together::<S, L, 4, 1>(simd, self.pages, queries, &mut scores),
-                2..=4 => attend_together::<S, L, 4, 4>(simd, self.pages, queries, &mut scores),
-                5..=8 => attend_together::<S, L, 8, 2>(simd, self.pages, queries, &mut scores),
-                _ => attend_together::<S, L, 12, 2>(simd, self.pages, queries, &mut scores),
+                1 => attend_together::<S, L, 1, 4>(simd, self.pages, queries, &mut scratch),
+                _ if !S::IS_WIDE => attend_together::<S, L, 4, 1>(simd, self.pages, queries, &mut scratch),
+                2..=4 => attend_together::<S, L, 4, 4>(simd, self.pages, queries, &mut scratch),
+                5..=8 => attend_together::<S, L, 8, 2>(simd, self.pages, queries, &mut scratch),
+                _ => attend_together::<S, L, 12, 2>(simd, self.pages, queries, &mut scratch),
             }
         }
     }
@@ -95,14 +95,18 @@ fn attend_together<S: Simd, L: Stored, const ROWS: usize, const WIDTH: usize>(
     simd: S,
     pages: &[&[L]],
     queries: &mut [Query],
-    scores: &mut Vec<[f32; PAGE]>,
+    [scaled, scores]: &mut [Vec<[f32; LANES]>; 2],
 ) {
     let size = queries[0].vector.len();
     let pages = &pages[..queries.iter().map(|query| query.visible.div_ceil(PAGE)).max().unwrap_or(0)];
-    let mut by_dimension = vec![[0.0; ROWS]; size];
+    // [vector][row]
+    scaled.resize(size / LANES * ROWS, [0.0; LANES]);
+    let scaled = scaled.as_chunks_mut::<ROWS>().0;
     let scale = 1.0 / (size as f32).sqrt();
     for (row, query) in queries.iter().enumerate() {
-        by_dimension.iter_mut().zip(query.vector).for_each(|(column, value)| column[row] = value * scale);
+        for (scaled, vector) in scaled.iter_mut().zip(query.vector.as_chunks::<LANES>().0) {
+            scaled[row] = simd.store(simd.mul_add(simd.load(vector), simd.splat(scale), simd.splat(0.0)));
+        }
     }
 
     // [page][row]
@@ -113,13 +117,16 @@ fn attend_together<S: Simd, L: Stored, const ROWS: usize, const WIDTH: usize>(
         let group: [_; WIDTH] = std::array::from_fn(|index| page(first + index));
         let next: [_; WIDTH] = std::array::from_fn(|index| page(first + WIDTH + index).as_ptr());
         let mut held = [[simd.splat(0.0); ROWS]; WIDTH];
-        for (dimension, column) in by_dimension.iter().enumerate() {
-            for index in 0..WIDTH {
-                simd.prefetch(next[index].wrapping_add(dimension));
-                simd.prefetch(group[index].as_ptr().wrapping_add(size + dimension));
-                let keys = group[index][dimension].load(simd);
-                for row in 0..ROWS {
-                    held[index][row] = simd.mul_add(simd.splat(column[row]), keys, held[index][row]);
+        for (vector, scaled) in scaled.iter().enumerate() {
+            let keys: [_; WIDTH] = std::array::from_fn(|index| &group[index].as_chunks::<LANES>().0[vector]);
+            for lane in 0..LANES {
+                for index in 0..WIDTH {
+                    simd.prefetch(next[index].wrapping_add(vector * LANES + lane));
+                    simd.prefetch(keys[index].as_ptr().wrapping_add(size + lane));
+                    let keys = keys[index][lane].load(simd);
+                    for row in 0..ROWS {
+                        held[index][row] = simd.mul_add(simd.splat(scaled[row][lane]), keys, held[index][row]);
+                    }
                 }
             }
         }
@@ -132,9 +139,9 @@ fn attend_together<S: Simd, L: Stored, const ROWS: usize, const WIDTH: usize>(
         scores.extend_from_slice(found.as_flattened());
     }
     let scores = &mut scores.as_chunks_mut::<ROWS>().0[..pages.len()];
-    let mut totals = [1.0; ROWS];
+    let mut shares = [1.0; ROWS];
     for (row, query) in queries.iter().enumerate() {
-        totals[row] = exponentiate(simd, scores, row, query);
+        shares[row] = 1.0 / exponentiate(simd, scores, row, query);
     }
 
     let vectors = size / LANES;
@@ -152,10 +159,9 @@ fn attend_together<S: Simd, L: Stored, const ROWS: usize, const WIDTH: usize>(
             }
         }
         for (vector, held) in group.into_iter().zip(held) {
-            for ((query, sums), total) in queries.iter_mut().zip(held).zip(totals) {
-                for (out, sum) in query.out.as_chunks_mut::<LANES>().0[vector].iter_mut().zip(simd.store(sums)) {
-                    *out = sum / total;
-                }
+            for ((query, sums), share) in queries.iter_mut().zip(held).zip(shares) {
+                let mean = simd.mul_add(sums, simd.splat(share), simd.splat(0.0));
+                query.out.as_chunks_mut().0[vector] = simd.store(mean);
             }
         }
     }
@@ -172,12 +178,17 @@ fn exponentiate<S: Simd, const ROWS: usize>(
     // So far below the best, a weight cannot change the sum, and its products could be slow subnormals.
     const NEGLIGIBLE: f32 = -40.0;
     for (page, bias) in scores.iter_mut().zip(query.bias.chunks(PAGE)) {
-        for (score, bias) in page[row].iter_mut().zip(bias) {
-            *score += bias;
+        // A bias may run on past the visible tokens, so that whole vectors of it can be added.
+        match bias.as_array() {
+            Some(bias) => page[row] = simd.store(simd.mul_add(simd.load(bias), simd.splat(1.0), simd.load(&page[row]))),
+            None => page[row].iter_mut().zip(bias).for_each(|(score, bias)| *score += bias),
         }
     }
     for (index, page) in scores.iter_mut().enumerate().skip(query.visible / PAGE) {
-        page[row][query.visible.saturating_sub(index * PAGE)..].fill(f32::NEG_INFINITY);
+        let visible = query.visible.saturating_sub(index * PAGE) as u32;
+        for (lane, score) in (0..).zip(&mut page[row]) {
+            *score = if lane < visible { *score } else { f32::NEG_INFINITY };
+        }
     }
 
     let mut best = [f32::NEG_INFINITY; PAGE];
@@ -186,7 +197,7 @@ fn exponentiate<S: Simd, const ROWS: usize>(
             best[lane] = if page[row][lane] > best[lane] { page[row][lane] } else { best[lane] };
         }
     }
-    let best = best.into_iter().fold(f32::NEG_INFINITY, f32::max);
+    let best = across_lanes(best, |a, b| if a > b { a } else { b });
     let mut totals = [0.0; PAGE];
     for page in scores {
         let mut weights = page[row];
@@ -198,5 +209,5 @@ fn exponentiate<S: Simd, const ROWS: usize>(
         }
         page[row] = weights;
     }
-    sum(&totals, |total| total)
+    across_lanes(totals, |a, b| a + b)
 }

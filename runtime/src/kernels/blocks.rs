@@ -1,9 +1,11 @@
 //! Rounds values to bytes, with one f32 scale for every 32 of them, as in GGUF's Q8_0. An outlier thus coarsens
-//! only its own 32 neighbours.
+//! only its own 32 neighbours. With VNNI, up to four such blocks may share a scale, which is faster.
 //!
 //! Without VNNI, x86 multiplies bytes fastest if their sums stay in 16 bits. Each of a block's two such sums is the dot
 //! product of 16 weights and 16 inputs, so it fits if the lengths of those two vectors multiply to less than 2¹⁵. The
 //! scales are widened until that holds, which costs about half a bit on bell-shaped values.
+
+use std::hint::black_box;
 
 use super::simd::{Isa, Kernel, LANES, Simd};
 
@@ -30,15 +32,22 @@ pub(super) enum Operand {
     Inputs,
 }
 
-/// Rounds up to `ROWS` rows, into [block][row].
-pub(super) fn quantise<const ROWS: usize>(isa: Isa, operand: Operand, rows: &[f32], blocks: &mut [[Block; ROWS]]) {
-    isa.run(Quantise { rows, blocks, operand, has_short_sums: isa.has_short_sums() });
+/// Rounds up to `ROWS` rows, into [block][row]. Each `span` of blocks shares a scale, and its first has their offset.
+pub(super) fn quantise<const ROWS: usize>(
+    isa: Isa,
+    operand: Operand,
+    span: usize,
+    rows: &[f32],
+    blocks: &mut [[Block; ROWS]],
+) {
+    isa.run(Quantise { rows, blocks, operand, span, has_short_sums: isa.has_short_sums() });
 }
 
 struct Quantise<'a, const ROWS: usize> {
     rows: &'a [f32],
     blocks: &'a mut [[Block; ROWS]],
     operand: Operand,
+    span: usize,
     has_short_sums: bool,
 }
 
@@ -46,13 +55,39 @@ impl<const ROWS: usize> Kernel for Quantise<'_, ROWS> {
     #[inline(always)]
     fn run<S: Simd>(self, simd: S) {
         for (index, row) in self.rows.as_chunks::<BLOCK>().0.chunks(self.blocks.len()).enumerate() {
-            for (blocks, values) in self.blocks.iter_mut().zip(row) {
-                let mut scale = largest(values) / LARGEST_BYTE;
-                if self.has_short_sums {
-                    scale = scale.max(scale_for_short_sums(values, self.operand));
+            // Each stage is one long chain for a block, so several blocks go through it side by side. `black_box`
+            // keeps the compiler from vectorising across them, with slow gathers.
+            for (blocks, row) in self.blocks.chunks_mut(LANES).zip(row.chunks(LANES)) {
+                let mut scales = [0.0; LANES];
+                for (scale, values) in scales.iter_mut().zip(row) {
+                    *scale = largest(black_box(values));
                 }
-                let values = round(simd, values, scale);
-                blocks[index] = Block { values, scale, offset: offset(&values, self.has_short_sums) };
+                for scale in &mut scales {
+                    *scale /= LARGEST_BYTE;
+                }
+                if self.has_short_sums {
+                    for (scale, values) in scales.iter_mut().zip(row) {
+                        *scale = scale.max(scale_for_short_sums(values, self.operand));
+                    }
+                }
+                for shared in scales.chunks_mut(self.span) {
+                    let largest = shared.iter().map(|scale| scale.to_bits()).max().unwrap_or(0);
+                    shared.fill(f32::from_bits(largest));
+                }
+                let mut inverses = scales;
+                for inverse in &mut inverses {
+                    *inverse = 1.0 / inverse.max(f32::MIN_POSITIVE);
+                }
+                for ((blocks, values), inverse) in blocks.iter_mut().zip(row).zip(inverses) {
+                    blocks[index].values = round(simd, values, inverse);
+                }
+                for (blocks, scale) in blocks.iter_mut().zip(scales) {
+                    let block = &mut blocks[index];
+                    (block.scale, block.offset) = (scale, offset(black_box(&block.values), self.has_short_sums));
+                }
+                for shared in blocks.chunks_mut(self.span) {
+                    shared[0][index].offset = shared.iter().map(|blocks| blocks[index].offset).sum();
+                }
             }
         }
     }
@@ -89,8 +124,8 @@ fn scale_for_short_sums(values: &[f32; BLOCK], operand: Operand) -> f32 {
 }
 
 #[inline(always)]
-fn round<S: Simd>(simd: S, values: &[f32; BLOCK], scale: f32) -> [[i8; 4]; BLOCK / 4] {
-    let inverse = simd.splat(1.0 / scale.max(f32::MIN_POSITIVE));
+fn round<S: Simd>(simd: S, values: &[f32; BLOCK], inverse: f32) -> [[i8; 4]; BLOCK / 4] {
+    let inverse = simd.splat(inverse);
     let mut bytes = [[0; LANES]; 2];
     for (bytes, values) in bytes.iter_mut().zip(values.as_chunks().0) {
         *bytes = simd.round_to_bytes(simd.mul_add(simd.load(values), inverse, simd.splat(0.0)));
@@ -100,13 +135,14 @@ fn round<S: Simd>(simd: S, values: &[f32; BLOCK], scale: f32) -> [[i8; 4]; BLOCK
 
 #[inline(always)]
 fn offset(quads: &[[i8; 4]; BLOCK / 4], has_short_sums: bool) -> i32 {
-    let mut sums = [0_i32; 4];
-    for quad in quads {
-        for place in 0..4 {
-            sums[place] += i32::from(quad[place]);
-        }
+    // With 128 added to each byte, a quad's first two and its last two can be summed in the halves of one word.
+    let mut sums = 0;
+    for word in bytemuck::cast::<_, [u32; BLOCK / 4]>(*quads) {
+        let word = u32::from_le(word) ^ 0x8080_8080;
+        sums += (word & 0x00ff_00ff) + (word >> 8 & 0x00ff_00ff);
     }
-    let (first, last) = (-128 * (sums[0] + sums[1]), -128 * (sums[2] + sums[3]));
+    let offset_of = |sum: u32| -128 * (sum.cast_signed() - 128 * (BLOCK / 2) as i32);
+    let (first, last) = (offset_of(sums & 0xffff), offset_of(sums >> 16));
     // A short sum may wrap on its way, since its true total fits.
     if has_short_sums { bytemuck::cast([first as i16, last as i16]) } else { first + last }
 }

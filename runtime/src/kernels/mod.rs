@@ -5,6 +5,8 @@
 
 pub(crate) mod attention;
 pub(crate) mod blocks;
+pub(crate) mod output;
+mod prefetch;
 pub(crate) mod product;
 pub(crate) mod quantised;
 pub(crate) mod rows;

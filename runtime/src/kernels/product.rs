@@ -1,197 +1,156 @@
 //! x·Wᵀ + b in f32, with W packed once.
 //!
-//! W is cut into strips of 32 outputs. A strip stays in the L2 cache while every tile of rows passes over
-//! it, and a tile's sums stay in registers from the first input to the last.
+//! W is cut into strips of outputs, and x into tiles of rows. A tile's sums stay in registers while it passes over a
+//! strip. Wide layers are done in panels of inputs, so that a strip and a panel of every row stay in the L2 cache.
 
-use ndarray::{ArrayViewMut2, Axis};
-use rayon::prelude::*;
+use std::array::from_fn;
 
-use super::rows::gelu;
+use super::output::{Finish, Output, STRIP, StripOut, Sums, TILE, VECTORS};
+use super::prefetch::{Ahead, Share};
 use super::simd::{Isa, Kernel, LANES, Line, Simd};
 
-/// Outputs in a strip.
-pub(super) const STRIP: usize = 2 * LANES;
+/// The most inputs in a panel.
+const PANEL: usize = 768;
 
-/// Rows in a tile: with two vectors each, 24 of AVX-512's 32 registers.
-const TILE: usize = 12;
-
-/// Inputs between two prefetches.
-const STRIDE: usize = 4;
+/// Inputs between two turns of prefetching.
+const STRIDE: usize = 16;
 
 pub(crate) struct Weights {
     inputs: usize,
     outputs: usize,
-    /// [strip][input]
-    strips: Vec<[Line; 2]>,
-}
-
-/// What follows a product while its sums are still at hand.
-#[derive(Clone, Copy)]
-pub(crate) struct Finish<'a> {
-    /// One for each output.
-    pub bias: &'a [f32],
-    pub gelu: bool,
-}
-
-/// One strip's columns of the result.
-pub(super) struct StripOut<'a> {
-    columns: ArrayViewMut2<'a, f32>,
-    pub bias: [[f32; LANES]; 2],
-    gelu: bool,
+    /// [panel][strip][vector][input], which is the order that they are read in.
+    panels: Vec<Vec<Line>>,
 }
 
 impl Weights {
     /// `weights` has a row of `inputs` for each output.
     pub fn pack(weights: &[f32], inputs: usize) -> Self {
         let outputs = weights.len() / inputs;
-        let mut strips = Vec::with_capacity(outputs.div_ceil(STRIP) * inputs);
-        for rows in weights.chunks(STRIP * inputs) {
-            // Sixteen inputs at a time, so that each line of `rows` is read whole and only once.
-            for start in (0..inputs).step_by(LANES) {
-                let mut block = [[Line::default(); 2]; LANES];
-                for (output, row) in rows.chunks_exact(inputs).enumerate() {
-                    block
-                        .iter_mut()
-                        .zip(&row[start..])
-                        .for_each(|(lines, &weight)| lines[output / LANES].0[output % LANES] = weight);
+        let pack_panel = |start: usize| {
+            let depth = PANEL.min(inputs - start);
+            let mut panel = vec![Line::default(); outputs.div_ceil(STRIP) * VECTORS * depth];
+            for (lines, rows) in panel.chunks_mut(depth).zip(weights.chunks(LANES * inputs)) {
+                for (lane, row) in rows.chunks_exact(inputs).enumerate() {
+                    lines.iter_mut().zip(&row[start..]).for_each(|(line, &weight)| line.0[lane] = weight);
                 }
-                strips.extend(&block[..LANES.min(inputs - start)]);
             }
-        }
-        Self { inputs, outputs, strips }
+            panel
+        };
+        Self { inputs, outputs, panels: (0..inputs).step_by(PANEL).map(pack_panel).collect() }
     }
 
     /// The weights of one output.
     pub fn row(&self, output: usize) -> impl Iterator<Item = f32> {
-        let strip = &self.strips[output / STRIP * self.inputs..][..self.inputs];
-        strip.iter().map(move |lines| lines[output % STRIP / LANES].0[output % LANES])
+        let lines = self.panels.iter().flat_map(move |panel| self.strip(panel, output / STRIP)[output % STRIP / LANES]);
+        lines.map(move |line| line.0[output % LANES])
     }
 
     pub fn apply(&self, isa: Isa, x: &[f32], finish: Finish) -> Vec<f32> {
-        let inputs = self.inputs;
-        let tiles: Vec<_> = x.par_chunks(TILE * inputs).map(|rows| transpose(rows, inputs)).collect();
-        by_strips(x.len() / inputs, self.outputs, finish, |index, out| {
-            isa.run(Strip { tiles: &tiles, weights: &self.strips[index * inputs..][..inputs], out });
-        })
-    }
-}
-
-/// Up to [`TILE`] rows, input by input, so that they are read as one stream.
-fn transpose(rows: &[f32], inputs: usize) -> Vec<[f32; TILE]> {
-    // A missing row repeats the last, and its results are dropped.
-    let last = rows.len() / inputs - 1;
-    let rows: [&[f32]; TILE] = std::array::from_fn(|row| &rows[row.min(last) * inputs..][..inputs]);
-    let mut tile = Vec::with_capacity(inputs);
-    for index in 0..inputs / LANES {
-        let lines = rows.map(|row| row.as_chunks::<LANES>().0[index]);
-        tile.extend((0..LANES).map(|lane| std::array::from_fn(|row| lines[row][lane])));
-    }
-    tile.extend((tile.len()..inputs).map(|input| rows.map(|row| row[input])));
-    tile
-}
-
-/// A result of `rows` by `outputs`, whose strips `fill` computes on every core.
-pub(super) fn by_strips(
-    rows: usize,
-    outputs: usize,
-    finish: Finish,
-    fill: impl Fn(usize, StripOut) + Sync,
-) -> Vec<f32> {
-    let mut result = ndarray::Array2::zeros((rows, outputs));
-    let strips: Vec<_> = result.axis_chunks_iter_mut(Axis(1), STRIP).zip(finish.bias.chunks(STRIP)).collect();
-    strips.into_par_iter().enumerate().for_each(|(index, (columns, own_bias))| {
-        let mut bias = [[0.0; LANES]; 2];
-        bias.as_flattened_mut()[..own_bias.len()].copy_from_slice(own_bias);
-        fill(index, StripOut { columns, bias, gelu: finish.gelu });
-    });
-    result.into_raw_vec_and_offset().0
-}
-
-impl StripOut<'_> {
-    pub fn rows(&self) -> usize {
-        self.columns.nrows()
-    }
-
-    /// Rows past the end are padding, and are dropped.
-    #[inline(always)]
-    pub fn write<S: Simd>(&mut self, simd: S, first_row: usize, sums: &mut [[[f32; LANES]; 2]]) {
-        if self.gelu {
-            for sum in sums.as_flattened_mut().as_flattened_mut() {
-                *sum = gelu(simd, *sum);
-            }
+        let mut output = Output::new(x.len() / self.inputs, self.outputs, finish);
+        for (number, panel) in self.panels.iter().enumerate() {
+            let x = x.get(number * PANEL..).unwrap_or_default();
+            output.add(number + 1 == self.panels.len(), |index, out| {
+                isa.run(Strip { x, inputs: self.inputs, weights: self.strip(panel, index), out });
+            });
         }
-        for (row, sums) in (first_row..self.rows()).zip(sums) {
-            match self.columns.row_mut(row).into_slice() {
-                Some(row) if row.len() == STRIP => row.copy_from_slice(sums.as_flattened()),
-                Some(row) => row.copy_from_slice(&sums.as_flattened()[..row.len()]),
-                None => unreachable!("the rows of a new array are contiguous"),
-            }
-        }
+        output.into_values()
+    }
+
+    fn strip<'a>(&self, panel: &'a [Line], index: usize) -> [&'a [Line]; VECTORS] {
+        let depth = panel.len() / (self.outputs.div_ceil(STRIP) * VECTORS);
+        from_fn(|vector| &panel[(index * VECTORS + vector) * depth..][..depth])
     }
 }
 
 struct Strip<'a, 'out> {
-    tiles: &'a [Vec<[f32; TILE]>],
-    weights: &'a [[Line; 2]],
-    out: StripOut<'out>,
+    /// From the panel's first input on.
+    x: &'a [f32],
+    inputs: usize,
+    weights: [&'a [Line]; VECTORS],
+    out: &'a mut StripOut<'out>,
 }
 
 impl Kernel for Strip<'_, '_> {
     #[inline(always)]
-    fn run<S: Simd>(mut self, simd: S) {
-        // The next strip comes from main memory a little at a time, while this one is worked on.
-        let mut ahead = self.weights.as_ptr_range().end.cast::<Line>();
-        let end = ahead.wrapping_add(2 * self.weights.len());
-        for (index, tile) in self.tiles.iter().enumerate() {
-            let rows = TILE.min(self.out.rows() - index * TILE);
-            let mut sums = [self.out.bias; TILE];
-            if S::IS_WIDE && rows > TILE / 2 {
-                add_tile::<S, TILE, 2>(simd, tile, self.weights, (0, 0), &mut sums, ahead);
-            } else if S::IS_WIDE {
-                add_tile::<S, { TILE / 2 }, 2>(simd, tile, self.weights, (0, 0), &mut sums, ahead);
-            } else {
-                for half in 0..2 {
-                    add_tile::<S, { TILE / 2 }, 1>(simd, tile, self.weights, (0, half), &mut sums, ahead);
-                    if rows > TILE / 2 {
-                        add_tile::<S, { TILE / 2 }, 1>(simd, tile, self.weights, (TILE / 2, half), &mut sums, ahead);
+    fn run<S: Simd>(self, simd: S) {
+        let Self { x, inputs, weights, out } = self;
+        let depth = weights[0].len();
+        let mut ahead = Ahead::new(
+            weights[VECTORS - 1].as_ptr_range().end,
+            x.len().div_ceil(TILE * inputs),
+            depth / STRIDE,
+            VECTORS * STRIDE,
+        );
+        let mut sums = Sums::default();
+        for rows in x.chunks(TILE * inputs) {
+            let count = rows.len().div_ceil(inputs);
+            // A missing row repeats the last, and its results are dropped.
+            let tile = from_fn(|row| &rows[row.min(count - 1) * inputs..][..depth]);
+            let mut ahead = ahead.next_share();
+            out.read(&mut sums);
+            match (S::IS_WIDE, count) {
+                (true, ..=2) => add_tile::<S, 2, VECTORS>(simd, tile, weights, 0, &mut sums, ahead),
+                (true, 3..=4) => add_tile::<S, 4, VECTORS>(simd, tile, weights, 0, &mut sums, ahead),
+                (true, _) => add_tile::<S, TILE, VECTORS>(simd, tile, weights, 0, &mut sums, ahead),
+                (false, _) => {
+                    for vector in 0..VECTORS {
+                        add_tile::<S, TILE, 1>(simd, tile, weights, vector, &mut sums, std::mem::take(&mut ahead));
                     }
                 }
             }
-            ahead = ahead.wrapping_add(tile.len() / STRIDE).min(end);
-            self.out.write(simd, index * TILE, &mut sums);
+            out.write(simd, &mut sums);
         }
     }
 }
 
-/// Adds to `ROWS` by `VECTORS` of `sums`, from the row and vector `corner` on.
+/// Adds to `ROWS` by `WIDTH` of `sums`, from the vector `left` on.
 #[inline(always)]
-fn add_tile<S: Simd, const ROWS: usize, const VECTORS: usize>(
+fn add_tile<S: Simd, const ROWS: usize, const WIDTH: usize>(
     simd: S,
-    tile: &[[f32; TILE]],
-    weights: &[[Line; 2]],
-    corner: (usize, usize),
-    sums: &mut [[[f32; LANES]; 2]; TILE],
-    ahead: *const Line,
+    tile: [&[f32]; TILE],
+    weights: [&[Line]; VECTORS],
+    left: usize,
+    sums: &mut Sums,
+    mut ahead: Share,
 ) {
-    let (top, left) = (corner.0.min(TILE - ROWS), corner.1.min(2 - VECTORS));
-    let mut held = [[simd.splat(0.0); VECTORS]; ROWS];
+    let (left, depth) = (left.min(VECTORS - WIDTH), weights[0].len());
+    let mut held = [[simd.splat(0.0); WIDTH]; ROWS];
     for row in 0..ROWS {
-        for vector in 0..VECTORS {
-            held[row][vector] = simd.load(&sums[top + row][left + vector]);
+        for vector in 0..WIDTH {
+            held[row][vector] = simd.load(&sums[row][left + vector].0);
         }
     }
-    for (input, (x, weights)) in tile.iter().zip(weights).enumerate() {
-        simd.prefetch(ahead.wrapping_add(input / STRIDE));
-        for row in 0..ROWS {
-            let x = simd.splat(x[top + row]);
-            for vector in 0..VECTORS {
-                held[row][vector] = simd.mul_add(x, simd.load(&weights[left + vector].0), held[row][vector]);
-            }
+    let tile: [_; ROWS] = from_fn(|row| &tile[row][..depth]);
+    let weights: [_; WIDTH] = from_fn(|vector| &weights[left + vector][..depth]);
+    for turn in 0..depth / STRIDE {
+        ahead.fetch(simd);
+        let tile: [_; ROWS] = from_fn(|row| &tile[row].as_chunks::<STRIDE>().0[turn]);
+        let weights: [_; WIDTH] = from_fn(|vector| &weights[vector].as_chunks::<STRIDE>().0[turn]);
+        for input in 0..STRIDE {
+            add_input(simd, &mut held, |row| tile[row][input], |vector| &weights[vector][input]);
         }
     }
+    for input in depth - depth % STRIDE..depth {
+        add_input(simd, &mut held, |row| tile[row][input], |vector| &weights[vector][input]);
+    }
     for row in 0..ROWS {
-        for vector in 0..VECTORS {
-            sums[top + row][left + vector] = simd.store(held[row][vector]);
+        for vector in 0..WIDTH {
+            sums[row][left + vector] = Line(simd.store(held[row][vector]));
+        }
+    }
+}
+
+#[inline(always)]
+fn add_input<'a, S: Simd, const ROWS: usize, const WIDTH: usize>(
+    simd: S,
+    held: &mut [[S::Floats; WIDTH]; ROWS],
+    x: impl Fn(usize) -> f32,
+    weights: impl Fn(usize) -> &'a Line,
+) {
+    for (row, held) in held.iter_mut().enumerate() {
+        let x = simd.splat(x(row));
+        for (vector, held) in held.iter_mut().enumerate() {
+            *held = simd.mul_add(x, simd.load(&weights(vector).0), *held);
         }
     }
 }

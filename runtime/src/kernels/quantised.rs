@@ -3,14 +3,17 @@
 use rayon::prelude::*;
 
 use super::blocks::{BLOCK, Block, Operand, quantise};
-use super::product::{Finish, STRIP, StripOut, by_strips};
+use super::output::{Finish, Output, STRIP, StripOut, Sums, TILE, VECTORS};
+use super::prefetch::{Ahead, Share};
 use super::simd::{ByteKernel, ByteSimd, Isa, LANES, Line, Quads};
 
-/// Rows in a tile. Each needs registers for whole-number sums and for float ones.
-const TILE: usize = 6;
+/// A weight's scale gives up its last two bits, which [`ByteSimd::scale_onto`] needs to be 0.
+const SCALE_BITS: u32 = !3;
 
 pub(crate) struct Weights {
     blocks_per_row: usize,
+    /// How many blocks share a scale.
+    span: usize,
     outputs: usize,
     /// [strip][block]
     strips: Vec<WeightBlock>,
@@ -19,30 +22,33 @@ pub(crate) struct Weights {
 /// One block of each of a strip's outputs.
 #[derive(Clone, Copy)]
 struct WeightBlock {
-    scales: [Line; 2],
-    quads: [[Quads; 2]; BLOCK / 4],
+    scales: [Line; VECTORS],
+    quads: [[Quads; VECTORS]; BLOCK / 4],
 }
 
 impl Weights {
-    /// `weights` has a row of `inputs` for each output, and `inputs` is a multiple of [`BLOCK`].
-    pub fn pack(isa: Isa, weights: &[f32], inputs: usize) -> Self {
+    /// `weights` has a row of `inputs` for each output, and `inputs` is a multiple of [`BLOCK`]. Up to `span` blocks, which is 1, 2 or 4,
+    /// share a scale.
+    pub fn pack(isa: Isa, weights: &[f32], inputs: usize, span: usize) -> Self {
         let (blocks_per_row, outputs) = (inputs / BLOCK, weights.len() / inputs);
-        let zero = WeightBlock { scales: [Line::default(); 2], quads: [[Quads([[128; 4]; LANES]); 2]; BLOCK / 4] };
+        // Short sums would overflow in a longer span.
+        let span = if isa.has_short_sums() || !blocks_per_row.is_multiple_of(span) { 1 } else { span };
+        let zero = WeightBlock { scales: Default::default(), quads: [[Quads([[128; 4]; LANES]); VECTORS]; BLOCK / 4] };
         let mut strips = vec![zero; outputs.div_ceil(STRIP) * blocks_per_row];
         strips.par_chunks_mut(blocks_per_row).zip(weights.par_chunks(STRIP * inputs)).for_each(|(strip, rows)| {
             let mut blocks = vec![[Block::default(); STRIP]; blocks_per_row];
-            quantise(isa, Operand::Weights, rows, &mut blocks);
+            quantise(isa, Operand::Weights, span, rows, &mut blocks);
             for (packed, blocks) in strip.iter_mut().zip(&blocks) {
                 for (output, block) in blocks.iter().enumerate() {
                     let (vector, lane) = (output / LANES, output % LANES);
-                    packed.scales[vector].0[lane] = block.scale;
+                    packed.scales[vector].0[lane] = f32::from_bits(block.scale.to_bits() & SCALE_BITS);
                     for (quads, values) in packed.quads.iter_mut().zip(block.values) {
                         quads[vector].0[lane] = values.map(|value| value.cast_unsigned() ^ 128);
                     }
                 }
             }
         });
-        Self { blocks_per_row, outputs, strips }
+        Self { blocks_per_row, span, outputs, strips }
     }
 
     /// The weights of one output.
@@ -56,14 +62,17 @@ impl Weights {
 
     pub fn apply(&self, isa: Isa, x: &[f32], finish: Finish) -> Vec<f32> {
         let (blocks, inputs) = (self.blocks_per_row, self.blocks_per_row * BLOCK);
-        let mut tiles = vec![[Block::default(); TILE]; x.len().div_ceil(TILE * inputs) * blocks];
-        tiles
-            .par_chunks_mut(blocks)
-            .zip(x.par_chunks(TILE * inputs))
-            .for_each(|(blocks, rows)| quantise(isa, Operand::Inputs, rows, blocks));
-        by_strips(x.len() / inputs, self.outputs, finish, |index, out| {
-            isa.run_bytes(Strip { tiles: &tiles, weights: self.strip(index), out });
-        })
+        let tile = |rows| {
+            let mut tile = vec![[Block::default(); TILE]; blocks];
+            quantise(isa, Operand::Inputs, self.span, rows, &mut tile);
+            tile
+        };
+        let tiles: Vec<_> = x.par_chunks(TILE * inputs).map(tile).collect();
+        let mut output = Output::new(x.len() / inputs, self.outputs, finish);
+        output.add(true, |index, out| {
+            isa.run_bytes(Strip { tiles: &tiles, weights: self.strip(index), span: self.span, out })
+        });
+        output.into_values()
     }
 
     fn strip(&self, index: usize) -> &[WeightBlock] {
@@ -72,91 +81,72 @@ impl Weights {
 }
 
 struct Strip<'a, 'out> {
-    tiles: &'a [[Block; TILE]],
+    tiles: &'a [Vec<[Block; TILE]>],
     weights: &'a [WeightBlock],
-    out: StripOut<'out>,
+    span: usize,
+    out: &'a mut StripOut<'out>,
 }
 
 impl ByteKernel for Strip<'_, '_> {
     #[inline(always)]
-    fn run<S: ByteSimd>(mut self, simd: S) {
-        let lines = size_of_val(self.weights) / size_of::<Line>();
-        let next = self.weights.as_ptr_range().end.cast::<Line>();
-        let tiles = self.tiles.len() / self.weights.len();
-        // Each tile fetches its share of the next strip.
-        let lines_per_block = (lines / self.weights.len()).div_ceil(tiles.max(1));
-        for (index, tile) in self.tiles.chunks(self.weights.len()).enumerate() {
-            let rows = TILE.min(self.out.rows() - index * TILE);
-            let ahead = (next.wrapping_add(lines.min(index * lines_per_block * tile.len())), lines_per_block);
-            let mut sums = [self.out.bias; TILE];
-            if !S::IS_WIDE {
-                for half in 0..2 {
-                    let ahead = (ahead.0, if half == 0 { ahead.1 } else { 0 });
-                    if rows > TILE / 2 {
-                        add_tile::<S, TILE, 1>(simd, tile, self.weights, (0, half), &mut sums, ahead);
-                    } else {
-                        add_tile::<S, { TILE / 2 }, 1>(simd, tile, self.weights, (0, half), &mut sums, ahead);
-                    }
-                }
-            } else if rows > 4 {
-                add_tile::<S, TILE, 2>(simd, tile, self.weights, (0, 0), &mut sums, ahead);
-            } else if rows > 2 {
-                add_tile::<S, 4, 2>(simd, tile, self.weights, (0, 0), &mut sums, ahead);
-            } else {
-                add_tile::<S, 2, 2>(simd, tile, self.weights, (0, 0), &mut sums, ahead);
+    fn run<S: ByteSimd>(self, simd: S) {
+        let Self { tiles, weights, span, out } = self;
+        let (next, lines) = (weights.as_ptr_range().end.cast(), size_of::<WeightBlock>() / size_of::<Line>());
+        let mut ahead = Ahead::new(next, tiles.len(), weights.len() / span, span * lines);
+        let mut sums = Sums::default();
+        for tile in tiles {
+            let ahead = ahead.next_share();
+            out.read(&mut sums);
+            match (S::IS_WIDE, out.next_rows()) {
+                (true, ..=2) => add_tile::<S, 2, VECTORS>(simd, tile, weights, span, &mut sums, ahead),
+                (true, 3..=4) => add_tile::<S, 4, VECTORS>(simd, tile, weights, span, &mut sums, ahead),
+                (true, _) => add_tile::<S, TILE, VECTORS>(simd, tile, weights, span, &mut sums, ahead),
+                (false, ..=3) => add_tile::<S, 3, 1>(simd, tile, weights, span, &mut sums, ahead),
+                (false, _) => add_tile::<S, TILE, 1>(simd, tile, weights, span, &mut sums, ahead),
             }
-            self.out.write(simd, index * TILE, &mut sums);
+            out.write(simd, &mut sums);
         }
     }
 }
 
-/// Adds to `ROWS` by `VECTORS` of `sums`, from the row and vector `corner` on.
+/// Adds to `ROWS` of `sums`, `WIDTH` vectors at a time. A block's whole-number sums take the registers, and so the
+/// float ones stay in the nearest cache.
 #[inline(always)]
-fn add_tile<S: ByteSimd, const ROWS: usize, const VECTORS: usize>(
+fn add_tile<S: ByteSimd, const ROWS: usize, const WIDTH: usize>(
     simd: S,
     tile: &[[Block; TILE]],
     weights: &[WeightBlock],
-    corner: (usize, usize),
-    sums: &mut [[[f32; LANES]; 2]; TILE],
-    (ahead, lines_per_block): (*const Line, usize),
+    span: usize,
+    sums: &mut Sums,
+    mut ahead: Share,
 ) {
-    let (top, left) = (corner.0.min(TILE - ROWS), corner.1.min(2 - VECTORS));
-    let mut held = [[simd.splat(0.0); VECTORS]; ROWS];
-    for row in 0..ROWS {
-        for vector in 0..VECTORS {
-            held[row][vector] = simd.load(&sums[top + row][left + vector]);
-        }
-    }
-    for (index, (x, weights)) in tile.iter().zip(weights).enumerate() {
-        for line in 0..lines_per_block {
-            simd.prefetch(ahead.wrapping_add(index * lines_per_block + line));
-        }
-        let mut whole = [[simd.start(0); VECTORS]; ROWS];
-        for row in 0..ROWS {
-            whole[row] = [simd.start(x[top + row].offset); VECTORS];
-        }
-        for (quad, quads) in weights.quads.iter().enumerate() {
+    for (x, weights) in tile.chunks_exact(span).zip(weights.chunks_exact(span)) {
+        ahead.fetch(simd);
+        for part in 0..VECTORS / WIDTH {
+            // Without this, the compiler keeps each row's inputs for every part, far more than the registers hold.
+            let (x, sums) = std::hint::black_box((x, &mut *sums));
+            let left = part * WIDTH;
+            let mut whole = [[simd.start(0); WIDTH]; ROWS];
             for row in 0..ROWS {
-                let values = x[top + row].values[quad];
-                for vector in 0..VECTORS {
-                    whole[row][vector] = simd.add_products(whole[row][vector], &quads[left + vector], values);
+                whole[row] = [simd.start(x[0][row].offset); WIDTH];
+            }
+            for (x, weights) in x.iter().zip(weights) {
+                for (quad, quads) in weights.quads.iter().enumerate() {
+                    for row in 0..ROWS {
+                        for vector in 0..WIDTH {
+                            whole[row][vector] =
+                                simd.add_products(whole[row][vector], &quads[left + vector], x[row].values[quad]);
+                        }
+                    }
                 }
             }
-        }
-        for row in 0..ROWS {
-            for vector in 0..VECTORS {
-                held[row][vector] = simd.scale_onto(
-                    whole[row][vector],
-                    &weights.scales[left + vector],
-                    x[top + row].scale,
-                    held[row][vector],
-                );
+            for vector in 0..WIDTH {
+                let scales = simd.load(&weights[0].scales[left + vector].0);
+                for row in 0..ROWS {
+                    let total = &mut sums[row][left + vector].0;
+                    *total = simd.store(simd.scale_onto(whole[row][vector], scales, x[0][row].scale, simd.load(total)));
+                }
             }
-        }
-    }
-    for row in 0..ROWS {
-        for vector in 0..VECTORS {
-            sums[top + row][left + vector] = simd.store(held[row][vector]);
         }
     }
 }

@@ -52,7 +52,18 @@ pub(super) fn sum(values: &[f32], term: impl Fn(f32) -> f32) -> f32 {
             sums[lane] += term(vector[lane]);
         }
     }
-    sums.iter().sum::<f32>() + rest.iter().map(|&value| term(value)).sum::<f32>()
+    across_lanes(sums, |a, b| a + b) + rest.iter().map(|&value| term(value)).sum::<f32>()
+}
+
+/// Combines the halves of a vector until one value is left, which takes four steps and not fifteen.
+#[inline(always)]
+pub(super) fn across_lanes(mut values: [f32; LANES], combine: impl Fn(f32, f32) -> f32) -> f32 {
+    for half in [8, 4, 2, 1] {
+        for lane in 0..half {
+            values[lane] = combine(values[lane], values[lane + half]);
+        }
+    }
+    values[0]
 }
 
 /// A function from rows to rows.
@@ -99,9 +110,11 @@ impl Kernel for Row<'_> {
             }
             return;
         }
-        out.copy_from_slice(x);
-        for (out, other) in out.iter_mut().zip(other) {
-            *out += other;
+        if other.is_empty() {
+            out.copy_from_slice(x);
+        }
+        for ((out, x), other) in out.iter_mut().zip(x).zip(other) {
+            *out = x + other;
         }
         if let RowOp::Norm { weight, bias, epsilon } = op {
             let count = out.len() as f32;

@@ -5,7 +5,14 @@ use std::array::from_fn;
 use bytemuck::{Pod, Zeroable};
 use half::f16;
 
+use crate::Error;
+
 pub(crate) const LANES: usize = 16;
+
+/// Caps the instruction set, so that one machine can test and time them all.
+const CAP_VARIABLE: &str = "DIVLAB_MAX_ISA";
+/// In the order of [`Isa::all`]. Each includes those before it.
+const NAMES: [&str; 4] = ["portable", "avx2", "avx512", "avx512vnni"];
 
 /// Adding this leaves a small number, rounded to a whole one, in the low bits of the sum.
 pub(super) const ROUNDER: f32 = 12_582_912.0;
@@ -76,8 +83,8 @@ pub(super) trait ByteSimd: Simd {
     fn start(self, offset: i32) -> Self::Sums;
     /// Adds the four products of each lane's weights with `values`.
     fn add_products(self, sums: Self::Sums, weights: &Quads, values: [i8; 4]) -> Self::Sums;
-    /// sums · scales · scale + total
-    fn scale_onto(self, sums: Self::Sums, scales: &Line, scale: f32, total: Self::Floats) -> Self::Floats;
+    /// sums · scales · scale + total. Each of `scales` times [`ROUNDER`] must be exact.
+    fn scale_onto(self, sums: Self::Sums, scales: Self::Floats, scale: f32, total: Self::Floats) -> Self::Floats;
 }
 
 /// Work for any instruction set. `run`, and all that it calls, must be `#[inline(always)]`, or it is
@@ -99,8 +106,19 @@ impl Isa {
         all
     }
 
-    pub fn best() -> Self {
-        Self::all().last().unwrap_or(Self::Portable)
+    /// The fastest that [`CAP_VARIABLE`] allows.
+    pub fn best() -> Result<Self, Error> {
+        Self::best_under(&std::env::var_os(CAP_VARIABLE).unwrap_or_default().to_string_lossy())
+    }
+
+    pub(crate) fn best_under(cap: &str) -> Result<Self, Error> {
+        let highest = if cap.is_empty() {
+            Some(NAMES.len())
+        } else {
+            NAMES.iter().position(|name| name.eq_ignore_ascii_case(cap))
+        };
+        let highest = highest.ok_or_else(|| Error::UnknownInstructionSet { name: cap.to_owned() })?;
+        Ok(Self::all().take(highest + 1).last().unwrap_or(Self::Portable))
     }
 
     /// Whether each lane keeps two sums of 16 bits, of each quad's first two products and of its last two.
@@ -182,7 +200,7 @@ impl ByteSimd for Portable {
     }
 
     #[inline(always)]
-    fn scale_onto(self, sums: Self::Sums, scales: &Line, scale: f32, total: Self::Floats) -> Self::Floats {
-        from_fn(|lane| self.scalar_mul_add(sums[lane] as f32, scales.0[lane] * scale, total[lane]))
+    fn scale_onto(self, sums: Self::Sums, scales: Self::Floats, scale: f32, total: Self::Floats) -> Self::Floats {
+        from_fn(|lane| self.scalar_mul_add(sums[lane] as f32, scales[lane] * scale, total[lane]))
     }
 }

@@ -9,7 +9,7 @@ use std::arch::asm;
 use std::arch::x86_64::*;
 use std::mem::transmute;
 
-use super::simd::{ByteKernel, ByteSimd, HalfLine, Kernel, LANES, Line, Quads, Simd};
+use super::simd::{ByteKernel, ByteSimd, HalfLine, Kernel, LANES, Quads, ROUNDER, Simd};
 
 /// At least AVX2 with FMA and F16C.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -133,7 +133,13 @@ impl<const VNNI: bool> ByteSimd for Avx512<VNNI> {
 
     #[inline(always)]
     fn start(self, offset: i32) -> __m512i {
-        unsafe { _mm512_set1_epi32(offset) }
+        // A sum that starts from these bits can be read as a float, which saves converting it.
+        unsafe {
+            _mm512_add_epi32(
+                _mm512_set1_epi32(offset),
+                _mm512_set1_epi32(if VNNI { ROUNDER.to_bits().cast_signed() } else { 0 }),
+            )
+        }
     }
 
     #[inline(always)]
@@ -150,10 +156,14 @@ impl<const VNNI: bool> ByteSimd for Avx512<VNNI> {
     }
 
     #[inline(always)]
-    fn scale_onto(self, sums: __m512i, scales: &Line, scale: f32, total: __m512) -> __m512 {
+    fn scale_onto(self, sums: __m512i, scales: __m512, scale: f32, total: __m512) -> __m512 {
         unsafe {
-            let sums = if VNNI { sums } else { _mm512_madd_epi16(sums, _mm512_set1_epi16(1)) };
-            _mm512_fmadd_ps(_mm512_cvtepi32_ps(sums), _mm512_mul_ps(self.load(&scales.0), self.splat(scale)), total)
+            let scaled = if VNNI {
+                _mm512_fmsub_ps(_mm512_castsi512_ps(sums), scales, _mm512_mul_ps(scales, self.splat(ROUNDER)))
+            } else {
+                _mm512_mul_ps(_mm512_cvtepi32_ps(_mm512_madd_epi16(sums, _mm512_set1_epi16(1))), scales)
+            };
+            _mm512_fmadd_ps(scaled, self.splat(scale), total)
         }
     }
 }
@@ -220,8 +230,8 @@ impl ByteSimd for Avx2 {
     }
 
     #[inline(always)]
-    fn scale_onto(self, sums: Self::Sums, scales: &Line, scale: f32, total: Self::Floats) -> Self::Floats {
-        let (scales, [scale, _]) = (self.load(&scales.0), self.splat(scale));
+    fn scale_onto(self, sums: Self::Sums, scales: Self::Floats, scale: f32, total: Self::Floats) -> Self::Floats {
+        let [scale, _] = self.splat(scale);
         unsafe {
             let ones = _mm256_set1_epi16(1);
             let sums = [_mm256_madd_epi16(sums[0], ones), _mm256_madd_epi16(sums[1], ones)];

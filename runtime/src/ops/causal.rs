@@ -3,10 +3,11 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use candle_core::{Result, Tensor};
+use candle_core::{Context, Result, Tensor, bail};
 use rayon::prelude::*;
 
-use super::attention::plain_attention;
+use super::cache::{Page, Storage};
+use super::page_pool::{PagePool, PooledStep};
 use super::{Compute, KvCache, from_values, with_values};
 use crate::Precision;
 use crate::kernels::attention::{PAGE, Query, Stored, attend, store};
@@ -15,22 +16,49 @@ use crate::kernels::{HalfLine, Isa, LANES, Line};
 /// Queries in one core's share of a long prompt.
 const QUERIES_PER_TASK: usize = 96;
 
-/// Each token sees itself and those before it. Query heads may share heads of keys and values.
+/// The sizes of a model's keys and values.
+#[derive(Debug, Clone, Copy)]
+pub struct Heads {
+    /// How many layers have them.
+    pub layers: usize,
+    /// How many heads of keys a layer has. Query heads may share them.
+    pub of_keys: usize,
+    /// The dimensions of one head.
+    pub size: usize,
+}
+
+/// Each token sees itself and those before it.
 pub struct CausalAttention {
-    kernels: Option<Isa>,
-    layers: usize,
-    /// Beside 8-bit weights, half precision loses nothing that counts, and halves the memory to keep and to read.
-    keeps_halves: bool,
+    heads: Heads,
+    form: Form,
     bytes_per_value: usize,
 }
 
+enum Form {
+    Floats(Isa),
+    /// Beside 8-bit weights, half precision loses nothing that counts, and halves the memory to keep and to read.
+    Halves(Isa),
+    Plain(PagePool),
+}
+
+/// One pass of some new tokens through every layer. Until it is [finished](Self::finish), no cache has advanced.
+pub struct Step<'a> {
+    attention: &'a CausalAttention,
+    sequences: Vec<(&'a mut KvCache, usize)>,
+    pooled: Option<PooledStep>,
+}
+
 impl Compute {
-    /// For a model of that many layers.
-    pub fn causal_attention(&self, layers: usize, head_size: usize) -> CausalAttention {
-        let kernels = self.kernels.filter(|_| head_size.is_multiple_of(LANES));
-        let keeps_halves = kernels.is_some() && self.precision == Precision::Int8;
-        let bytes_per_value = if keeps_halves { size_of::<HalfLine>() / LANES } else { self.dtype().size_in_bytes() };
-        CausalAttention { kernels, layers, keeps_halves, bytes_per_value }
+    /// For a model with those `heads`.
+    pub fn causal_attention(&self, heads: Heads) -> CausalAttention {
+        let (form, bytes_per_value) = match self.kernels.filter(|_| heads.size.is_multiple_of(LANES)) {
+            Some(isa) if self.precision == Precision::Int8 => (Form::Halves(isa), size_of::<HalfLine>() / LANES),
+            Some(isa) => (Form::Floats(isa), size_of::<f32>()),
+            None => {
+                (Form::Plain(PagePool::new(heads, self.dtype(), self.device.clone())), self.dtype().size_in_bytes())
+            }
+        };
+        CausalAttention { heads, form, bytes_per_value }
     }
 }
 
@@ -40,23 +68,30 @@ impl CausalAttention {
         self.bytes_per_value
     }
 
+    /// Each sequence comes with its number of new tokens.
+    pub fn step<'a>(&'a self, mut sequences: Vec<(&'a mut KvCache, usize)>) -> Result<Step<'a>> {
+        let pooled = if let Form::Plain(pool) = &self.form { Some(pool.begin(&mut sequences)?) } else { None };
+        Ok(Step { attention: self, sequences, pooled })
+    }
+}
+
+impl Step<'_> {
     /// Queries, keys and values are (tokens, heads, head size), with the sequences' new tokens end to end.
-    /// Each sequence comes with its number of those.
-    pub fn forward(&self, layer: usize, qkv: [&Tensor; 3], sequences: &mut [(&mut KvCache, usize)]) -> Result<Tensor> {
-        match self.kernels {
-            None => plain(layer, qkv, sequences),
-            Some(isa) if self.keeps_halves => self.paged::<HalfLine>(isa, layer, qkv, sequences),
-            Some(isa) => self.paged::<Line>(isa, layer, qkv, sequences),
+    pub fn attend(&mut self, layer: usize, qkv: [&Tensor; 3]) -> Result<Tensor> {
+        match (&self.attention.form, &self.pooled) {
+            (Form::Floats(isa), _) => self.paged::<Line>(*isa, layer, qkv),
+            (Form::Halves(isa), _) => self.paged::<HalfLine>(*isa, layer, qkv),
+            (Form::Plain(_), pooled) => pooled.as_ref().context("the step has no pages")?.attend(layer, qkv),
         }
     }
 
-    fn paged<L: Stored>(
-        &self,
-        isa: Isa,
-        layer: usize,
-        [q, k, v]: [&Tensor; 3],
-        sequences: &mut [(&mut KvCache, usize)],
-    ) -> Result<Tensor> {
+    /// Counts the tokens that every layer has stored.
+    pub fn finish(self) {
+        self.sequences.into_iter().for_each(|(cache, count)| cache.length += count);
+    }
+
+    fn paged<L: Stored>(&mut self, isa: Isa, layer: usize, [q, k, v]: [&Tensor; 3]) -> Result<Tensor> {
+        let (sequences, layers) = (&mut self.sequences, self.attention.heads.layers);
         let ((tokens, heads, size), kv_heads) = (q.dims3()?, k.dim(1)?);
         let lines_per_head = 2 * size * size_of::<L>() / size_of::<Line>();
         let place = |head: usize| -> Range<usize> {
@@ -68,10 +103,14 @@ impl CausalAttention {
             with_values(v, |v| {
                 let mut entries = k.chunks(size).zip(v.chunks(size));
                 for (cache, count) in sequences.iter_mut() {
-                    let blank = || Arc::new(vec![Line::default(); self.layers * kv_heads * lines_per_head]);
+                    let blank =
+                        || Page(Storage::Lines(Arc::new(vec![Line::default(); layers * kv_heads * lines_per_head])));
                     cache.pages.resize_with((cache.length + *count).div_ceil(PAGE), blank);
                     for position in cache.length..cache.length + *count {
-                        let page = Arc::make_mut(&mut cache.pages[position / PAGE]);
+                        let Page(Storage::Lines(page)) = &mut cache.pages[position / PAGE] else {
+                            bail!("this page belongs to another model");
+                        };
+                        let page = Arc::make_mut(page);
                         for (head, (key, value)) in entries.by_ref().take(kv_heads).enumerate() {
                             store(
                                 bytemuck::cast_slice_mut::<_, L>(&mut page[place(head)]),
@@ -100,7 +139,7 @@ impl CausalAttention {
             tasks.into_par_iter().enumerate().with_max_len(1).for_each(|(task, mut queries)| {
                 let (head, (cache, _)) = (task / sequences.len(), &sequences[task % sequences.len()]);
                 let pages: Vec<&[L]> =
-                    cache.pages.iter().map(|page| bytemuck::cast_slice(&page[place(head)])).collect();
+                    cache.pages.iter().map(|page| bytemuck::cast_slice(&page.lines()[place(head)])).collect();
                 queries.par_chunks_mut(QUERIES_PER_TASK).for_each(|queries| attend(isa, &pages, queries));
             });
             from_values(out, tokens)
@@ -108,34 +147,9 @@ impl CausalAttention {
     }
 }
 
-fn plain(layer: usize, qkv: [&Tensor; 3], sequences: &mut [(&mut KvCache, usize)]) -> Result<Tensor> {
-    let mut start = 0;
-    let attend = |(cache, count): &mut (&mut KvCache, usize)| {
-        let (past, count) = (cache.length, *count);
-        let [q, k, v] = qkv.map(|x| x.narrow(0, start, count)?.transpose(0, 1)?.contiguous());
-        start += count;
-        let (q, mut stored) = (q?, [k?, v?]);
-        if let Some(earlier) = cache.tensors.get(layer).filter(|_| past > 0) {
-            for (new, earlier) in stored.iter_mut().zip(earlier) {
-                *new = Tensor::cat(&[&earlier.narrow(1, 0, past)?, &*new], 1)?.contiguous()?;
-            }
-        }
-        let [k, v] = &stored;
-
-        // The queries that share a head of keys are stacked, so that no key is copied.
-        let ((heads, _, size), kv_heads) = (q.dims3()?, k.dim(0)?);
-        let rows = heads / kv_heads * count;
-        let mask = (0..rows).flat_map(|row| {
-            (0..past + count).map(move |key| if key > past + row % count { f32::NEG_INFINITY } else { 0.0 })
-        });
-        let mask = (count > 1).then(|| Tensor::from_iter(mask, q.device())?.reshape((rows, ()))).transpose()?;
-        let mixed = plain_attention(&q.reshape((kv_heads, rows, size))?, k, v, mask.as_ref())?;
-
-        match cache.tensors.get_mut(layer) {
-            Some(slot) => *slot = stored,
-            None => cache.tensors.push(stored),
-        }
-        mixed.reshape((heads, count, size))?.transpose(0, 1)?.reshape((count, ()))
-    };
-    Tensor::cat(&sequences.iter_mut().map(attend).collect::<Result<Vec<_>>>()?, 0)
+impl Page {
+    /// A page of another kind has none, and only a mistake in the engine could bring one here.
+    fn lines(&self) -> &[Line] {
+        if let Storage::Lines(lines) = &self.0 { lines } else { &[] }
+    }
 }

@@ -2,11 +2,11 @@
 
 use candle_core::{Module, Result, Tensor, bail};
 
-use super::{Compute, from_values, with_values};
+use super::{Compute, Norm, from_values, with_values};
 use crate::Precision;
 use crate::kernels::blocks::BLOCK;
-use crate::kernels::product::{self, Finish};
-use crate::kernels::{Isa, quantised};
+use crate::kernels::output::Finish;
+use crate::kernels::{Isa, product, quantised};
 
 /// x·Wᵀ + b, and optionally GELU.
 pub struct Linear {
@@ -38,7 +38,7 @@ impl Compute {
                 let bias = bias.map_or_else(|| Ok(vec![0.0; outputs]), |bias| bias.to_vec1())?;
                 with_values(&weight, |weight| {
                     Ok(if self.precision == Precision::Int8 && inputs.is_multiple_of(BLOCK) {
-                        Form::Bytes(isa, quantised::Weights::pack(isa, weight, inputs), bias)
+                        Form::Bytes(isa, quantised::Weights::pack(isa, weight, inputs, self.span), bias)
                     } else {
                         Form::Floats(isa, product::Weights::pack(weight, inputs), bias)
                     })
@@ -85,8 +85,26 @@ impl Linear {
             Form::Bytes(isa, weights, bias) => {
                 with_values(x, |x| from_values(weights.apply(*isa, x, Finish { bias, gelu }), rows))
             }
-            Form::Plain(linear) if gelu => linear.forward(x)?.gelu_erf(),
+            Form::Plain(linear) if gelu => {
+                #[cfg(feature = "cuda")]
+                if let Some(bias) = linear.bias().filter(|_| super::fused::is_on(x)) {
+                    return super::fused::bias_gelu(x.matmul(&linear.weight().t()?)?, bias);
+                }
+                linear.forward(x)?.gelu_erf()
+            }
             Form::Plain(linear) => linear.forward(x),
         }
+    }
+
+    /// The `norm` of this layer's output plus `residual`.
+    pub fn forward_into_norm(&self, x: &Tensor, residual: &Tensor, norm: &Norm) -> Result<Tensor> {
+        #[cfg(feature = "cuda")]
+        if let (Form::Plain(linear), false, true) = (&self.form, self.gelu, super::fused::is_on(x))
+            && let Some((bias, shift)) = linear.bias().zip(norm.bias.as_ref())
+        {
+            let product = x.matmul(&linear.weight().t()?)?;
+            return super::fused::bias_residual_norm(product, [bias, &norm.weight, shift], residual, norm.epsilon);
+        }
+        norm.forward(&self.forward(x)?, Some(residual))
     }
 }

@@ -6,15 +6,18 @@
 mod attention;
 mod cache;
 mod causal;
+#[cfg(feature = "cuda")]
+mod fused;
 mod linear;
+mod page_pool;
 mod rows;
 #[cfg(test)]
 mod tests;
 
-pub use attention::EncoderAttention;
+pub use attention::{EncoderAttention, TextBatch};
 pub use cache::{KvCache, Page};
 use candle_core::{DType, Device, Result, Storage, Tensor, bail};
-pub use causal::CausalAttention;
+pub use causal::{CausalAttention, Heads, Step};
 pub use linear::Linear;
 pub use rows::Norm;
 
@@ -29,6 +32,8 @@ pub struct Compute {
     precision: Precision,
     /// `None` runs candle's own operations.
     kernels: Option<Isa>,
+    /// How many 8-bit blocks may share a scale.
+    span: usize,
 }
 
 impl Compute {
@@ -38,13 +43,24 @@ impl Compute {
         match (precision, device.is_cpu()) {
             (Precision::Int8, false) => Err(crate::Error::WrongPrecision { precision, needs: "the CPU" }),
             (Precision::F16 | Precision::Bf16, true) => Err(crate::Error::WrongPrecision { precision, needs: "a GPU" }),
-            (_, is_cpu) => Ok(Self { device, precision, kernels: is_cpu.then(Isa::best) }),
+            (_, is_cpu) => Ok(Self { device, precision, kernels: is_cpu.then(Isa::best).transpose()?, span: 1 }),
         }
     }
 
     /// The operations of a GPU, on the CPU, so that they can be tested without one.
     pub fn plain() -> Self {
-        Self { device: Device::Cpu, precision: Precision::F32, kernels: None }
+        Self { device: Device::Cpu, precision: Precision::F32, kernels: None, span: 1 }
+    }
+
+    /// Lets 8-bit layers share each scale among more values, which is faster. It suits encoders, whose outliers are
+    /// milder than a language model's.
+    pub fn with_fewer_scales(self) -> Self {
+        Self { span: 4, ..self }
+    }
+
+    /// Whether it runs candle's own operations, as on a GPU.
+    pub fn is_plain(&self) -> bool {
+        self.kernels.is_none()
     }
 
     /// The device.

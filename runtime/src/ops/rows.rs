@@ -1,6 +1,9 @@
-//! Norms, sums and gates.
+//! Norms, sums, gates and means.
 
-use candle_core::{Result, Tensor, bail};
+use std::ops::Range;
+
+use candle_core::{DType, Result, Tensor, bail};
+use ndarray::{ArrayView2, Axis, s};
 
 use super::{Compute, from_values, with_values};
 use crate::kernels::Isa;
@@ -9,9 +12,9 @@ use crate::kernels::rows::RowOp;
 /// Layer norm if it has a bias, and RMS norm if not.
 pub struct Norm {
     kernels: Option<Isa>,
-    weight: Tensor,
-    bias: Option<Tensor>,
-    epsilon: f32,
+    pub(super) weight: Tensor,
+    pub(super) bias: Option<Tensor>,
+    pub(super) epsilon: f32,
 }
 
 impl Compute {
@@ -28,6 +31,26 @@ impl Compute {
     /// SiLU of each row's first half, times its second half.
     pub fn gate(&self, x: &Tensor) -> Result<Tensor> {
         self.kernels.map_or_else(|| candle_nn::ops::swiglu(x), |isa| apply(RowOp::Gate, isa, x, None))
+    }
+
+    /// The mean of each range of the rows of `x`, on the host. None is empty. A GPU sends back only the means.
+    pub fn means(&self, x: &Tensor, ranges: &[Range<usize>]) -> Result<Vec<Vec<f32>>> {
+        if self.kernels.is_some() {
+            return with_values(x, |values| {
+                let rows = ArrayView2::from_shape(x.dims2()?, values).map_err(candle_core::Error::wrap)?;
+                let mean = |range: &Range<usize>| rows.slice(s![range.clone(), ..]).mean_axis(Axis(0));
+                Ok(ranges.iter().map(|range| mean(range).unwrap_or_default().to_vec()).collect())
+            });
+        }
+        let longest = ranges.iter().map(Range::len).max().unwrap_or(0);
+        let (mut rows, mut weights) = (Vec::new(), Vec::new());
+        for range in ranges {
+            rows.extend(range.clone().cycle().take(longest).map(|row| row as u32));
+            weights.extend((0..longest).map(|index| if index < range.len() { 1.0 / range.len() as f32 } else { 0.0 }));
+        }
+        let padded = x.index_select(&Tensor::new(rows, x.device())?, 0)?.to_dtype(DType::F32)?;
+        let weights = Tensor::from_vec(weights, (ranges.len(), 1, longest), x.device())?;
+        weights.matmul(&padded.reshape((ranges.len(), longest, ()))?)?.squeeze(1)?.to_vec2()
     }
 }
 

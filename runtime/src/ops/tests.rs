@@ -2,12 +2,12 @@
 
 use candle_core::{Device, Tensor};
 
-use super::{Compute, KvCache};
+use super::{Compute, Heads, KvCache};
 use crate::Precision;
 use crate::kernels::Isa;
 
 fn each_kernel(precision: Precision) -> impl Iterator<Item = Compute> {
-    Isa::all().map(move |isa| Compute { device: Device::Cpu, precision, kernels: Some(isa) })
+    Isa::all().map(move |isa| Compute { device: Device::Cpu, precision, kernels: Some(isa), span: 1 })
 }
 
 /// From −`scale` to `scale`.
@@ -35,11 +35,23 @@ fn assert_twins(precision: Precision, tolerance: f32, run: impl Fn(&Compute) -> 
 }
 
 #[test]
+fn a_cap_lowers_the_instruction_set_and_never_raises_it() {
+    let all: Vec<Isa> = Isa::all().collect();
+    for (cap, place) in [("portable", 0), ("AVX2", 1), ("avx512", 2), ("", 3)] {
+        assert_eq!(Isa::best_under(cap).unwrap(), all[place.min(all.len() - 1)]);
+    }
+    assert!(Isa::best_under("sse").unwrap_err().to_string().contains("DIVLAB_MAX_ISA"));
+}
+
+#[test]
 fn products_of_every_shape_equal_candles() {
-    for (rows, inputs, outputs) in (1..=13).map(|rows| (rows, 64, 33)).chain([(40, 96, 70), (5, 7, 1), (25, 256, 64)]) {
+    for (rows, inputs, outputs) in
+        (1..=13).map(|rows| (rows, 64, 33)).chain([(40, 96, 70), (5, 7, 1), (25, 256, 64), (14, 1571, 40)])
+    {
         // Without VNNI, where rounding is coarsest, it gives each term an error with a deviation of 0.00066.
         let five_deviations = 5.0 * 0.00066 * (inputs as f32).sqrt();
-        for (precision, tolerance) in [(Precision::F32, 1e-5), (Precision::Int8, five_deviations)] {
+        let round_off = 1e-5 * (inputs as f32 / 256.0).max(1.0);
+        for (precision, tolerance) in [(Precision::F32, round_off), (Precision::Int8, five_deviations)] {
             assert_twins(precision, tolerance, |compute| {
                 let weights = [random(1, &[outputs, inputs], 0.2), random(2, &[3, inputs], 0.2)];
                 let linear = compute.linear(&weights, &[random(3, &[outputs], 1.0), random(4, &[3], 1.0)]).unwrap();
@@ -73,6 +85,17 @@ fn no_8_bit_sum_overflows_even_where_inputs_equal_weights() {
     // An overflow would be off by 2 or more.
     assert_twins(Precision::Int8, 0.7, |compute| {
         compute.linear(std::slice::from_ref(&rows), &[]).unwrap().forward(&rows).unwrap()
+    });
+}
+
+#[test]
+fn blocks_that_share_a_scale_give_the_same_product_even_at_their_limits() {
+    let ones = Tensor::ones((1, 640), candle_core::DType::F32, &Device::Cpu).unwrap();
+    let rows = Tensor::cat(&[random(1, &[70, 640], 1.0), ones.neg().unwrap(), ones], 0).unwrap();
+    // Without VNNI a row of ones is rounded by up to 1%, and a lost block would be 5%.
+    assert_twins(Precision::Int8, 12.0, |compute| {
+        let linear = compute.clone().with_fewer_scales().linear(std::slice::from_ref(&rows), &[]).unwrap();
+        linear.forward(&rows).unwrap()
     });
 }
 
@@ -113,36 +136,47 @@ fn norms_sums_and_gates_equal_candles() {
 }
 
 #[test]
+fn means_of_rows_equal_candles() {
+    assert_twins(Precision::F32, 1e-6, |compute| {
+        Tensor::new(compute.means(&random(1, &[30, 7], 1.0), &[0..1, 2..20, 25..30]).unwrap(), &Device::Cpu).unwrap()
+    });
+}
+
+#[test]
 fn attention_within_texts_equals_candles() {
     let lengths = [40, 17, 16, 16, 7, 3, 1];
     assert_twins(Precision::F32, 1e-5, |compute| {
         let attention = compute.encoder_attention(&random(1, &[3, 2 * 45 - 1], 4.0), 32).unwrap();
-        attention.forward(&random(2, &[lengths.iter().sum(), 3 * 3 * 32], 2.0), &lengths).unwrap()
+        attention.batch(&lengths).unwrap().attend(&random(2, &[lengths.iter().sum(), 3 * 3 * 32], 2.0)).unwrap()
     });
 }
 
 #[test]
 fn causal_attention_over_shared_prefixes_equals_candles() {
     let run = |compute: &Compute, size: usize| {
-        let attention = compute.causal_attention(2, size);
+        let attention = compute.causal_attention(Heads { layers: 2, of_keys: 2, size });
         let mut outputs = Vec::new();
-        let mut step = |sequences: &mut [(&mut KvCache, usize)]| {
+        let mut step = |sequences: Vec<(&mut KvCache, usize)>| {
             let tokens = sequences.iter().map(|(_, count)| count).sum();
+            let mut step =
+                attention.step(sequences.into_iter().map(|(cache, count)| (&mut *cache, count)).collect()).unwrap();
             for layer in 0..2 {
                 let [q, k, v] = [(0, 6), (1, 2), (2, 2)]
                     .map(|(part, heads)| random(3 * outputs.len() as u64 + part, &[tokens, heads, size], 2.0));
-                outputs.push(attention.forward(layer, [&q, &k, &v], sequences).unwrap());
+                outputs.push(step.attend(layer, [&q, &k, &v]).unwrap());
             }
-            sequences.iter_mut().for_each(|(cache, count)| cache.advance(*count));
+            step.finish();
         };
         let (mut a, mut b) = (KvCache::default(), KvCache::default());
-        step(&mut [(&mut a, 69), (&mut b, 1)]);
-        let mut branch = KvCache::from_pages([0, 1].map(|index| a.page(index).unwrap()), 21).unwrap();
-        step(&mut [(&mut branch, 14), (&mut b, 2)]);
-        step(&mut [(&mut a, 1), (&mut branch, 1), (&mut b, 16)]);
-        // In pages, 5 + 3 + 2, of which the branch shares its first. candle's operations share none.
-        let expected = if compute.kernels.is_some() { 9 * 16 } else { 70 + 36 + 19 };
-        assert_eq!(KvCache::tokens_in_memory([&a, &branch, &b]), expected);
+        step(vec![(&mut a, 69), (&mut b, 1)]);
+        let mut branch = KvCache::from_pages(a.pages()[..2].to_vec(), 21);
+        step(vec![(&mut branch, 14), (&mut b, 2)]);
+        step(vec![(&mut a, 1), (&mut branch, 1), (&mut b, 16)]);
+        // In pages, 5 + 3 + 2, of which the branch shares its first.
+        assert_eq!(KvCache::tokens_in_memory([&a, &branch, &b]), 9 * 16);
+        // A new sequence takes the pages that these give back.
+        drop((a, b));
+        step(vec![(&mut KvCache::default(), 40), (&mut branch, 1)]);
         Tensor::cat(&outputs, 0).unwrap()
     };
     for (precision, tolerance) in [(Precision::F32, 1e-5), (Precision::Int8, 5e-3)] {

@@ -9,7 +9,7 @@ mod gguf;
 use candle_core::{DType, Result, Tensor, bail};
 use candle_nn::VarBuilder;
 pub(crate) use config::Config;
-use divlab_runtime::ops::{CausalAttention, Compute, KvCache, Linear, Norm};
+use divlab_runtime::ops::{CausalAttention, Compute, Heads, KvCache, Linear, Norm};
 use divlab_runtime::{Error, ModelFiles};
 use rayon::prelude::*;
 
@@ -58,6 +58,10 @@ impl Config {
         };
         config.map_err(|reason| files.unsupported(reason))
     }
+
+    pub fn key_heads(&self) -> Heads {
+        Heads { layers: self.layers, of_keys: self.kv_heads, size: self.head_size }
+    }
 }
 
 impl Decoder {
@@ -79,7 +83,7 @@ impl Decoder {
         Ok(Self {
             embed_tokens: table("model.embed_tokens.weight")?,
             lm_head: weights.contains_tensor("lm_head.weight").then(|| table("lm_head.weight")).transpose()?,
-            attention: compute.causal_attention(config.layers, config.head_size),
+            attention: compute.causal_attention(config.key_heads()),
             layers: (0..config.layers)
                 .into_par_iter()
                 // About two at a time, since each is whole in f32 until it is packed.
@@ -107,7 +111,8 @@ impl Decoder {
             Some(piece.wants_logits.then_some(*end - 1))
         });
         let wanted: Vec<u32> = ends.flatten().collect();
-        let mut sequences: Vec<_> = pieces.iter_mut().map(|piece| (&mut *piece.cache, piece.tokens.len())).collect();
+        let sequences = pieces.iter_mut().map(|piece| (&mut *piece.cache, piece.tokens.len()));
+        let mut attention = self.attention.step(sequences.collect())?;
 
         let mut states = self.embed_tokens.rows(&tokens)?;
         for (index, layer) in self.layers.iter().enumerate() {
@@ -129,7 +134,7 @@ impl Decoder {
             };
             let (q, k) = (turned(0, 0, config.heads)?, turned(1, config.heads, config.kv_heads)?);
             let v = qkv.narrow(1, config.heads + config.kv_heads, config.kv_heads)?;
-            let mut attended = self.attention.forward(index, [&q, &k, &v], &mut sequences)?;
+            let mut attended = attention.attend(index, [&q, &k, &v])?;
             // With the last keys and values stored, only the tokens that want logits have further to go.
             if index + 1 == self.layers.len() {
                 if wanted.is_empty() {
@@ -151,7 +156,7 @@ impl Decoder {
             let lm_head = self.lm_head.as_ref().unwrap_or(&self.embed_tokens);
             lm_head.forward(&self.norm.forward(&states, None)?)?.to_dtype(DType::F32)?.to_vec2()?
         };
-        sequences.into_iter().for_each(|(cache, count)| cache.advance(count));
+        attention.finish();
         Ok(logits)
     }
 

@@ -69,7 +69,7 @@ impl Command {
             }
         };
         tokio::time::sleep(STDERR_LAG).await;
-        failure.reason += &process.end_of_stderr();
+        failure.reason += &process.stderr_tail();
         if matches!(failure.kind, Kind::Server | Kind::Timeout) && process.is_first_failure() {
             self.speaking.warn(&format!("it will be started again, since {failure}"));
         }

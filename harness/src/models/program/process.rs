@@ -119,17 +119,8 @@ impl Process {
         !std::mem::replace(&mut lock(&self.shared.state).has_failed, true)
     }
 
-    /// The end of a message. The lines are indented, so that none can pass for one of ours.
-    pub fn end_of_stderr(&self) -> String {
-        let mut bytes = lock(&self.shared.stderr);
-        let text = self.shared.speaking.keys.hide(&String::from_utf8_lossy(bytes.make_contiguous()));
-        // Twice as much is kept as is shown, so that a key is never cut before it is hidden.
-        let text = &text[text.ceil_char_boundary(text.len().saturating_sub(STDERR_BYTES))..];
-        let lines = text.split(['\n', '\r']).filter(|line| !line.trim().is_empty()).tail(STDERR_LINES);
-        match lines.map(|line| format!("\n  | {line}")).join("") {
-            lines if lines.is_empty() => ". Its stderr is empty".to_owned(),
-            lines => format!(". Its stderr ends:{lines}"),
-        }
+    pub fn stderr_tail(&self) -> String {
+        self.shared.stderr_tail()
     }
 }
 
@@ -161,6 +152,19 @@ impl Shared {
             kept.extend(&chunk[..length]);
             let excess = kept.len().saturating_sub(2 * STDERR_BYTES);
             kept.drain(..excess);
+        }
+    }
+
+    /// The end of a message. The lines are indented, so that none can pass for one of ours.
+    fn stderr_tail(&self) -> String {
+        let mut bytes = lock(&self.stderr);
+        let text = self.speaking.keys.hide(&String::from_utf8_lossy(bytes.make_contiguous()));
+        // Twice as much is kept as is shown, so that a key is never cut before it is hidden.
+        let text = &text[text.ceil_char_boundary(text.len().saturating_sub(STDERR_BYTES))..];
+        let lines = text.split(['\n', '\r']).filter(|line| !line.trim().is_empty()).tail(STDERR_LINES);
+        match lines.map(|line| format!("\n  | {line}")).join("") {
+            lines if lines.is_empty() => ". Its stderr is empty".to_owned(),
+            lines => format!(". Its stderr ends:{lines}"),
         }
     }
 
@@ -201,8 +205,9 @@ impl Shared {
         if !line.trim().is_empty() && !std::mem::replace(&mut state.has_strayed, true) {
             self.speaking.warn(&format!(
                 "it printed {}, which answers no open round, and is passed over like any further such line. Write each \
-                 reply as one line of JSON, and all else to stderr",
-                self.quote(line)
+                 reply as one line of JSON, and all else to stderr{}",
+                self.quote(line),
+                self.stderr_tail()
             ));
         }
     }
