@@ -40,7 +40,7 @@ def play(client: Client, name: str, fault: str | None) -> None:
         elif packet.request == Request.TALK and fault == "ignore-one":
             fault = None
         elif packet.request == Request.TALK:
-            said = 5 - (info.remain_count or 0)
+            said = 4 - (info.remain_count or 0)
             client.send(REMARKS[said].format(other=others(info)[0]) if said in range(len(REMARKS)) else "Over")
         elif packet.request in (Request.VOTE, Request.DIVINE, Request.ATTACK):
             client.send(others(info)[0])

@@ -8,7 +8,7 @@ use crate::analysis::points::{SUMMARY, read_summary};
 use crate::analysis::report;
 use crate::error::{Error, Result};
 use crate::events::Events;
-use crate::run::{self, OpenRun, RunFolder};
+use crate::run::{self, OpenRun, RunFolder, show};
 use crate::{registry, study};
 
 #[derive(clap::Args)]
@@ -55,6 +55,12 @@ pub struct Show {
     /// A premise of the game master, as "place, era: keyword" [default: the first]
     #[arg(long, value_name = "TEXT", help_heading = "Other scenarios")]
     premise: Option<String>,
+    /// Choose among the games and visits of `divlab play`, where --replicate is the game's number
+    #[arg(long, help_heading = "Other scenarios")]
+    played: bool,
+    /// A participant of `divlab play`, which implies --played
+    #[arg(long, value_name = "NAME", help_heading = "Other scenarios")]
+    participant: Option<String>,
 }
 
 pub async fn status(Folder { path }: Folder, events: &Events) -> Result<()> {
@@ -65,16 +71,28 @@ pub async fn status(Folder { path }: Folder, events: &Events) -> Result<()> {
 }
 
 pub async fn show(arguments: Show, events: &Events) -> Result<()> {
-    let Show { folder, condition, replicate, question, model, k, round, game, premise } = arguments;
-    let texts =
-        [("condition", condition), ("question", question), ("model", model), ("game", game), ("premise", premise)];
+    let Show { folder, condition, replicate, question, model, k, round, game, premise, played, participant } =
+        arguments;
+    let is_played = played || participant.is_some();
+    let texts = [
+        ("condition", condition),
+        ("question", question),
+        ("model", model),
+        ("game", game),
+        ("premise", premise),
+        ("participant", participant),
+    ];
     let numbers = [("replicate", replicate), ("k", k), ("round", round)];
     let numbers = numbers.map(|(part, number)| (part, number.map(|number| number.to_string())));
     let wanted: Vec<_> = texts.into_iter().chain(numbers).filter_map(|(part, value)| Some((part, value?))).collect();
     let folder = RunFolder::new(folder.path);
-    terminal::print(
-        run::show::describe(registry::stored(&folder, events)?, folder, &wanted, events).await?.join("\n\n"),
-    );
+    let experiment = registry::stored(&folder, events)?;
+    let episode = if is_played {
+        show::choose_played(&OpenRun::read(experiment.clone(), folder.clone(), events)?, &wanted)?
+    } else {
+        show::choose(&experiment.scenario.axes(), &wanted)?
+    };
+    terminal::print(show::describe(experiment, folder, episode, events).await?.join("\n\n"));
     Ok(())
 }
 

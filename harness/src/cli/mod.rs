@@ -1,5 +1,6 @@
 //! The command line: arguments, printing and signals. Nothing outside this module prints.
 
+mod console;
 mod experiment;
 mod inspect;
 mod play;

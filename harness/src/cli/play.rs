@@ -1,23 +1,22 @@
 //! `divlab play`: a person takes the simulated user's place.
 
-use std::cell::{Cell, RefCell};
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use divlab_llm::AskError;
-use rustyline::DefaultEditor;
 
+use super::console::Terminal;
 use super::{signals, terminal};
-use crate::analysis::report::Line;
 use crate::error::{Error, Result};
 use crate::events::Events;
-use crate::registry;
 use crate::run::losses::LossFlag;
-use crate::run::{EmbedderUse, LiveRun, Needs, Options, describe_halt};
-use crate::scenarios::stories::script::Console;
+use crate::run::{LiveRun, Needs, Options, describe_halt, people};
+use crate::scenarios::stories::person::{Person, Playable, Sitting};
 use crate::scenarios::trpg::Trpg;
 use crate::scenarios::village::Village;
+use crate::{registry, study};
 
-const QUIT: &str = "/quit";
+const MAX_NAME_CHARS: usize = 40;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -29,83 +28,74 @@ pub struct Arguments {
     /// Which saved game to start or continue
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..))]
     game: u16,
+    /// Type in a premise and a character for the tabletop game, in place of the config's
+    #[arg(long)]
+    create: bool,
+    /// Play as this participant of a study, who stays under one condition
+    #[arg(long, value_name = "NAME", value_parser = participant)]
+    participant: Option<String>,
+    /// The condition [default: the first; for a new participant, one with the fewest participants]
+    #[arg(long, value_name = "NAME")]
+    condition: Option<String>,
     #[command(flatten)]
     losses: LossFlag,
 }
 
-struct Terminal {
-    editor: RefCell<DefaultEditor>,
-    has_left: Cell<bool>,
-}
-
-impl Console for Terminal {
-    fn show(&self, line: &Line) {
-        match line {
-            Line::Heading { text } => terminal::print(format!("\n— {text} —")),
-            Line::Event { text } => terminal::print(format!("\n[{text}]")),
-            Line::Speech { speaker, text, .. } => terminal::print(format!("\n{speaker}: {text}")),
-            Line::Hidden { .. } | Line::Step { .. } => {}
-        }
-    }
-
-    fn read(&self, prompt: &str) -> Option<String> {
-        let mut editor = self.editor.borrow_mut();
-        let prompt = format!("{}> ", prompt.replace(char::is_control, " "));
-        let typed = std::iter::from_fn(|| editor.readline(&prompt).ok()).find(|typed| !typed.trim().is_empty());
-        let typed = typed.filter(|typed| typed.trim() != QUIT);
-        if let Some(typed) = &typed {
-            drop(editor.add_history_entry(typed));
-        }
-        self.has_left.set(typed.is_none());
-        typed
-    }
+fn participant(name: &str) -> std::result::Result<String, String> {
+    let is_plain = name.starts_with(char::is_alphanumeric)
+        && name.chars().all(|c| c.is_alphanumeric() || "-_".contains(c))
+        && name.chars().count() <= MAX_NAME_CHARS;
+    let advice = || format!("it names a file, so use up to {MAX_NAME_CHARS} letters, digits, '-' and '_', as in p01");
+    is_plain.then(|| name.to_owned()).ok_or_else(advice)
 }
 
 pub async fn run(arguments: Arguments, events: &Events) -> Result<()> {
-    let experiment = registry::read(&arguments.config, events)?;
-    let (trpg, village) = (experiment.scenario_as::<Trpg>(), experiment.scenario_as::<Village>());
-    let (cast, embedders) = match (&trpg, &village) {
-        (Some(trpg), _) => (&trpg.cast, EmbedderUse::Never),
-        (_, Some(village)) => (&village.cast, EmbedderUse::PlayingAndScoring),
-        _ => {
-            return Err(Error::in_file(
-                &arguments.config,
-                "only `scenario = \"trpg\"` and `\"village\"` can be played",
-            ));
-        }
+    let Arguments { config, out, game, create, participant, condition, losses } = arguments;
+    let experiment = registry::read(&config, events)?;
+    let scenario: Arc<dyn Playable> = match (experiment.scenario_as::<Trpg>(), experiment.scenario_as::<Village>()) {
+        (Some(trpg), _) => trpg,
+        (_, Some(village)) => village,
+        _ => return Err(Error::in_file(&config, "only `scenario = \"trpg\"` and `\"village\"` can be played")),
     };
-    let console = Terminal { editor: DefaultEditor::new().map_err(Error::failure)?.into(), has_left: false.into() };
+    let cast = scenario.cast();
+    let console = Terminal::new(cast.language)?;
     let mut options = Options {
-        out: arguments.out,
+        out,
         generate_only: true,
         // A person who comes back wants to go on, so a call that failed is asked again.
         retry_failed: true,
-        accept_losses: arguments.losses.accept_losses,
+        accept_losses: losses.accept_losses,
         events: events.clone(),
         stop: signals::stop_on_signal()?,
         ..Options::default()
     };
-    let live =
-        LiveRun::start(experiment, &mut options, &Needs { players: vec![&cast.agents.name], judge: None, embedders })
-            .await?;
+    let needs = Needs { players: vec![&cast.agents.name], judge: None, embedders: scenario.embedder_use() };
+    let live = LiveRun::start(experiment, &mut options, &needs).await?;
+    let LiveRun { open, context, .. } = &live;
+    let person =
+        Person::choose((participant, game.into(), condition), &scenario.conditions(), open.setup.seed, context)?;
 
-    terminal::note(format!("Type {QUIT} to leave. The same command continues where you left off."));
-    let game = usize::from(arguments.game) - 1;
-    let stop = match (&trpg, &village) {
-        (Some(trpg), _) => trpg.play_with(&console, game, &live.context).await,
-        (_, Some(village)) => village.play_with(&console, game, &live.context).await?,
-        _ => None,
-    };
-    let run = &live.open.run;
-    let folder = &live.open.folder;
-    live.open.end_calls()?;
-    live.open.write_usage()?;
+    terminal::note(console.help());
+    if create && !scenario.create(&person, &console, context)? {
+        terminal::note("No game was begun.");
+        return open.end_calls();
+    }
+    let Sitting { transcript, stop } = scenario.play_with(&person, &console, context).await?;
+    open.end_calls()?;
+    open.write_usage()?;
+    let report = people::write(open, study::read_report(&open.folder)?).await?;
+    terminal::note("");
+    // A transcript's name would tell a participant their condition.
+    if person.participant.is_none() {
+        terminal::written(&[open.folder.file(people::FOLDER).join(transcript)]);
+        terminal::written(report.as_slice());
+    }
     match stop {
-        None => terminal::note(format!("\nThat is all. --game {} starts another.", game + 2)),
-        Some(_) if console.has_left.get() => terminal::note(format!("Saved in {}.", folder.path().display())),
+        None => terminal::note(format!("That is all. --game {} starts another.", person.game + 1)),
+        Some(_) if console.has_left() => terminal::note(format!("Saved in {}.", open.folder.path().display())),
         Some(stop) => {
             let failure = (!matches!(stop, AskError::Unanswered)).then(|| stop.to_string());
-            let errors = live.context.models.errors().into_iter().chain(run.halted().map(describe_halt)).chain(failure);
+            let errors = context.models.errors().into_iter().chain(open.run.halted().map(describe_halt)).chain(failure);
             let lines: Vec<String> = errors.chain(["the same command continues from here".to_owned()]).collect();
             return Err(Error::Failure(lines.join("\n")));
         }

@@ -8,6 +8,7 @@ use crate::events::Events;
 use crate::input::Reading;
 use crate::registry;
 use crate::run::RunFolder;
+use crate::scenarios::Language;
 use crate::scenarios::village::questionnaire;
 use crate::study::sheet;
 
@@ -40,17 +41,26 @@ pub enum Sheet {
 
 #[derive(clap::Subcommand)]
 pub enum Questionnaire {
-    /// Write a blank sheet, which takes a row for each participant and day
+    /// Write a blank sheet, which takes a row for each participant and day, and beside it the questions to ask
     Sheet {
         /// The CSV file to write
         #[arg(long, value_name = "FILE")]
         out: PathBuf,
+        /// A run folder of the village, whose participants get their rows
+        #[arg(long, value_name = "DIR")]
+        run: Option<PathBuf>,
+        /// Of the questions [default: the run's, or en]
+        #[arg(long)]
+        language: Option<Language>,
     },
     /// Print scale means, Kruskal–Wallis tests and Dunn's tests as CSV
     Analyse {
         /// The filled sheets, as CSV or xlsx
         #[arg(value_name = "FILE", required = true)]
         files: Vec<PathBuf>,
+        /// Also write the means, two figures and a report with the comments into this folder
+        #[arg(long, value_name = "DIR")]
+        out: Option<PathBuf>,
         #[command(flatten)]
         reading: Reading,
     },
@@ -75,9 +85,17 @@ impl Sheet {
 impl Questionnaire {
     pub fn run(self, events: &Events) -> Result<()> {
         match self {
-            Self::Sheet { out } => questionnaire::write_sheet(&out).map(|()| terminal::written(&[out])),
-            Self::Analyse { files, reading } => {
-                terminal::print_whole(questionnaire::analyse(&files, &reading, events)?)
+            Self::Sheet { out, run, language } => {
+                let of_run =
+                    |folder: RunFolder| questionnaire::rows_for(registry::stored(&folder, events)?, folder, events);
+                let (rows, runs_language) = run.map(RunFolder::new).map(of_run).transpose()?.unwrap_or_default();
+                terminal::written(&questionnaire::write_sheet(&out, &rows, language.unwrap_or(runs_language))?);
+                Ok(())
+            }
+            Self::Analyse { files, out, reading } => {
+                let (tests, written) = questionnaire::analyse(&files, &reading, out.as_deref(), events)?;
+                terminal::written(&written);
+                terminal::print_whole(tests)
             }
         }
     }

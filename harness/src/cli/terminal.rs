@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt::{self, Display};
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 use std::sync::{LazyLock, Mutex};
 use std::time::{Duration, Instant};
@@ -39,6 +39,14 @@ pub fn events() -> Events {
 /// Prints data. A reader that has closed the pipe has seen enough, so that is no error.
 pub fn print(data: impl Display) {
     drop(writeln!(io::stdout(), "{}", inert(data)));
+}
+
+/// Prints a short text that the next one overwrites, if there is a terminal to do that on.
+pub fn print_fleeting(text: &str) {
+    let mut stdout = io::stdout();
+    if stdout.is_terminal() {
+        drop(write!(stdout, "{}\r", inert(text)).and_then(|()| stdout.flush()));
+    }
 }
 
 /// Prints data that is written nowhere else, so that a full disk must not pass for success.

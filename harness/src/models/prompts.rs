@@ -58,11 +58,14 @@ impl Set {
     pub const CLASSIC: Self = Self { name: "classic", files: &[] };
 }
 
-/// The [`Set`] in the folder of that name under `harness/prompts`.
+/// The [`Set`] in a folder under `harness/prompts`, which has the set's name unless another is given.
 macro_rules! prompt_set {
-    ($folder:literal, $($name:literal),*) => {
+    ($set:literal, $($name:literal),*) => {
+        $crate::models::prompts::prompt_set!($set in $set, $($name),*)
+    };
+    ($set:literal in $folder:literal, $($name:literal),*) => {
         $crate::models::prompts::Set {
-            name: $folder,
+            name: $set,
             files: &[$(($name, $crate::models::prompts::prompt!($folder, $name, &[], 0).built_in)),*],
         }
     };

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
+use divlab_llm::Address;
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
 
@@ -71,6 +72,16 @@ impl Context {
         if let Some(sender) = &self.early_texts {
             drop(sender.send(texts.map(str::to_owned).collect()));
         }
+    }
+
+    /// The episodes that people have begun, as far as they are in this process's share.
+    pub fn played_by_people(&self) -> Vec<Address> {
+        lock(&self.monitor).played_by_people.iter().filter(|episode| self.share.holds(episode)).cloned().collect()
+    }
+
+    /// The same context, in which no model is called and no reply is made up.
+    pub fn journal_only(&self) -> Self {
+        Self { models: self.models.journal_only(), ..self.clone() }
     }
 
     /// The same context, in which only the models of these `names` can be called.

@@ -54,6 +54,7 @@ pub async fn estimate(experiment: CheckedConfig, options: &Options) -> Result<Co
     estimate.notes.push(stand_ins.rules.basis.clone());
     add_needs(&mut estimate, &open, &made_up);
     estimate.warnings.extend(lock(&open.monitor).checks.of_config());
+    estimate.warnings.extend(open.scenario.warnings());
     estimate.warnings.extend(losses::of_replies(&open).await?.into_iter().chain(losses::of_vectors(&open, options)));
     Ok(estimate)
 }

@@ -7,12 +7,10 @@ use divlab_llm::journal::Record;
 use itertools::Itertools;
 
 use super::Axis;
+use super::people::PLAYED_BY_PERSON;
 use crate::embedding::EMBEDDINGS;
 use crate::models::JUDGE;
 use crate::text::count;
-
-/// This ends the condition in the addresses of a story that a person played, which no config asks for.
-pub const PLAYED_BY_PERSON: &str = ", played";
 
 pub struct LeftOut {
     /// The values that the config gives each part of an address.

@@ -202,7 +202,7 @@ fn announce(open: &OpenRun) {
     let place = std::path::absolute(folder).unwrap_or_else(|_| folder.to_owned());
     let opening = if open.folder.journal().is_dir() { "Resuming the run" } else { "A new run" };
     open.events.note(format!("{opening} in {}.", place.display()));
-    for warning in lock(&open.monitor).checks.of_config() {
+    for warning in chain!(lock(&open.monitor).checks.of_config(), open.scenario.warnings()) {
         open.events.warn(warning);
     }
 }
@@ -255,6 +255,9 @@ fn write_texts(open: &OpenRun, played: &dyn Played, analysis_files: &[&str]) -> 
     let times = || paths.iter().map(|path| modified(path)).collect::<Vec<_>>();
     let times_before = times();
     played.write_texts(&open.folder)?;
+    if let Some(people) = played.by_people() {
+        people.write_files(&open.folder)?;
+    }
     if times() != times_before {
         // An analysis of other texts must not stand beside these.
         remove_analysis(open, analysis_files)?;
@@ -281,9 +284,11 @@ fn analyse(open: &OpenRun, played: &dyn Played, status: &Status, embedders: &[Em
     let unfinished = unfinished.map(|fraction| format!("the run is unfinished: {fraction} have yet to end"));
     let left_out =
         monitor.left_out.describe().map(|what| format!("the journal holds more than is reported here: {what}"));
-    let already_said = chain!(unfinished, status.errors.iter().cloned(), monitor.warnings(), left_out);
+    let already_said =
+        chain!(unfinished, status.errors.iter().cloned(), monitor.warnings(), open.scenario.warnings(), left_out);
 
     let mut sections = std::mem::take(&mut findings.sections);
+    sections.extend(played.by_people().map(|people| people.section));
     sections.push(versions::section(setup, embedders, &monitor));
     let warnings = findings.warnings.iter().cloned().chain(already_said.map(|warning| capitalised(warning) + "."));
     let report = Report {

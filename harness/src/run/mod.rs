@@ -14,6 +14,7 @@ mod left_out;
 mod lifecycle;
 pub mod losses;
 mod open;
+pub mod people;
 mod scenario;
 mod server_checks;
 mod shard;
@@ -25,7 +26,6 @@ mod versions;
 pub use context::Context;
 pub use folder::RunFolder;
 pub use inputs::settings;
-pub use left_out::PLAYED_BY_PERSON;
 pub use lifecycle::{LiveRun, RunSummary, describe_halt, run};
 pub use open::{CheckedConfig, OpenRun, Options};
 pub use scenario::{

@@ -1,18 +1,18 @@
 //! Opens a run: finds its folder, reads its journal, and checks that the config still fits that.
 
 use std::any::Any;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use divlab_llm::Run;
 use divlab_llm::journal::{Inputs, Journal, Record};
+use divlab_llm::{Address, Run};
 use divlab_runtime::Precision;
 
 use super::left_out::LeftOut;
 use super::server_checks::ServerChecks;
 use super::usage::UsageTable;
-use super::{Context, RunFolder, Scenario, Shard, WorkShare, inputs, versions};
+use super::{Context, RunFolder, Scenario, Shard, WorkShare, inputs, people, versions};
 use crate::analysis::report;
 use crate::config::{ConfigText, DEFAULT_SCENARIO, Setup, Source};
 use crate::embedding::Purchases;
@@ -24,6 +24,7 @@ use crate::sync::lock;
 use crate::text::count;
 
 /// A config that has been read and checked.
+#[derive(Clone)]
 pub struct CheckedConfig {
     pub setup: Setup,
     pub scenario: Arc<dyn Scenario>,
@@ -60,6 +61,7 @@ pub struct Monitor {
     pub checks: ServerChecks,
     pub left_out: LeftOut,
     pub purchases: Purchases,
+    pub played_by_people: BTreeSet<Address>,
     /// By model, its progress and its failed requests.
     followed: HashMap<String, (Progress, u64)>,
 }
@@ -133,6 +135,7 @@ impl OpenRun {
             checks,
             left_out,
             purchases: Purchases::default(),
+            played_by_people: BTreeSet::new(),
             followed: HashMap::new(),
         }));
         let journal = Journal::open(&folder.journal(), {
@@ -140,6 +143,7 @@ impl OpenRun {
             move |record| {
                 on_record(record);
                 lock(&monitor).purchases.add(record);
+                lock(&monitor).played_by_people.extend(people::episode_of(&record.address));
                 // What a person or a remote player said is no call.
                 if let Some(model) = record.address.text("model") {
                     let mut monitor = lock(&monitor);

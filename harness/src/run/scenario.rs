@@ -8,6 +8,7 @@ use async_trait::async_trait;
 use divlab_llm::journal::{Inputs, Record};
 use divlab_llm::{Address, AskError, Part};
 
+use super::people::ByPeople;
 use super::{Context, Options, RunFolder};
 use crate::analysis::gate::Outcome;
 use crate::analysis::report::Section;
@@ -41,6 +42,11 @@ pub trait Scenario: Any + Send + Sync {
         Ok(())
     }
 
+    /// What the config makes doubtful. It is said before anything is paid for, and again in the report.
+    fn warnings(&self) -> Vec<String> {
+        Vec::new()
+    }
+
     fn stand_in_rules(&self) -> StandInRules {
         StandInRules::default()
     }
@@ -66,6 +72,11 @@ pub trait Played {
     /// Adds a judge's labels. It removes nothing, even where the judge fails.
     async fn judge(&mut self, _context: &Context) -> Unjudged {
         Unjudged::default()
+    }
+
+    /// The episodes that people have played, if there are any.
+    fn by_people(&self) -> Option<ByPeople> {
+        None
     }
 
     /// Whether there is nothing to analyse or to show.

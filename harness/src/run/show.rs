@@ -7,6 +7,7 @@ use divlab_llm::{Address, Request, Role};
 use itertools::Itertools;
 
 use super::open::Revisions;
+use super::people::PLAYED_BY_PERSON;
 use super::{Axis, CheckedConfig, OpenRun, Options, RunFolder, WorkShare};
 use crate::error::{Error, Result, suggest};
 use crate::events::Events;
@@ -17,15 +18,14 @@ use crate::text::capitalised;
 /// The part of an address that, unlike an episode's own parts, is shown whole unless a value is asked for.
 const ROUND: &str = "round";
 
-/// Returns paragraphs for the terminal. `wanted` has values for parts of an address; each other part takes its first.
+/// Returns paragraphs for the terminal.
 pub async fn describe(
     experiment: CheckedConfig,
     folder: RunFolder,
-    wanted: &[(&str, String)],
+    episode: Address,
     events: &Events,
 ) -> Result<Vec<String>> {
     let axes = experiment.scenario.axes();
-    let episode = choose(&axes, wanted)?;
     let share = WorkShare::Episode(episode.clone());
     let round = episode.number(ROUND);
     let is_shown = move |address: &Address| share.holds(address) && (round.is_none() || address.number(ROUND) == round);
@@ -67,7 +67,21 @@ pub async fn describe(
     Ok(paragraphs)
 }
 
-fn choose(axes: &[Axis], wanted: &[(&str, String)]) -> Result<Address> {
+/// The first episode that a person has played, of those that have the `wanted` values.
+pub fn choose_played(open: &OpenRun, wanted: &[(&str, String)]) -> Result<Address> {
+    let episodes = open.replaying(Mode::Plain).played_by_people();
+    let has = |episode: &Address, (name, value): &(&str, String)| {
+        episode.parts().any(|(part, own)| part == *name && own.to_string().trim_end_matches(PLAYED_BY_PERSON) == value)
+    };
+    let found = episodes.iter().find(|episode| wanted.iter().all(|part| has(episode, part)));
+    found.cloned().ok_or_else(|| {
+        let played = episodes.iter().map(|episode| format!("\n  {episode}")).join("");
+        Error::Input(format!("no person has played such an episode; the run holds {}{played}", episodes.len()))
+    })
+}
+
+/// `wanted` has values for parts of an address; each other part takes its first.
+pub fn choose(axes: &[Axis], wanted: &[(&str, String)]) -> Result<Address> {
     if let Some((part, _)) = wanted.iter().find(|(part, _)| axes.iter().all(|axis| axis.part != *part)) {
         let parts = axes.iter().map(|axis| format!("--{}", axis.part)).join(", ");
         return Err(Error::Input(format!("this run has no {part}; choose an episode with {parts}")));

@@ -3,7 +3,7 @@
 use indicatif::HumanCount;
 use itertools::Itertools;
 
-use super::{Counts, OpenRun, losses};
+use super::{Counts, OpenRun, Status, losses};
 use crate::analysis::{TextTable, cells};
 use crate::error::Result;
 use crate::models::Mode;
@@ -19,17 +19,12 @@ pub async fn describe(open: &OpenRun) -> Result<Vec<String>> {
     let mut played = open.scenario.clone().play(context.clone()).await?;
     let unjudged = played.judge(&context).await;
     let status = played.status().with_errors_for(unjudged);
-    let row = |(name, counts): &(String, Counts)| {
-        cells![
-            status.grouping => name,
-            format!("{}s", status.noun) => HumanCount(counts.total() as u64),
-            "complete" => HumanCount(counts.complete as u64),
-            "failed" => HumanCount(counts.failed as u64),
-            "unfinished" => HumanCount(counts.unfinished as u64),
-        ]
+    let mut paragraphs = match played.by_people() {
+        Some(people) => {
+            vec![counts("Played by people: ", &people.status), counts("Played by a model alone: ", &status)]
+        }
+        None => vec![counts("", &status)],
     };
-    let title = format!("{}.", status.summary);
-    let mut paragraphs = vec![TextTable::new(&title, "", 1, status.counts.iter().map(row)).for_terminal()];
 
     let usage = &lock(&open.monitor).usage;
     paragraphs.push(usage.by_purpose().for_terminal());
@@ -56,4 +51,17 @@ pub async fn describe(open: &OpenRun) -> Result<Vec<String>> {
     }
     paragraphs.extend(status.errors);
     Ok(paragraphs)
+}
+
+fn counts(lead: &str, status: &Status) -> String {
+    let row = |(name, counts): &(String, Counts)| {
+        cells![
+            status.grouping => name,
+            format!("{}s", status.noun) => HumanCount(counts.total() as u64),
+            "complete" => HumanCount(counts.complete as u64),
+            "failed" => HumanCount(counts.failed as u64),
+            "unfinished" => HumanCount(counts.unfinished as u64),
+        ]
+    };
+    TextTable::new(&format!("{lead}{}.", status.summary), "", 1, status.counts.iter().map(row)).for_terminal()
 }

@@ -15,7 +15,6 @@ use std::path::PathBuf;
 
 use divlab_embed::DEFAULT_MODEL;
 use embedding::Embedding;
-use folder::Folder;
 use itertools::Itertools;
 use layout::Layout;
 use scores::{Scores, Sorting, Vectors};
@@ -159,7 +158,7 @@ pub async fn run(arguments: &Arguments, stop: &StopSwitch, events: &Events) -> R
         .then(|| Sorting::check(&items, &pool, arguments.granularity, model, events))
         .transpose()?;
     breakdown::check_speakers(&items, speaker.as_deref())?;
-    let folder = Folder::choose(arguments)?;
+    let folder = folder::choose(arguments)?;
     if let Some((smallest, largest)) = items.unequal_sizes() {
         let advice =
             if rarefy.is_some() { "compare vendi_rarefied, not vendi" } else { "to compare them, add --rarefy" };

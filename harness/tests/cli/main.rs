@@ -37,6 +37,7 @@ mod play;
 mod programs;
 mod prompt_sets;
 mod providers;
+mod questionnaire;
 mod reader;
 mod real_models;
 mod replies;

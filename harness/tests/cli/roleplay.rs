@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use itertools::Itertools;
 use serde_json::{Value, json};
 
 use crate::lab::{CONFIG, Lab, Running, files_in, number, repository, wait_until};
@@ -36,7 +37,8 @@ pub fn actor(request: &Request) -> Response {
 /// A shipped config, with `mock` for its model.
 pub fn shipped(name: &str, mock: &Mock) -> Lab {
     let (lab, config) = (Lab::empty(), std::fs::read_to_string(repository(&format!("configs/{name}.toml"))).unwrap());
-    let config = config.split("[[models]]").next().unwrap().replace(&format!("name = \"{name}\""), "name = \"test\"");
+    let run_name = config.lines().find(|line| line.starts_with("name = ")).unwrap();
+    let config = config.split("[[models]]").next().unwrap().replace(run_name, "name = \"test\"");
     lab.write(CONFIG, config).add_model("gpt-4o", mock);
     if name.starts_with("trpg") {
         lab.embed_with(mock);
@@ -112,6 +114,47 @@ fn the_writer_corrects_the_game_only_past_the_threshold() {
 }
 
 #[test]
+fn a_run_in_which_the_writer_cannot_correct_says_so_before_and_after() {
+    let mock = Mock::start(actor);
+    let lab = shipped("trpg", &mock);
+    assert!(!lab.experiment(&["--dry-run"]).succeeds().stderr.contains("drift_threshold"));
+    lab.edit(CONFIG, "= 600", "= 40000").experiment(&["--dry-run"]).succeeds().says(&["unlikely to reach"]);
+    lab.experiment(&[]).succeeds().says(&["unlikely to reach", "no guidance in 2 of 2 games under `full`, and 2 of"]);
+}
+
+#[test]
+fn either_resident_starts_a_chat_which_can_end_early_takes_time_and_is_recalled_with_its_date() {
+    let mock = Mock::start(actor);
+    let lab = shipped("village", &mock);
+    lab.edit(CONFIG, "block_minutes = 180", "block_minutes = 60")
+        .edit(CONFIG, "step_minutes = 180", "step_minutes = 30")
+        .edit(CONFIG, "chat_turns = 3", "chat_turns = 8")
+        .edit(CONFIG, "utterance_minutes = 2", "utterance_minutes = 30")
+        .edit(CONFIG, "residents = 3", "residents = 6\nconditions = [\"village\"]")
+        .edit(CONFIG, "days = 2", "days = 3");
+    lab.experiment(&[]).succeeds();
+    assert!(chat_requests(&mock, "night").iter().all(|request| request.prompt().contains("\n1. (day ")));
+
+    // The report has the timeline of the first resident, who used to start every chat.
+    let report: Value = serde_json::from_str(&lab.result("report.json")).unwrap();
+    let lines = report["sections"][1]["transcripts"][0]["lines"].as_array().unwrap();
+    let minutes = |time: &str| 60 * time[..2].parse::<usize>().unwrap() + time[3..5].parse::<usize>().unwrap();
+    let (mut is_started_by_her, mut lengths) = (HashSet::new(), HashSet::new());
+    for day in lines.split(|line| line["kind"] == "heading") {
+        let steps = day.iter().filter_map(|line| line["time"].as_str()).map(minutes).collect_vec();
+        for chat in day {
+            let Some((start, end)) = chat["label"].as_str().and_then(|label| label.split_once('–')) else { continue };
+            let (start, end, text) = (minutes(start), minutes(end), chat["text"].as_str().unwrap());
+            assert_eq!(end - start, 30 * text.lines().count());
+            assert!(steps.iter().all(|step| !(start + 1..end).contains(step)), "she began something while she talked");
+            is_started_by_her.insert(text.starts_with("Nell:"));
+            lengths.insert(text.lines().count());
+        }
+    }
+    assert!(is_started_by_her.len() == 2 && lengths.len() > 1 && !lengths.contains(&1), "{lengths:?}");
+}
+
+#[test]
 fn a_promise_made_in_the_evening_is_in_the_next_days_planning_prompt() {
     let mock = Mock::start(actor);
     let lab = shipped("village", &mock);
@@ -167,6 +210,12 @@ fn the_full_size_configs_complete() {
     let lab = shipped("trpg-full", &mock);
     let printed = lab.experiment(&[]).succeeds().says(&["60 of 60 games finished"]).stdout;
     assert!(printed.contains("successes (model-labelled)") && printed.contains(" of 20"));
+    let games = lab.csv("games.csv");
+    let premise = "日本, 1999年: カビたパン";
+    let own = games.iter().filter(|game| game["premise"] == premise && game["condition"] == "full");
+    let successes = own.filter(|game| game["success_model_labelled"] == "1").count();
+    let row = printed.lines().find_map(|line| line.strip_prefix(premise)).unwrap();
+    assert_eq!(row.split_whitespace().join(" "), format!("full 10 {} {successes}", 10 - successes));
     // One visit stands for the four, which differ only in their seeds.
     let lab = shipped("village-full", &mock);
     lab.edit(CONFIG, "replicates = 4", "replicates = 1").generate().succeeds().says(&["3 of 3 visits finished"]);
@@ -198,24 +247,4 @@ fn a_bad_sheet_clock_or_world_is_refused_before_any_call() {
         lab.generate().fails(2, &phrases);
     }
     assert_eq!(mock.count(), 0);
-}
-
-#[test]
-fn a_questionnaire_counts_each_person_once_and_tests_pairs_only_after_a_significant_h() {
-    let lab = Lab::empty();
-    lab.divlab(&["questionnaire", "sheet", "--out", "sheet.csv"]).succeeds();
-    lab.divlab(&["questionnaire", "analyse", "sheet.csv"]).fails(2, &["sheet.csv"]);
-    let row = |(person, day): (usize, usize)| {
-        format!("p{person},s{},{day},{}{},4,4\n", person / 4, "3,".repeat(21), 1 + person / 2)
-    };
-    let rows: String = (0..12).flat_map(|person| [(person, 1), (person, 2)]).map(row).collect();
-    lab.write("sheet.csv", lab.read("sheet.csv") + &rows);
-    let pairs = crate::lab::parse_csv(&lab.divlab(&["questionnaire", "analyse", "sheet.csv"]).succeeds().stdout);
-    assert!(pairs.len() == 7 * 3 * 3 && pairs.iter().all(|pair| pair["n_a"] == "4"));
-    assert!(pairs.iter().all(|pair| pair["p_dunn"].is_empty() != (pair["scale"] == "own_life")));
-    lab.write("typo.csv", lab.read("sheet.csv").replace("p1,s0", "p1,S0"));
-    lab.divlab(&["questionnaire", "analyse", "typo.csv"]).fails(2, &["`S0` is `s0`"]);
-    lab.edit("sheet.csv", "p0,s0,1,3,", "p0,s0,1,6,")
-        .divlab(&["questionnaire", "analyse", "sheet.csv"])
-        .fails(2, &["line 2", "from 1 to 5"]);
 }

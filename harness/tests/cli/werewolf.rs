@@ -87,6 +87,19 @@ fn the_voting_config_finds_its_planted_copy_and_tries_each_weighting_with_no_mod
             .filter(|row| row["stage"] == "weighted")
             .all(|row| row["seats"] == if row["role"] == "VILLAGER" { "140" } else { "70" })
     );
+    // Beside the voting agent, four of the eight players play in each of its 350 games.
+    let beside = lab.csv("voting_standings.csv");
+    for stage in beside.chunks(9) {
+        let own = stage.iter().find(|row| row["team"] == format!("voting ({})", row["stage"])).unwrap();
+        let overall = standings.iter().find(|row| row["stage"] == own["stage"] && row["team"] == own["team"]).unwrap();
+        assert_eq!(own["macro"], overall["macro"]);
+        assert_eq!(stage.iter().map(|row| number(row, "games")).sum::<f64>(), 5.0 * 350.0);
+        assert!(stage.is_sorted_by_key(|row| -number(row, "macro")) && stage[8]["rank"] == "9");
+    }
+    assert_eq!(beside.len(), 27);
+    let shares = lab.result("figures/agreement.svg");
+    assert!(agreement[1..8].iter().all(|share| shares.contains(&format!("{share:.2}"))));
+    assert!(lab.result("figures/weightings.svg").contains("bayes (strongest member)"));
     let first = files_in(&lab.path("results/test"));
     run();
     assert!(files_in(&lab.path("results/test")) == first && first.contains_key("logs/weighted-10.log"));
@@ -156,6 +169,17 @@ fn models_speak_the_protocol_and_can_be_members_of_the_voting_agent() {
         |text: &str| divlab_werewolf::protocol::Sentence::parse(text, divlab_werewolf::Seat::ALL[0]).is_some();
     assert!(said.iter().all(|row| is_sentence(row["text"].as_str().unwrap())));
     lab.experiment(&[]).succeeds().says(&["0 new calls"]);
+}
+
+#[test]
+fn voting_on_prose_is_warned_of_and_the_contest_set_tells_the_rules_of_talk() {
+    let mock = Mock::start(player);
+    let lab = lab_with(&mock, "");
+    lab.model_setting("[voting]\n[prompts]\nset = \"contest\"");
+    let plan = lab.experiment(&["--dry-run"]).succeeds();
+    plan.says(&["word for word"]).prints(&["Day 0 is for greetings", ">>Agent[01]", "no emoji"]);
+    lab.edit(CONFIG, "talks_per_day", "rules = \"protocol\"\ntalks_per_day");
+    assert!(!lab.experiment(&["--dry-run"]).succeeds().stderr.contains("word for word"));
 }
 
 #[test]

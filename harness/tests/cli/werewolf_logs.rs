@@ -85,6 +85,53 @@ fn an_import_measures_the_talk_and_reports_damaged_logs_by_file_and_line() {
     assert_eq!(browser::ask(&lab.path("results/test/report.html"), 360, script), expected);
 }
 
+/// Nine players, with a state left empty as in the logs of 2026. The village wins.
+const LARGE_LOG: &str = "\
+0,status,1,BODYGUARD,,owl1,ユリ\n0,status,2,MEDIUM,,parrot1,B\n0,status,3,POSSESSED,,echo1,C\n0,status,4,SEER,,mole1,D
+0,status,5,VILLAGER,,ant1,E\n0,status,6,VILLAGER,,bee1,F\n0,status,7,VILLAGER,,cod1,G
+0,status,8,WEREWOLF,,fox1,H\n0,status,9,WEREWOLF,,yak1,I
+0,whisper,0,0,8,今夜は、静かに。\n0,whisper,1,0,9,Over
+0,talk,0,0,9,おはよう,みなさん。
+1,vote,1,9\n1,execute,9,WEREWOLF\n1,guard,1,4,SEER\n1,attackVote,8,4\n1,attack,4,false
+2,talk,0,0,4,@I まだ疑っています。\n2,talk,1,0,7,@D よかった。
+2,vote,1,8\n2,execute,8,WEREWOLF\n3,result,7,0,VILLAGER";
+
+#[test]
+fn larger_games_import_whole_and_keep_their_win_rates_apart() {
+    let lab = Lab::empty();
+    lab.write("logs/five.log", LOG).write("logs/nine.log", LARGE_LOG);
+    import(&lab).succeeds();
+    let said = lab.rows("utterances.jsonl").into_iter().filter(|row| row["game"] == "nine");
+    let said: Vec<_> = said.map(|row| json!([row["player"], row["text"], row["aimed_at_dead"]])).collect();
+    assert_eq!(
+        json!(said),
+        json!([[9, "おはよう,みなさん。", false], [4, "@I まだ疑っています。", true], [7, "@D よかった。", false]])
+    );
+    assert_eq!(lab.rows("whispers.jsonl").iter().map(|row| &row["text"]).collect::<Vec<_>>(), ["今夜は、静かに。"]);
+    let played = lab.csv("win_rates.csv").into_iter().filter(|row| row["team"] == "owl" && row["games"] == "1");
+    assert_eq!(
+        played.map(|row| format!("{}: {} {}", row["stage"], row["role"], row["wins"])).collect::<Vec<_>>(),
+        ["imported: SEER 0", "imported (9 players): BODYGUARD 1"]
+    );
+    assert!(lab.result("report.html").contains("In secret, ユリ guarded D."));
+
+    lab.write("logs/nine.log", LARGE_LOG.replace("2,execute,8,WEREWOLF", "2,execute,3,POSSESSED"));
+    import(&lab).fails(1, &["nine.log", "does not follow from the executions"]);
+}
+
+#[test]
+fn japanese_games_get_a_japanese_sheet() {
+    let lab = Lab::empty();
+    let translate = |row: &str| if row.contains(",talk,") { format!("{row}です。\n") } else { format!("{row}\n") };
+    lab.write("logs/a.log", LOG.lines().map(translate).collect::<String>()).write("logs/nine.log", LARGE_LOG);
+    import(&lab).succeeds();
+    lab.divlab(&["werewolf", "sheet", "results/test", "--out", "sheets"]).succeeds().says(&["1 game"]);
+    let game = &parse_csv(&lab.read("sheets/sheet.csv"))[0]["game"];
+    assert!(
+        lab.read("sheets/README.txt").contains("順位") && lab.read(&format!("sheets/{game}.txt")).contains("占い師")
+    );
+}
+
 #[test]
 fn people_and_a_judge_rank_anonymised_games() {
     let (lab, mock) = (Lab::empty(), Mock::start(player));

@@ -4,6 +4,7 @@ use std::io::{BufRead, BufReader, Read};
 use std::net::TcpStream;
 use std::process::{Child, ChildStderr, Command, Stdio};
 
+use itertools::Itertools;
 use serde_json::{Value, json};
 use tokio_tungstenite::tungstenite::client::IntoClientRequest;
 use tokio_tungstenite::tungstenite::{self, Message, WebSocket};
@@ -31,11 +32,11 @@ struct Server {
 }
 
 impl Server {
-    /// `tables` follow those of a config with the remote player.
-    fn start(games: usize, tables: &str, flags: &[&str]) -> Self {
+    /// `settings` are those of `[werewolf]`, and `tables` follow the remote player's.
+    fn start(settings: &str, tables: &str, flags: &[&str]) -> Self {
         let (lab, vectors) = (Lab::empty(), Mock::good());
         let config = format!(
-            "scenario = \"werewolf\"\nname = \"test\"\nseed = 1\n[werewolf]\ngames = {games}\n[[players]]\nname = \"guest\"\nremote = true\n{tables}\n"
+            "scenario = \"werewolf\"\nname = \"test\"\nseed = 1\n[werewolf]\n{settings}\n[[players]]\nname = \"guest\"\nremote = true\n{tables}\n"
         );
         lab.write(CONFIG, config).embed_with(&vectors);
         let mut command = lab.command(
@@ -51,39 +52,13 @@ impl Server {
         Self { lab, process, stderr, url, _vectors: vectors }
     }
 
-    /// A refusal gives its HTTP status.
     fn connect(&self, headers: &[(&'static str, &str)]) -> Result<WebSocket<TcpStream>, u16> {
-        let mut request = self.url.as_str().into_client_request().unwrap();
-        request.headers_mut().extend(
-            headers
-                .iter()
-                .map(|(name, value)| (tungstenite::http::HeaderName::from_static(name), value.parse().unwrap())),
-        );
-        let stream = TcpStream::connect(request.uri().authority().unwrap().as_str()).unwrap();
-        match tungstenite::client(request, stream) {
-            Ok((socket, _)) => Ok(socket),
-            Err(tungstenite::HandshakeError::Failure(tungstenite::Error::Http(response))) => {
-                Err(response.status().as_u16())
-            }
-            Err(error) => panic!("{error}"),
-        }
+        connect(&self.url, headers)
     }
 
     /// Plays one game, saying `words` whenever it may talk. Returns the packets.
     fn play(&self, words: &str) -> Vec<Value> {
-        let mut socket = self.connect(&[("authorization", &format!("Bearer {TOKEN}"))]).unwrap();
-        let mut packets: Vec<Value> = Vec::new();
-        while let Ok(Message::Text(text)) = socket.read() {
-            packets.push(serde_json::from_str(&text).unwrap());
-            let reply = match packets[packets.len() - 1]["request"].as_str().unwrap() {
-                "NAME" => "us7",
-                "TALK" => words,
-                "VOTE" | "DIVINE" | "ATTACK" => "nobody",
-                _ => continue,
-            };
-            drop(socket.send(Message::text(format!("{reply}\n"))));
-        }
-        packets
+        play(self.connect(&[("authorization", &format!("Bearer {TOKEN}"))]).unwrap(), "us7", words)
     }
 
     fn finish(&mut self) -> Output {
@@ -93,13 +68,44 @@ impl Server {
     }
 }
 
+/// A refusal gives its HTTP status.
+fn connect(url: &str, headers: &[(&'static str, &str)]) -> Result<WebSocket<TcpStream>, u16> {
+    let mut request = url.into_client_request().unwrap();
+    request.headers_mut().extend(
+        headers.iter().map(|(name, value)| (tungstenite::http::HeaderName::from_static(name), value.parse().unwrap())),
+    );
+    let stream = TcpStream::connect(request.uri().authority().unwrap().as_str()).map_err(|_| 0_u16)?;
+    match tungstenite::client(request, stream) {
+        Ok((socket, _)) => Ok(socket),
+        Err(tungstenite::HandshakeError::Failure(tungstenite::Error::Http(response))) => {
+            Err(response.status().as_u16())
+        }
+        Err(_) => Err(0),
+    }
+}
+
+fn play(mut socket: WebSocket<TcpStream>, name: &str, words: &str) -> Vec<Value> {
+    let mut packets: Vec<Value> = Vec::new();
+    while let Ok(Message::Text(text)) = socket.read() {
+        packets.push(serde_json::from_str(&text).unwrap());
+        let reply = match packets[packets.len() - 1]["request"].as_str().unwrap() {
+            "NAME" => name,
+            "TALK" => words,
+            "VOTE" | "DIVINE" | "ATTACK" => "nobody",
+            _ => continue,
+        };
+        drop(socket.send(Message::text(format!("{reply}\n"))));
+    }
+    packets
+}
+
 fn house_players() -> String {
     (1..=4).map(|n| format!("[[players]]\nname = \"house-{n}\"\nstrategy = \"bayes\"\n")).collect()
 }
 
 #[test]
 fn an_agent_gets_the_contests_packets_and_only_its_own_secrets_and_its_games_replay() {
-    let mut server = Server::start(5, &house_players(), &[]);
+    let mut server = Server::start("games = 5", &house_players(), &[]);
     assert_eq!([server.connect(&[]).err(), server.connect(&[("authorization", "Bearer other")]).err()], [Some(401); 2]);
     assert_eq!(server.connect(&[("authorization", &format!("Bearer {TOKEN}")), ("origin", "null")]).err(), Some(403));
 
@@ -118,6 +124,11 @@ fn an_agent_gets_the_contests_packets_and_only_its_own_secrets_and_its_games_rep
         let heard = before.iter().flat_map(|packet| packet["talk_history"].as_array().into_iter().flatten());
         let heard: Vec<_> = heard.filter(|talk| talk["day"] == 0).map(|talk| talk["idx"].as_u64().unwrap()).collect();
         assert_eq!(heard, Vec::from_iter(0..9));
+        assert_eq!(
+            packets[3..8].iter().map(|packet| &packet["info"]["remain_count"]).collect::<Vec<_>>(),
+            [4, 3, 2, 1, 0]
+        );
+        assert!(last["info"]["executed_agent"].is_string());
         roles.push(all_roles[me].as_str().unwrap().to_owned());
     }
     roles.sort();
@@ -136,8 +147,53 @@ fn an_agent_gets_the_contests_packets_and_only_its_own_secrets_and_its_games_rep
 }
 
 #[test]
+fn a_token_may_be_in_the_url_and_a_forced_skip_uses_up_a_skip() {
+    let mut server = Server::start("games = 1\nmax_skips = 2", &house_players(), &[]);
+    let with_token = |token: &str| connect(&format!("{}?token={token}", server.url), &[]);
+    assert_eq!(with_token("other").err(), Some(401));
+    let packets = play(with_token(TOKEN).unwrap(), "us7", "ForceSkip");
+    assert_eq!(packets[3..6].iter().map(|packet| &packet["info"]["remain_skip"]).collect::<Vec<_>>(), [2, 1, 0]);
+    assert_eq!(packets[6]["request"], "DAILY_FINISH");
+    server.finish().succeeds();
+    assert!(!server.lab.result("logs/tournament-1.log").contains("ForceSkip"));
+}
+
+#[test]
+fn remote_teams_can_be_members_of_the_voting_agent() {
+    let tables = "[[players]]\nname = \"other\"\nremote = true\n[voting]\nmembers = [\"guest\", \"other\"]\n\
+                  weightings = [\"weighted\"]\nprune_at = 1.0\n";
+    let mut server = Server::start("games = 5\nrules = \"protocol\"", &format!("{tables}{}", house_players()), &[]);
+    let url = format!("{}?token={TOKEN}", server.url);
+    let teams = [("guest", "COMINGOUT ANY SEER"), ("other", "COMINGOUT ANY VILLAGER")];
+    // A team may be needed twice in a game: for its own seat, and as a member.
+    let agents = teams.into_iter().flat_map(|team| [(team, 1), (team, 2)]).map(|((team, words), number)| {
+        let url = url.clone();
+        std::thread::spawn(move || {
+            let games = std::iter::from_fn(|| Some(play(connect(&url, &[]).ok()?, &format!("{team}{number}"), words)));
+            games.filter(|packets| packets.len() > 1).collect::<Vec<_>>()
+        })
+    });
+    let agents: Vec<_> = agents.collect();
+    server.finish().succeeds().says(&["15 games"]);
+    for packets in agents.into_iter().flat_map(|agent| agent.join().unwrap()) {
+        assert!(packets[1]["request"] == "INITIALIZE" && packets.last().unwrap()["request"] == "FINISH");
+    }
+
+    let lab = &server.lab;
+    let said = lab.rows("utterances.jsonl");
+    let words_of = |team: &str| {
+        let own = said.iter().filter(|row| row["team"] == team);
+        own.map(|row| row["text"].as_str().unwrap()).sorted().dedup().collect::<Vec<_>>()
+    };
+    assert!(teams.iter().all(|(team, words)| words_of(team) == [*words]));
+    assert_eq!(words_of("voting (unweighted)"), teams.map(|(_, words)| words));
+    lab.experiment(&["--offline"]).succeeds();
+    assert_eq!(lab.rows("utterances.jsonl"), said);
+}
+
+#[test]
 fn a_message_over_the_limit_aborts_its_game_and_the_next_is_played() {
-    let mut server = Server::start(2, &house_players(), &[]);
+    let mut server = Server::start("games = 2", &house_players(), &[]);
     server.play(&"x".repeat(70_000));
     server.play("Over");
     server.finish().fails(1, &["tournament-1 aborted, since `us7`", "over 64 KiB"]);
@@ -151,8 +207,11 @@ fn a_message_over_the_limit_aborts_its_game_and_the_next_is_played() {
 fn with_contest_client(games: usize, fault: &[&str]) -> (Server, Output, String) {
     let python =
         std::env::var("DIVLAB_TEST_PYTHON").expect("DIVLAB_TEST_PYTHON names a Python that has aiwolf-nlp-common");
-    let mut server =
-        Server::start(games, "", &["--timeout", if fault.is_empty() { "60" } else { "1" }, "--response-timeout", "5"]);
+    let mut server = Server::start(
+        &format!("games = {games}"),
+        "",
+        &["--timeout", if fault.is_empty() { "60" } else { "1" }, "--response-timeout", "5"],
+    );
     let mut agents = ["a1", "b1", "c1", "d1", "e1"].map(|name| {
         let mut command = Command::new(&python);
         command.arg(repository("scripts/werewolf_agent.py")).args([&server.url, name]).args(if name == "e1" {

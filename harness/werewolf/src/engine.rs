@@ -22,6 +22,13 @@ pub enum Request {
     Choose(Choice),
 }
 
+impl Request {
+    /// Whether it needs no answer.
+    pub fn is_notice(self) -> bool {
+        matches!(self, Self::DayStart | Self::DayEnd)
+    }
+}
+
 /// What a target is chosen for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[allow(missing_docs, reason = "they are the game's own words")]
@@ -36,6 +43,8 @@ pub enum Choice {
 pub enum Action {
     /// `Skip`, or no target.
     Pass,
+    /// As [`Pass`](Self::Pass), but the player was too slow, so it does not count towards [`Rules::max_skips`].
+    Forfeit,
     /// To [`Request::Talk`].
     Say(Speech),
     /// To [`Request::Choose`].
@@ -51,7 +60,7 @@ pub async fn play<E>(
     act: impl AsyncFnMut(&View, Request) -> Result<Action, E>,
 ) -> (Game, Option<E>) {
     let views = Seat::ALL.map(|seat| View::new(seat, roles[seat]));
-    let game = Game { roles, events: Vec::with_capacity(96) };
+    let game = Game { roles: roles.into(), events: Vec::with_capacity(96) };
     let mut table = Table { rules, game, views, alive: [true; SEATS], random: crate::random(&[seed]), act };
     let error = table.days().await.err();
     (table.game, error)
@@ -99,8 +108,12 @@ impl<E, A: AsyncFnMut(&View, Request) -> Result<Action, E>> Table<'_, A> {
     async fn talk(&mut self) -> Result<(), E> {
         let rules = self.rules;
         let mut order: Vec<Seat> = self.living().collect();
-        self.views.iter_mut().for_each(|view| view.talks_left = rules.talks_per_day);
-        let (mut index, mut silent_turns, mut skips) = (0, 0, [0; SEATS]);
+        for view in &mut self.views {
+            view.talks_left = rules.talks_per_day;
+            view.skips = 0;
+        }
+        let mut index = 0;
+        let mut silent_turns = 0;
         for turn in 0..rules.turns_per_day {
             if turn == 0 || rules.is_protocol {
                 self.random.shuffle(&mut order);
@@ -110,15 +123,18 @@ impl<E, A: AsyncFnMut(&View, Request) -> Result<Action, E>> Table<'_, A> {
                 if self.views[seat].talks_left == 0 {
                     continue;
                 }
-                let speech = match (self.act)(&self.views[seat], Request::Talk).await? {
+                let action = (self.act)(&self.views[seat], Request::Talk).await?;
+                let is_forfeit = action == Action::Forfeit;
+                let speech = match action {
                     Action::Say(Speech::Prose(text)) => {
                         Speech::of(&cut(&text, rules.max_length), seat, rules.is_protocol)
                     }
                     Action::Say(speech) => speech,
                     _ => Speech::Skip,
                 };
-                skips[seat] = if speech == Speech::Skip { skips[seat] + 1 } else { 0 };
-                let speech = if rules.max_skips.is_some_and(|most| skips[seat] > most) { Speech::Over } else { speech };
+                let skips = &mut self.views[seat].skips;
+                *skips = if speech == Speech::Skip { *skips + usize::from(!is_forfeit) } else { 0 };
+                let speech = if rules.max_skips.is_some_and(|most| *skips > most) { Speech::Over } else { speech };
                 let left = &mut self.views[seat].talks_left;
                 *left = match speech {
                     Speech::Skip | Speech::Over if rules.is_protocol => *left,
@@ -208,17 +224,9 @@ impl<E, A: AsyncFnMut(&View, Request) -> Result<Action, E>> Table<'_, A> {
         true
     }
 
-    /// The only way that anything reaches a view.
     fn record(&mut self, event: Event) {
         for view in &mut self.views {
-            let may_know = match event {
-                Event::Divination { seer: seat, .. } | Event::AttackVote { werewolf: seat, .. } => seat == view.seat,
-                Event::Vote { voter, .. } => self.rules.has_public_votes || voter == view.seat,
-                Event::Day(_) | Event::Talk(_) | Event::Execution(_) | Event::Attack(_) | Event::Victory(_) => true,
-            };
-            if may_know {
-                view.witness(&event);
-            }
+            view.witness(&event, self.rules);
         }
         if let Event::Execution(seat) | Event::Attack(Some(seat)) = event {
             self.alive[seat] = false;

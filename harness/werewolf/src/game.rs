@@ -1,16 +1,17 @@
 //! What happens in a game.
 
 use std::fmt;
+use std::ops::Index;
 use std::sync::Arc;
 
 use crate::protocol::Sentence;
-use crate::{Role, SEATS, Seat, Side, Species};
+use crate::{Role, Rules, Seat, Side, Species, View};
 
 /// A game's whole record, secrets included.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Game {
     /// By seat.
-    pub roles: [Role; SEATS],
+    pub roles: Vec<Role>,
     /// In order.
     pub events: Vec<Event>,
 }
@@ -39,9 +40,23 @@ pub enum Event {
         werewolf: Seat,
         target: Seat,
     },
+    /// Heard only by the werewolves, of which larger games have several.
+    Whisper(Talk),
+    /// Known only to the bodyguard.
+    Guard {
+        bodyguard: Seat,
+        target: Seat,
+    },
     /// The night's victim, if there is one.
     Attack(Option<Seat>),
     Victory(Side),
+}
+
+/// By seat, whether a player is alive.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Living {
+    /// A bit for each seat.
+    dead: u128,
 }
 
 /// One answer to a request to talk.
@@ -76,17 +91,53 @@ impl Game {
         if let Some(Event::Victory(side)) = self.events.last() { Some(*side) } else { None }
     }
 
+    /// The seats, in order.
+    pub fn seats(&self) -> impl Iterator<Item = Seat> + Clone + use<> {
+        Seat::first(self.roles.len())
+    }
+
     /// Each event, with its day and who was alive before it.
-    pub fn timeline(&self) -> impl Iterator<Item = (usize, [bool; SEATS], &Event)> {
-        self.events.iter().scan((0, [true; SEATS]), |(day, alive), event| {
+    pub fn timeline(&self) -> impl Iterator<Item = (usize, Living, &Event)> {
+        self.events.iter().scan((0, Living::default()), |(day, alive), event| {
             let before = *alive;
-            match *event {
-                Event::Day(next) => *day = next,
-                Event::Execution(seat) | Event::Attack(Some(seat)) => alive[seat] = false,
-                _ => {}
+            if let Event::Day(next) = *event {
+                *day = next;
             }
+            *alive = alive.after(event);
             Some((*day, before, event))
         })
+    }
+
+    /// Who is alive at the end.
+    pub fn survivors(&self) -> Living {
+        self.events.iter().fold(Living::default(), Living::after)
+    }
+
+    /// All that `seat` has been told, in a game of five.
+    pub fn view_of(&self, seat: Seat, rules: &Rules) -> View {
+        let mut view = View::new(seat, self.roles[seat]);
+        for event in &self.events {
+            view.witness(event, rules);
+        }
+        view
+    }
+}
+
+impl Living {
+    /// Without the player that `event` kills, if it kills one.
+    pub fn after(self, event: &Event) -> Self {
+        match event {
+            Event::Execution(seat) | Event::Attack(Some(seat)) => Self { dead: self.dead | 1 << seat.number() },
+            _ => self,
+        }
+    }
+}
+
+impl Index<Seat> for Living {
+    type Output = bool;
+
+    fn index(&self, seat: Seat) -> &bool {
+        if self.dead & 1 << seat.number() == 0 { &true } else { &false }
     }
 }
 

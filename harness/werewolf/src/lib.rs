@@ -1,4 +1,5 @@
-//! Five-player werewolf. It is pure and seeded, and knows nothing of models, files or sockets.
+//! Five-player werewolf, and the logs of games of any size. It is pure and seeded, and knows nothing of models, files
+//! or sockets.
 //!
 //! ```
 //! use divlab_werewolf::{Role, Rules, Strategy, play_now};
@@ -21,9 +22,9 @@ mod view;
 pub mod voting;
 
 pub use engine::{Action, Choice, Request, play, play_now};
-pub use game::{Event, Game, Speech, Talk};
+pub use game::{Event, Game, Living, Speech, Talk};
 pub use rules::Rules;
-pub use seat::{Role, SEATS, Seat, Side, Species};
+pub use seat::{MAX_SEATS, Role, SEATS, Seat, Side, Species};
 pub use strategies::Strategy;
 pub use view::View;
 

@@ -113,8 +113,8 @@ impl Words<'_> {
         let stated = agent(self.0.peek()?).inspect(|_| _ = self.0.next());
         let subject = stated.unwrap_or(implied);
         let body = match self.0.next()? {
-            "ESTIMATE" => Body::Estimate(self.agent()?, Role::named(self.0.next()?)?),
-            "COMINGOUT" => Body::ComingOut(self.agent()?, Role::named(self.0.next()?)?),
+            "ESTIMATE" => Body::Estimate(self.agent()?, role(self.0.next()?)?),
+            "COMINGOUT" => Body::ComingOut(self.agent()?, role(self.0.next()?)?),
             "DIVINED" => Body::Divined(self.agent()?, Species::named(self.0.next()?)?),
             "IDENTIFIED" => Body::Identified(self.agent()?, Species::named(self.0.next()?)?),
             "AGREE" => Body::Agree(self.reference()?),
@@ -160,6 +160,10 @@ impl Words<'_> {
 
 fn agent(word: &str) -> Option<Agent> {
     if word == "ANY" { Some(Agent::Any) } else { Seat::named(word).map(Agent::Seat) }
+}
+
+fn role(word: &str) -> Option<Role> {
+    Role::named(word).filter(|role| Role::OF_FIVE.contains(role))
 }
 
 impl fmt::Display for Agent {

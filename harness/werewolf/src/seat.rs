@@ -8,7 +8,10 @@ use serde::{Deserialize, Serialize};
 /// How many play.
 pub const SEATS: usize = 5;
 
-/// A place at the table. It indexes any array of [`SEATS`] items.
+/// How many players a log may have. A seat's name has two digits.
+pub const MAX_SEATS: usize = 99;
+
+/// A place at the table. It indexes any list that has an item for each player.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Seat(u8);
 
@@ -24,6 +27,10 @@ pub enum Role {
     Possessed,
     /// Kills one player each night after the first.
     Werewolf,
+    /// Protects one player each night. Only larger games have one.
+    Bodyguard,
+    /// Learns the species of the executed. Only larger games have one.
+    Medium,
 }
 
 /// What a divination finds.
@@ -40,17 +47,22 @@ pub enum Species {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "UPPERCASE")]
 pub enum Side {
-    /// The villagers and the seer.
+    /// All but the werewolf and the possessed.
     Villager,
     /// The werewolf and the possessed.
     Werewolf,
 }
 
 impl Seat {
-    /// In order.
+    /// Those of a game of five, in order.
     pub const ALL: [Self; SEATS] = [Self(0), Self(1), Self(2), Self(3), Self(4)];
 
-    /// The seat of that number, counted from 1.
+    /// The seats of a game of so many `players`, in order.
+    pub fn first(players: usize) -> impl Iterator<Item = Self> + Clone {
+        (0..players.min(MAX_SEATS) as u8).map(Self)
+    }
+
+    /// The seat of that number, counted from 1, in a game of five.
     pub fn numbered(number: usize) -> Option<Self> {
         Self::ALL.get(number.checked_sub(1)?).copied()
     }
@@ -68,8 +80,11 @@ impl Seat {
 
 impl Role {
     /// Each role once.
-    pub const ALL: [Self; 4] = [Self::Villager, Self::Seer, Self::Possessed, Self::Werewolf];
-    /// The roles of one game.
+    pub const ALL: [Self; 6] =
+        [Self::Villager, Self::Seer, Self::Possessed, Self::Werewolf, Self::Bodyguard, Self::Medium];
+    /// Each role of a game of five, once.
+    pub const OF_FIVE: [Self; 4] = [Self::Villager, Self::Seer, Self::Possessed, Self::Werewolf];
+    /// The cards of a game of five.
     pub const DECK: [Self; SEATS] = [Self::Villager, Self::Villager, Self::Seer, Self::Possessed, Self::Werewolf];
 
     /// The role that is written so, as in `SEER`.
@@ -84,7 +99,7 @@ impl Role {
 
     /// With whom it wins.
     pub fn side(self) -> Side {
-        if matches!(self, Self::Villager | Self::Seer) { Side::Villager } else { Side::Werewolf }
+        if matches!(self, Self::Possessed | Self::Werewolf) { Side::Werewolf } else { Side::Villager }
     }
 }
 
@@ -96,6 +111,14 @@ impl Species {
 }
 
 impl<T> Index<Seat> for [T; SEATS] {
+    type Output = T;
+
+    fn index(&self, seat: Seat) -> &T {
+        &self[usize::from(seat.0)]
+    }
+}
+
+impl<T> Index<Seat> for Vec<T> {
     type Output = T;
 
     fn index(&self, seat: Seat) -> &T {

@@ -98,7 +98,7 @@ impl Count {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Standing {
     /// In the order of [`Role::ALL`].
-    pub by_role: [Count; 4],
+    pub by_role: [Count; Role::ALL.len()],
     /// Its rate is what the contest calls Macro.
     pub total: Count,
 }
@@ -106,7 +106,7 @@ pub struct Standing {
 impl Standing {
     /// Adds one game: each of the team's roles in it, and whether that won.
     pub fn add(&mut self, seats: impl Iterator<Item = (Role, bool)>) {
-        let mut has_played = [false; 4];
+        let mut has_played = [false; Role::ALL.len()];
         for (role, has_won) in seats {
             for count in [&mut self.by_role[role as usize], &mut self.total] {
                 count.seats += 1;
@@ -118,17 +118,9 @@ impl Standing {
         self.total.games += u64::from(has_played.contains(&true));
     }
 
-    /// The contest's Micro: the mean of the four roles' rates. Its names reverse the usual ones.
-    pub fn micro(&self) -> Option<f64> {
-        self.mean_over(&Role::ALL)
-    }
-
-    /// The contest's Micro2: the same, with the villager's rate counted twice.
-    pub fn micro2(&self) -> Option<f64> {
-        self.mean_over(&Role::DECK)
-    }
-
-    fn mean_over(&self, roles: &[Role]) -> Option<f64> {
+    /// The mean of the rates in `roles`, or `None` if the team has not had them all. The contest's Micro takes each role
+    /// once, and its Micro2 takes each card of the deck.
+    pub fn mean_over(&self, roles: &[Role]) -> Option<f64> {
         Some(roles.iter().map(|&role| self.by_role[role as usize].rate()).sum::<Option<f64>>()? / roles.len() as f64)
     }
 }
@@ -155,7 +147,7 @@ mod tests {
             {
                 (0..games).for_each(|game| standing.add([(role, game < wins)].into_iter()));
             }
-            let found = [standing.total.rate(), standing.micro(), standing.micro2()]
+            let found = [standing.total.rate(), standing.mean_over(&Role::OF_FIVE), standing.mean_over(&Role::DECK)]
                 .map(|rate| format!("{:.2}", 100.0 * rate.unwrap()));
             assert_eq!(found.join(" "), averages);
         }

@@ -1,7 +1,7 @@
 //! All that one seat may know.
 
 use crate::protocol::{Act, Agent, Body, Sentence};
-use crate::{Event, Role, SEATS, Seat, Species, Speech, Talk};
+use crate::{Event, Role, Rules, SEATS, Seat, Species, Speech, Talk};
 
 /// A seat's own copy of what it has been told. It has no way back to the game.
 #[derive(Debug, Clone)]
@@ -16,6 +16,8 @@ pub struct View {
     pub alive: [bool; SEATS],
     /// How much of today's allowance of talk is left.
     pub talks_left: usize,
+    /// How often it has said `Skip` today since it last said anything else.
+    pub skips: usize,
     /// The events that the seat has witnessed.
     pub events: Vec<Event>,
     pub(crate) board: Board,
@@ -49,6 +51,7 @@ impl View {
             day: 0,
             alive: [true; SEATS],
             talks_left: 0,
+            skips: 0,
             events: Vec::with_capacity(96),
             board: Board::default(),
         }
@@ -59,7 +62,19 @@ impl View {
         Seat::ALL.into_iter().filter(|&seat| seat != self.seat && self.alive[seat])
     }
 
-    pub(crate) fn witness(&mut self, event: &Event) {
+    /// The only way that anything reaches a view. What the seat may not know is passed over.
+    pub(crate) fn witness(&mut self, event: &Event, rules: &Rules) {
+        let may_know = match *event {
+            Event::Divination { seer: seat, .. }
+            | Event::AttackVote { werewolf: seat, .. }
+            | Event::Guard { bodyguard: seat, .. } => seat == self.seat,
+            Event::Whisper(_) => self.role == Role::Werewolf,
+            Event::Vote { voter, .. } => rules.has_public_votes || voter == self.seat,
+            Event::Day(_) | Event::Talk(_) | Event::Execution(_) | Event::Attack(_) | Event::Victory(_) => true,
+        };
+        if !may_know {
+            return;
+        }
         let board = &mut self.board;
         match event {
             Event::Day(day) => (self.day, board.intents, board.turn) = (*day, [None; SEATS], 0),
@@ -73,7 +88,7 @@ impl View {
             Event::Vote { voter, target } => board.accuse(*voter, *target),
             Event::Execution(seat) | Event::Attack(Some(seat)) => self.alive[*seat] = false,
             Event::Divination { target, found, .. } => board.findings.push((*target, *found)),
-            Event::Attack(None) | Event::AttackVote { .. } | Event::Victory(_) => {}
+            _ => {}
         }
         self.events.push(event.clone());
     }

@@ -43,7 +43,7 @@ fn every_game_keeps_the_rules() {
         for (day, alive, event) in game.timeline() {
             let werewolves =
                 Seat::ALL.into_iter().filter(|&seat| alive[seat] && game.roles[seat] == Role::Werewolf).count();
-            let humans = alive.iter().filter(|&&is_alive| is_alive).count() - werewolves;
+            let humans = game.seats().filter(|&seat| alive[seat]).count() - werewolves;
             let winner =
                 if werewolves == 0 { Some(Side::Villager) } else { (humans <= werewolves).then_some(Side::Werewolf) };
             assert_eq!(
@@ -52,6 +52,7 @@ fn every_game_keeps_the_rules() {
             );
             assert!(day <= 2 || !is_orderly);
             match *event {
+                Event::Whisper(_) | Event::Guard { .. } => panic!("a game of five has no {event:?}"),
                 Event::Day(_) => (talks, votes) = ([0; SEATS], Vec::new()),
                 Event::Talk(Talk { seat, turn, ref speech, .. }) => {
                     talks[seat] += usize::from(speech.is_utterance() || !rules.is_protocol);
@@ -137,8 +138,8 @@ fn a_log_reads_back_as_it_was_written() {
     for_each_game(|_, game, _, is_orderly| {
         let log = Log {
             game: game.clone(),
-            connections: Seat::ALL.map(|seat| format!("team{}", seat.number())),
-            names: Seat::ALL.map(|seat| seat.to_string()),
+            connections: Seat::ALL.map(|seat| format!("team{}", seat.number())).into(),
+            names: Seat::ALL.map(|seat| seat.to_string()).into(),
         };
         let read = Log::parse(&log.to_string().replace('\n', "\r\n")).unwrap();
         assert!(read.to_string() == log.to_string() && (read == log || !is_orderly));
@@ -160,6 +161,8 @@ fn talk_ends_when_all_are_over_or_silent_and_long_prose_is_cut() {
     };
     assert_eq!([lengths(&Rules::PROTOCOL), lengths(&Rules::CONTEST)], [[5, 15, 50], [5, 25, 25]]);
     assert_eq!(first_day(&Rules { max_skips: Some(1), ..Rules::CONTEST }, Speech::Skip)[4..6], ["Skip", "Over"]);
+    let late = play_now(&Rules { max_skips: Some(0), ..Rules::CONTEST }, Role::DECK, 1, |_, _| Action::Forfeit);
+    assert!(late.events.iter().all(|event| !matches!(event, Event::Talk(talk) if talk.speech != Speech::Skip)));
     let short = Rules { max_length: Some(3), ..Rules::CONTEST };
     assert_eq!(first_day(&short, Speech::Prose("あいうえ@Agent[02]かきくけ".into()))[0], "あいう@Agent[02]かきく");
 }

@@ -10,8 +10,9 @@ use plotters::style::text_anchor::HPos;
 use serde::{Deserialize, Serialize};
 
 use super::canvas::{
-    Area, Drawn, Figure, GRID, lettering, pt, range_around, rule, ticks, width_of, write, write_within, write_wrapped,
+    Area, Drawn, Figure, GRID, lettering, pt, range_around, rule, ticks, write, write_within, write_wrapped,
 };
+use super::legend::Legend;
 use super::series_style::SeriesStyle;
 use crate::analysis::compare::condition_rank;
 use crate::analysis::stats::Estimate;
@@ -20,8 +21,6 @@ use crate::text::count;
 /// In points. Two columns of text in a paper are about 500 wide, and one is about 240.
 const PAGE_WIDTH: f64 = 500.0;
 const PANEL_WIDTH: Range<f64> = 110.0..240.0;
-const LEGEND_LINE: f64 = 12.0;
-const LEGEND_SAMPLE: f64 = 22.0;
 const CAPTION_HEIGHT: f64 = 26.0;
 const AXIS_TITLE_WIDTH: f64 = 12.0;
 
@@ -93,7 +92,7 @@ impl<'a> Layout<'a> {
     }
 
     fn panel_height(&self) -> f64 {
-        let of_whole = |whole: f64| (whole - self.legend_height() - CAPTION_HEIGHT) / self.models.len() as f64;
+        let of_whole = |whole: f64| (whole - self.legend().height() - CAPTION_HEIGHT) / self.models.len() as f64;
         self.curves.size.1.map_or((60.0 + self.panel_width() / 2.0).floor(), of_whole)
     }
 
@@ -141,45 +140,8 @@ impl<'a> Layout<'a> {
         AXIS_TITLE_WIDTH + self.panel_width() * self.k.len() as f64
     }
 
-    /// Line by line, the conditions and their widths.
-    fn legend(&self) -> Vec<Vec<(&str, f64)>> {
-        let mut lines: Vec<Vec<(&str, f64)>> = Vec::new();
-        for condition in &self.conditions {
-            let width = (LEGEND_SAMPLE + 14.0 + width_of(condition, 7.5)).min(self.width());
-            match lines
-                .last_mut()
-                .filter(|line| line.iter().map(|(_, width)| width).sum::<f64>() + width <= self.width())
-            {
-                Some(line) => line.push((condition, width)),
-                None => lines.push(vec![(condition, width)]),
-            }
-        }
-        lines
-    }
-
-    fn legend_height(&self) -> f64 {
-        LEGEND_LINE * (self.legend().len() as f64 + 0.5)
-    }
-
-    fn draw_legend(&self, area: &Area) -> Drawn {
-        for (index, line) in self.legend().into_iter().enumerate() {
-            let y = pt(LEGEND_LINE * (index as f64 + 0.75));
-            let mut x = (self.width() - line.iter().map(|(_, width)| width).sum::<f64>()) / 2.0 + 5.0;
-            for (condition, width) in line {
-                let style = self.style(condition);
-                style.draw_line(area, &[(pt(x), y), (pt(x + LEGEND_SAMPLE), y)])?;
-                style.draw_marker(area, (pt(x + LEGEND_SAMPLE / 2.0), y))?;
-                write_within(
-                    area,
-                    condition,
-                    (7.5, HPos::Left),
-                    (pt(x + LEGEND_SAMPLE + 4.0), y),
-                    pt(width - LEGEND_SAMPLE - 6.0),
-                )?;
-                x += width;
-            }
-        }
-        Ok(())
+    fn legend(&self) -> Legend<'a> {
+        Legend::new(&self.conditions, self.width())
     }
 
     fn draw_panel(&self, area: &Area, model: &str, k: Option<usize>) -> Drawn {
@@ -289,13 +251,13 @@ fn token_axis(range: Range<f64>) -> (Range<f64>, Vec<(f64, String)>) {
 
 impl Figure for Layout<'_> {
     fn size(&self) -> (f64, f64) {
-        (self.width(), self.legend_height() + self.panel_height() * self.models.len() as f64 + CAPTION_HEIGHT)
+        (self.width(), self.legend().height() + self.panel_height() * self.models.len() as f64 + CAPTION_HEIGHT)
     }
 
     fn draw(&self, page: &Area) -> Drawn {
-        let (legend, rest) = page.split_vertically(pt(self.legend_height()));
+        let (legend, rest) = page.split_vertically(pt(self.legend().height()));
         let (panels, caption) = rest.split_vertically(rest.dim_in_pixel().1 as i32 - pt(CAPTION_HEIGHT));
-        self.draw_legend(&legend)?;
+        self.legend().draw(&legend, |condition| self.style(condition))?;
 
         for (row, model) in panels.split_evenly((self.models.len(), 1)).iter().zip(&self.models) {
             let (title, row) = row.split_horizontally(pt(AXIS_TITLE_WIDTH));

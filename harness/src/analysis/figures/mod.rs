@@ -4,6 +4,9 @@ mod canvas;
 pub mod curves;
 pub mod custom;
 pub mod forest;
+pub mod grouped;
+mod legend;
+pub mod matrix;
 mod render;
 mod series_style;
 
@@ -12,9 +15,12 @@ use std::path::{Path, PathBuf};
 use canvas::Figure;
 use curves::{Along, Curves, Layout, Mark};
 use forest::Forest;
+use grouped::Grouped;
 use itertools::Itertools;
+use matrix::Matrix;
 use rayon::prelude::*;
 use render::{Rendered, render};
+use serde::{Deserialize, Serialize};
 
 use super::points::{Point, Scope};
 use crate::config::Measure;
@@ -30,6 +36,24 @@ const KINDS: [(&str, Scope, Along, &str); 3] = [
     ("vendi-round", Scope::Round, Along::Rounds, "Vendi Score of each round's own answers"),
     ("vendi-tokens", Scope::Cumulative, Along::Tokens, "Vendi Score against tokens spent"),
 ];
+
+/// A list of some `files`, and of the files that the named figures have in a run folder.
+macro_rules! with_figures {
+    ([$($file:expr),*], $($name:literal),*) => {
+        &[
+            $($file,)*
+            $(concat!("figures/", $name, ".svg"), concat!("figures/", $name, ".png"), concat!("figures/", $name, ".pdf"),)*
+        ]
+    };
+}
+pub(crate) use with_figures;
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Chart {
+    Grouped(Grouped),
+    Matrix(Matrix),
+}
 
 pub struct Drawing {
     pub caption: String,
@@ -107,6 +131,13 @@ pub fn remove_curves(folder: &Path, kept: &[Drawing]) -> Result<()> {
 
 pub fn write_forest(folder: &Path, name: &str, forest: &Forest, events: &Events) -> Result<Drawing> {
     save(forest, folder, name, forest.caption.clone(), events)
+}
+
+pub fn write_chart(folder: &Path, name: &str, chart: &Chart, events: &Events) -> Result<Drawing> {
+    match chart {
+        Chart::Grouped(grouped) => save(grouped, folder, name, grouped.caption.clone(), events),
+        Chart::Matrix(matrix) => save(matrix, folder, name, matrix.caption.clone(), events),
+    }
 }
 
 /// The files of the figure `name`.

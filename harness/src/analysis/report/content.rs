@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::analysis::TextTable;
+use crate::analysis::figures::Chart;
 use crate::analysis::figures::curves::Curves;
 use crate::analysis::figures::forest::Forest;
 
@@ -36,6 +37,7 @@ pub struct Section {
     pub figure: Option<(String, Forest)>,
     /// Further figures, likewise.
     pub curves: Vec<(String, Curves)>,
+    pub charts: Vec<(String, Chart)>,
     pub tables: Vec<TextTable>,
     /// Whether its tables after the first are folded, however short they are.
     pub is_detail: bool,
@@ -90,6 +92,19 @@ pub enum Line {
         stamina: u8,
         emotion: String,
     },
+}
+
+/// As plain text.
+impl std::fmt::Display for Line {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Heading { text } => write!(f, "— {text} —"),
+            Self::Event { text } => write!(f, "[{text}]"),
+            Self::Speech { speaker, text, .. } => write!(f, "{speaker}: {text}"),
+            Self::Hidden { label, text } => write!(f, "(hidden) {label}: {text}"),
+            Self::Step { time, text, stamina, emotion } => write!(f, "{time} {text} ({stamina}%, {emotion})"),
+        }
+    }
 }
 
 impl Section {

@@ -12,7 +12,7 @@ use minijinja::value::Serde;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::figures::{Drawing, write_curves, write_forest, write_one};
+use super::figures::{Drawing, write_chart, write_curves, write_forest, write_one};
 use super::points::{SUMMARY, read_summary};
 use crate::error::{Error, Result};
 use crate::events::Events;
@@ -59,6 +59,9 @@ impl Report {
             }
             for (name, curves) in &section.curves {
                 drawings.extend(write_one(&figures, &file_name(name), curves, events)?);
+            }
+            for (name, chart) in &section.charts {
+                drawings.push(write_chart(&figures, &file_name(name), chart, events)?);
             }
             if section.has_curves {
                 drawings.extend(draw_curves(folder, events)?);

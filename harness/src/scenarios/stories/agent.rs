@@ -46,6 +46,11 @@ pub struct Form {
 #[serde(from = "Value")]
 pub struct Text(pub String);
 
+/// As [`Text`], but with its line breaks, for people to read. A prompt takes it [`on_one_line`].
+#[derive(Deserialize)]
+#[serde(from = "Value")]
+pub struct Prose(pub String);
+
 impl<'a> AgentContext<'a> {
     /// `address` names the story, and `agent` the part in it.
     pub fn agent(self, speaker: &Speaker, address: &Address, agent: &str) -> Agent<'a> {
@@ -98,9 +103,21 @@ impl Form {
 
 impl From<Value> for Text {
     fn from(value: Value) -> Self {
-        let parts = value.as_array().map_or(std::slice::from_ref(&value), Vec::as_slice);
-        Self(parts.iter().filter_map(Value::as_str).flat_map(str::split_whitespace).join(" "))
+        Self(on_one_line(&Prose::from(value).0))
     }
+}
+
+impl From<Value> for Prose {
+    fn from(value: Value) -> Self {
+        let parts = value.as_array().map_or(std::slice::from_ref(&value), Vec::as_slice);
+        let text = parts.iter().filter_map(Value::as_str).join(" ");
+        let lines = text.trim().lines().map(on_one_line);
+        Self(lines.dedup_by(|a, b| a.is_empty() && b.is_empty()).join("\n"))
+    }
+}
+
+pub fn on_one_line(text: &str) -> String {
+    text.split_whitespace().join(" ")
 }
 
 impl std::fmt::Display for Text {
@@ -121,7 +138,7 @@ pub fn saying(step: &'static str, agent: &Agent, sentences: u32) -> Form {
 
 #[derive(Deserialize)]
 pub struct Said {
-    pub say: Text,
+    pub say: Prose,
 }
 
 /// Not every server holds a reply to its schema.

@@ -5,6 +5,7 @@ pub mod agent;
 mod cast;
 mod comparison;
 pub mod measures;
+pub mod person;
 mod results;
 pub mod script;
 

@@ -4,23 +4,25 @@ use std::collections::HashSet;
 
 use divlab_llm::AskError;
 use itertools::Itertools;
-use serde_json::json;
+use serde_json::{Value, json};
 
+use super::agent::on_one_line;
 use super::comparison::ByEmbedder;
 use super::measures::{Observation, Vectors};
 use crate::analysis::TextTable;
+use crate::analysis::figures::with_figures;
 use crate::analysis::report::{Line, Section, Transcript};
 use crate::error::Result;
 use crate::files::write_json_lines;
+use crate::run::people::ByPeople;
 use crate::run::{AnalysisInputs, Counts, Findings, RunFolder, Status};
-use crate::text::count;
+use crate::text::{count, inert, wrapped};
 
 pub const UTTERANCES: &str = "utterances.jsonl";
 const MEASURES: &str = "measures.csv";
 const CONTRASTS: &str = "contrasts.csv";
 const FIGURE: &str = "measures";
-pub const MEASURE_FILES: &[&str] =
-    &[MEASURES, CONTRASTS, "figures/measures.svg", "figures/measures.png", "figures/measures.pdf"];
+pub const MEASURE_FILES: &[&str] = with_figures!([MEASURES, CONTRASTS], "measures");
 
 const MOST_TRANSCRIPTS: usize = 60;
 const MOST_FAILURES_LISTED: usize = 10;
@@ -55,11 +57,31 @@ pub struct Measured<'a> {
 
 impl Story<'_> {
     /// Each speaker and text, in order.
-    fn speeches(&self) -> impl Iterator<Item = (&str, &str)> {
+    fn speeches(&self) -> impl Iterator<Item = (&str, String)> {
         self.lines.iter().filter_map(|line| match line {
-            Line::Speech { speaker, text, .. } => Some((speaker.as_str(), text.as_str())),
+            Line::Speech { speaker, text, .. } => Some((speaker.as_str(), on_one_line(text))),
             _ => None,
         })
+    }
+
+    fn utterances(&self) -> impl Iterator<Item = Value> {
+        let Self { name, condition, .. } = self;
+        (1..).zip(self.speeches()).map(move |(turn, (speaker, text))| {
+            json!({"story": name, "condition": condition, "turn": turn, "speaker": speaker, "text": text})
+        })
+    }
+
+    /// The file of a person's transcript. A participant's name has no dot, so no two stories share one.
+    pub fn file_name(&self) -> String {
+        format!("{}-{}.txt", self.name.replace(": ", ".").replace(' ', "-"), self.condition)
+    }
+
+    /// A person who will go on must not read the secrets.
+    fn for_its_player(&self) -> Transcript {
+        let is_told = |line: &&Line| self.stop.is_none() || !matches!(line, Line::Hidden { .. } | Line::Step { .. });
+        let mut lines = self.lines.iter().filter(is_told).cloned().collect_vec();
+        lines.pop_if(|line| self.stop.is_some() && matches!(line, Line::Heading { .. }));
+        Transcript { title: self.title(), lines }
     }
 
     fn title(&self) -> String {
@@ -95,13 +117,23 @@ impl Stories<'_> {
     }
 
     pub fn write_utterances(&self, folder: &RunFolder) -> Result<()> {
-        let rows = self.finished().flat_map(|story| {
-            (1..).zip(story.speeches()).map(|(turn, (speaker, text))| {
-                let Story { name, condition, .. } = story;
-                json!({"story": name, "condition": condition, "turn": turn, "speaker": speaker, "text": text})
-            })
-        });
-        write_json_lines(&folder.file(UTTERANCES), rows)
+        write_json_lines(&folder.file(UTTERANCES), self.finished().flat_map(Story::utterances))
+    }
+
+    /// Takes these for stories that people have played. `None` if there are none.
+    pub fn by_people(&self) -> Option<ByPeople> {
+        let transcripts = self.all.iter().map(Story::for_its_player).collect_vec();
+        let file = |(story, Transcript { title, lines }): (&Story, &Transcript)| {
+            let paragraphs = lines.iter().map(|line| wrapped(&line.to_string())).join("\n\n");
+            (story.file_name(), inert(format_args!("{title}\n\n{paragraphs}\n")))
+        };
+        let mut files = self.all.iter().zip(&transcripts).map(file).collect_vec();
+        let utterances = self.all.iter().flat_map(Story::utterances).map(|row| format!("{row}\n"));
+        files.push((UTTERANCES.to_owned(), utterances.collect()));
+        let about =
+            format!("{}. A finished one shows what was hidden from the person. None is scored.", self.summary());
+        let section = Section { paragraphs: vec![about], transcripts, ..Section::titled("Played by people") };
+        (!self.all.is_empty()).then(|| ByPeople { status: self.status(), section, files })
     }
 
     pub fn analyse(&self, measured: Measured, analysis: &AnalysisInputs) -> Result<Findings> {
@@ -167,7 +199,7 @@ impl Stories<'_> {
         for story in self.finished() {
             let mut earlier = HashSet::new();
             said += story.speeches().count();
-            copies += story.speeches().filter(|(_, text)| !earlier.insert(*text)).count();
+            copies += story.speeches().filter(|(_, text)| !earlier.insert(text.clone())).count();
         }
         (copies * 10 > said).then(|| {
             format!(

@@ -1,34 +1,40 @@
 //! What is said and done in a story, and the person who may be taking part.
 
-use divlab_llm::AskError;
-
-use super::agent::{Agent, Asked, Text};
+use super::agent::{Agent, Asked, Text, on_one_line};
+use super::person::Console;
 use crate::analysis::report::Line;
 
-/// A person at a terminal.
-pub trait Console {
-    fn show(&self, line: &Line);
-    /// Something that they type, or `None` if they leave.
-    fn read(&self, prompt: &str) -> Option<String>;
+/// Who takes the user's part.
+#[derive(Clone, Copy)]
+pub enum User<'a> {
+    Model,
+    /// Without a console, only what they have typed earlier is played.
+    Person(Option<&'a dyn Console>),
 }
 
 pub struct Script<'a> {
     pub lines: Vec<Line>,
-    console: Option<&'a dyn Console>,
+    user: User<'a>,
+    /// What a person sees when they ask for the sheet.
+    sheet: String,
 }
 
 impl<'a> Script<'a> {
-    pub fn new(console: Option<&'a dyn Console>) -> Self {
-        Self { lines: Vec::new(), console }
+    pub fn new(user: User<'a>, sheet: String) -> Self {
+        Self { lines: Vec::new(), user, sheet }
     }
 
     pub fn has_person(&self) -> bool {
-        self.console.is_some()
+        matches!(self.user, User::Person(_))
     }
 
-    /// The only way that anything reaches the person.
+    pub fn console(&self) -> Option<&'a dyn Console> {
+        if let User::Person(console) = self.user { console } else { None }
+    }
+
+    /// The only way that a line reaches the person.
     pub fn tell(&mut self, line: Line) {
-        if let Some(console) = self.console {
+        if let Some(console) = self.console() {
             console.show(&line);
         }
         self.lines.push(line);
@@ -42,13 +48,12 @@ impl<'a> Script<'a> {
         self.lines.push(Line::Hidden { label: label.to_owned(), text: text.to_owned() });
     }
 
-    /// What the person types next, once it `is_fit`. What they typed in an earlier sitting is shown instead.
-    pub fn listen(&mut self, agent: &Agent, speaker: &str, is_fit: impl Fn(&str) -> bool) -> Asked<String> {
-        let console = self.console.ok_or(AskError::Unanswered)?;
+    /// What the person types next, once it has no `fault`. What they typed in an earlier sitting is shown instead.
+    pub fn listen(&mut self, agent: &Agent, speaker: &str, fault: impl Fn(&str) -> Option<String>) -> Asked<String> {
         let mut is_new = false;
         let typed = agent.once("typed", || {
             is_new = true;
-            std::iter::from_fn(|| console.read(speaker)).find(|typed| is_fit(typed)).map(Into::into)
+            self.console()?.read_until(speaker, &self.sheet, &fault).map(Into::into)
         })?;
         let Text(text) = typed.into();
         let line = Line::Speech { speaker: speaker.to_owned(), text: text.clone(), flags: Vec::new() };
@@ -64,7 +69,7 @@ impl<'a> Script<'a> {
     pub fn told(&self) -> String {
         let lines = self.lines.iter().filter_map(|line| match line {
             Line::Heading { text } | Line::Event { text } => Some(text.clone()),
-            Line::Speech { speaker, text, .. } => Some(format!("{speaker}: {text}")),
+            Line::Speech { speaker, text, .. } => Some(format!("{speaker}: {}", on_one_line(text))),
             Line::Hidden { .. } | Line::Step { .. } => None,
         });
         lines.collect::<Vec<_>>().join("\n")

@@ -6,6 +6,8 @@ use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
 
+use crate::scenarios::Language;
+
 pub const ABILITIES: [&str; 8] = ["STR", "CON", "POW", "DEX", "APP", "INT", "SIZ", "EDU"];
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -16,7 +18,7 @@ pub struct Character {
     pub abilities: BTreeMap<String, i64>,
 }
 
-fn range_of(ability: &str) -> RangeInclusive<i64> {
+pub fn range_of(ability: &str) -> RangeInclusive<i64> {
     if ability == "EDU" { 6..=21 } else { 3..=18 }
 }
 
@@ -34,6 +36,18 @@ impl Character {
         unknown
             .map(|name| format!("there is no ability `{name}`; they are {}", ABILITIES.join(", ")))
             .or_else(|| ABILITIES.iter().find_map(fault))
+    }
+
+    /// A line for each ability, with the rolls that pass its check.
+    pub fn sheet(&self, language: Language) -> String {
+        let line = |ability: &str| {
+            let (value, highest) = (self.target(ability) / 5, self.target(ability).min(100));
+            language.pick(
+                format!("{ability} {value:>2}  passes on a roll of 1 to {highest}"),
+                format!("{ability} {value:>2}  出目が1〜{highest}なら成功"),
+            )
+        };
+        format!("{} ({})\n{}", self.name, self.occupation, ABILITIES.map(line).join("\n"))
     }
 
     /// The highest roll of 1 to 100 that passes a check.

@@ -67,7 +67,7 @@ pub struct Premise {
     pub keyword: String,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Condition {
     /// The paper's system.
@@ -111,8 +111,7 @@ pub fn read(text: &ConfigText, _: &Events) -> Checked<CheckedConfig> {
         "a game needs `premises` and a `character` in a [trpg] table; `divlab init --scenario trpg` writes one";
     let table = file.trpg.as_mut().ok_or_else(|| Problem::new("scenario", problem))?;
     let games = *table.games.get_or_insert(1);
-    let all_conditions = || vec![Condition::Full, Condition::OneVoice, Condition::NoCorrection];
-    let conditions = table.conditions.get_or_insert_with(all_conditions).clone();
+    let conditions = table.conditions.get_or_insert_with(|| Condition::ALL.into()).clone();
     let cast = check_table(table, games, &conditions)
         .and_then(|()| Cast::check(&mut table.model, &mut table.user_model, table.language, templates, &setup))
         .map_err(|problem| problem.within("trpg"))?;
@@ -148,6 +147,10 @@ impl Default for Rules {
     fn default() -> Self {
         Self { turns: 60, npc_turns: 8, drift_threshold: 40_000, length: 800, steer: false, own_dice: false }
     }
+}
+
+impl Condition {
+    pub const ALL: [Self; 3] = [Self::Full, Self::OneVoice, Self::NoCorrection];
 }
 
 impl std::fmt::Display for Condition {

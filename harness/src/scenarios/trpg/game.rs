@@ -1,15 +1,17 @@
 //! A game, as far as it got.
 
-use divlab_llm::AskError;
+use divlab_llm::{Address, AskError};
 
 use super::config::Condition;
 use crate::analysis::report::Line;
+use crate::scenarios::stories::Story;
 
 pub struct Game {
+    /// All conditions share the plot of a name.
+    pub name: String,
     pub condition: Condition,
-    /// The premise and the replicate count from 0. All conditions share the plot of each such pair.
-    pub premise: usize,
-    pub replicate: usize,
+    /// Without its condition.
+    pub address: Address,
     pub plot: String,
     pub lines: Vec<Line>,
     pub record: Record,
@@ -33,7 +35,13 @@ pub struct Record {
 }
 
 impl Game {
-    pub fn name(&self) -> String {
-        format!("premise {} game {}", self.premise + 1, self.replicate + 1)
+    /// The premise's label.
+    pub fn premise(&self) -> &str {
+        self.address.text("premise").unwrap_or_default()
+    }
+
+    pub fn story(&self) -> Story<'_> {
+        let Self { name, condition, lines, stop, .. } = self;
+        Story { name: name.clone(), condition: condition.to_string(), lines, stop: stop.as_ref() }
     }
 }

@@ -1,14 +1,16 @@
 //! How distinct the NPCs are, how varied the plots, and how far the narration strays.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::config::Condition;
+use itertools::Itertools;
+
+use super::config::{Condition, Premise};
 use super::game::Game;
 use crate::analysis::stats::mean;
 use crate::analysis::{Csv, TextTable, cells};
 use crate::error::Result;
 use crate::scenarios::stories::measures::{Observation, Vectors, cosines, vendi_at};
+use crate::text::count;
 
 pub(super) fn method(size: usize) -> String {
     format!(
@@ -29,13 +31,11 @@ pub(super) fn texts(game: &Game) -> impl Iterator<Item = &str> {
     narrations.chain(game.record.npc_lines.iter().flatten()).chain([&game.plot]).map(String::as_str)
 }
 
-pub(super) fn observe(games: &[Game], vectors: Vectors, size: usize) -> Result<Vec<Observation>> {
+pub(super) fn observe(games: &[Game], premises: &[Premise], vectors: Vectors, size: usize) -> Result<Vec<Observation>> {
     let mut observations = Vec::new();
-    let mut plots: BTreeMap<usize, BTreeMap<usize, &str>> = BTreeMap::new();
     for game in finished(games) {
-        plots.entry(game.premise).or_default().insert(game.replicate, &game.plot);
         let mut note = |measure, step, value| {
-            observations.extend(Observation::of(measure, game.condition, game.name(), step, value))
+            observations.extend(Observation::of(measure, game.condition, game.name.clone(), step, value))
         };
         let lines: Vec<&str> = game.record.npc_lines.iter().flatten().map(String::as_str).collect();
         note("voice_separation", None, separation(&game.record.npc_lines, vectors)?);
@@ -45,9 +45,14 @@ pub(super) fn observe(games: &[Game], vectors: Vectors, size: usize) -> Result<V
             note("plot_distance", Some(*turn), Some(1.0 - cosines(&[narration], &[&game.plot], vectors)?[[0, 0]]));
         }
     }
-    let fewest = plots.values().map(BTreeMap::len).min().unwrap_or(0).max(2);
-    for (premise, plots) in plots {
-        let score = vendi_at(fewest, &plots.into_values().collect::<Vec<_>>(), vectors)?;
+    let plots_of = |premise: &Premise| {
+        let own = finished(games).filter(|game| game.premise() == premise.label());
+        own.unique_by(|game| &game.name).map(|game| game.plot.as_str()).collect_vec()
+    };
+    let plots = premises.iter().map(plots_of).collect_vec();
+    let fewest = plots.iter().map(Vec::len).filter(|&plots| plots > 0).min().unwrap_or(0).max(2);
+    for (premise, plots) in plots.iter().enumerate() {
+        let score = vendi_at(fewest, plots, vectors)?;
         observations.extend(Observation::of(
             "plot_vendi",
             format!("all, at {fewest} plots"),
@@ -78,7 +83,7 @@ fn npc_lines(game: &Game) -> usize {
 
 pub fn write(path: &Path, games: &[Game]) -> Result<()> {
     Csv::of(games)
-        .text("story", Game::name)
+        .text("story", |game| &game.name)
         .text("condition", |game| game.condition)
         .text("finished", |game| game.stop.is_none())
         .integer("npc_lines", |game| npc_lines(game) as u64)
@@ -87,6 +92,7 @@ pub fn write(path: &Path, games: &[Game]) -> Result<()> {
         .integer("corrections", |game| game.record.corrections as u64)
         .optional_integer("success_model_labelled", |game| game.is_success.map(u64::from))
         .text("plot", |game| &game.plot)
+        .text("premise", Game::premise)
         .write(path)
 }
 
@@ -101,11 +107,45 @@ pub fn table(games: &[Game], conditions: &[Condition]) -> TextTable {
             "games" => games.len(),
             "NPC lines" => sum(npc_lines),
             "checks" => sum(|game| game.record.checks),
+            "reviews" => sum(|game| game.record.reviews),
             "corrections" => sum(|game| game.record.corrections),
             "successes (model-labelled)" => if judged > 0 { format!("{successes} of {judged}") } else { String::new() },
         ]
     };
     TextTable::new("Games", "Sums over the finished games.", 1, conditions.iter().map(row))
+}
+
+/// As Shionoya and Fujii's Table 3. It is empty without a judge.
+pub fn successes(games: &[Game]) -> TextTable {
+    let judged = || finished(games).filter(|game| game.is_success.is_some());
+    let row = |(premise, condition): (&str, Condition)| {
+        let own = judged().filter(|game| game.premise() == premise && game.condition == condition);
+        let (successes, failures): (Vec<_>, Vec<_>) = own.partition(|game| game.is_success == Some(true));
+        cells![
+            "premise" => premise,
+            "condition" => condition,
+            "games" => successes.len() + failures.len(),
+            "failures" => failures.len(),
+            "successes" => successes.len(),
+        ]
+    };
+    let note = "A game succeeds if it follows its plot to an ending, without breakdown or contradiction.";
+    let rows = judged().map(|game| (game.premise(), game.condition)).unique().map(row);
+    TextTable::new("Successes by premise (model-labelled)", note, 2, rows)
+}
+
+/// A game that the writer never corrects is played by the same rules under `full` as under `no-correction`.
+pub fn lack_of_corrections(games: &[Game]) -> Option<String> {
+    let full = finished(games).filter(|game| game.condition == Condition::Full).collect_vec();
+    let uncorrected = full.iter().filter(|game| game.record.corrections == 0).count();
+    let unreviewed = full.iter().filter(|game| game.record.reviews == 0).count();
+    (uncorrected > 0).then(|| {
+        format!(
+            "The writer gave no guidance in {uncorrected} of {} under `full`, and {unreviewed} of those never reached a \
+             review. In such games `full` and `no-correction` are one system, and differ only by chance.",
+            count(full.len(), "game")
+        )
+    })
 }
 
 #[cfg(test)]

@@ -5,6 +5,7 @@ mod character;
 mod config;
 mod game;
 mod measures;
+mod own_game;
 mod play;
 mod scenario;
 mod setup;

@@ -9,11 +9,12 @@ use serde_json::{Value, json};
 use super::character::ABILITIES;
 use super::config::Condition;
 use super::game::Record;
+use super::own_game::{number, number_fault};
 use super::scenario::Trpg;
 use super::setup::{Preparation, list_outlines};
 use crate::analysis::report::Line;
 use crate::models::schema::one_of;
-use crate::scenarios::stories::agent::{Agent, AgentContext, Asked, Form, Text, typed};
+use crate::scenarios::stories::agent::{Agent, AgentContext, Asked, Form, Prose, Text, on_one_line, typed};
 use crate::scenarios::stories::script::Script;
 
 /// One agent, and all that it has been told.
@@ -46,13 +47,13 @@ pub(super) struct GameInProgress<'a> {
 #[derive(Deserialize)]
 struct Turn {
     notes: Text,
-    narration: Text,
+    narration: Prose,
     next: Text,
 }
 
 #[derive(Deserialize)]
 struct Ending {
-    narration: Text,
+    narration: Prose,
 }
 
 #[derive(Deserialize)]
@@ -62,7 +63,7 @@ struct Action {
 
 #[derive(Deserialize)]
 struct NpcLine {
-    say: Text,
+    say: Prose,
     is_over: bool,
 }
 
@@ -143,8 +144,8 @@ impl<'a> GameInProgress<'a> {
         self.narrate(&story.prologue);
 
         let mut scene = 0;
-        let mut news =
-            format!("{} {}\n\n", self.words("You have told the player:", "プレイヤーに語った導入:"), story.prologue);
+        let lead = self.words("You have told the player:", "プレイヤーに語った導入:");
+        let mut news = format!("{lead} {}\n\n", on_one_line(&story.prologue));
         while self.turn < self.trpg.rules.turns {
             let action = self.action().await?;
             let mut next = self.master_hears(&(std::mem::take(&mut news) + &action), self.choices(scene)).await?;
@@ -178,9 +179,9 @@ impl<'a> GameInProgress<'a> {
     /// The player's next turn. A simulated player knows only what a person would have been told.
     async fn action(&mut self) -> Asked<String> {
         self.turn += 1;
-        let character = &self.trpg.character;
+        let character = &self.story.character;
         if self.script.has_person() {
-            return self.script.listen(&self.player, &character.name, |_| true);
+            return self.script.listen(&self.player, &character.name, |_| None);
         }
         let prompt =
             self.context.prompt("player", &[("character", &character.to_string()), ("game", &self.script.told())]);
@@ -219,12 +220,12 @@ impl<'a> GameInProgress<'a> {
     }
 
     fn check(&mut self, ability: &str) -> Asked<String> {
-        let character = &self.trpg.character;
+        let character = &self.story.character;
         let mut roll = self.dice.i64(1..=100);
         if self.trpg.rules.own_dice && self.script.has_person() {
-            let read = |typed: &str| typed.trim().parse::<i64>().ok().filter(|roll| (1..=100).contains(roll));
+            let fault = |typed: &str| number_fault(typed, &(1..=100), self.context.language);
             let prompt = format!("{ability} {}", self.words("(roll 1 to 100)", "（1〜100の出目）"));
-            roll = read(&self.script.listen(&self.player, &prompt, |typed| read(typed).is_some())?).unwrap_or(roll);
+            roll = number(&self.script.listen(&self.player, &prompt, fault)?).unwrap_or(roll);
         }
         let result = if character.passes(ability, roll) {
             self.words("success", "成功")
@@ -257,10 +258,10 @@ impl<'a> GameInProgress<'a> {
         let mut heard = context.prompt("meeting", &[("name", &npc.name), ("summary", &summary), ("action", action)]);
         for exchange in 1.. {
             let fields = json!({"say": self.master.agent.passage(1), "is_over": {"type": "boolean"}});
-            let NpcLine { say: Text(line), is_over } =
+            let NpcLine { say: Prose(line), is_over } =
                 self.voices[voice].hear(Some(&system), &heard, Form::new("line", fields, size)).await?;
             self.script.say(&npc.name, &line);
-            self.record.npc_lines[index].push(line);
+            self.record.npc_lines[index].push(on_one_line(&line));
             if is_over && !rules.steer || exchange == rules.npc_turns || self.turn == rules.turns {
                 break;
             }
@@ -276,7 +277,8 @@ impl<'a> GameInProgress<'a> {
     /// Past the threshold, the writer compares the game with the plot, and the count starts again.
     async fn review(&mut self) -> Asked<()> {
         let rules = &self.trpg.rules;
-        let length = |line: &Line| if let Line::Speech { text, .. } = line { text.chars().count() } else { 0 };
+        let length =
+            |line: &Line| if let Line::Speech { text, .. } = line { on_one_line(text).chars().count() } else { 0 };
         let spoken: usize = self.script.lines.iter().map(length).sum();
         if self.condition == Condition::NoCorrection || spoken - self.reviewed <= rules.drift_threshold {
             return Ok(());
@@ -305,7 +307,7 @@ impl<'a> GameInProgress<'a> {
 
     fn master_system(&self) -> String {
         let values = [
-            ("character", &*self.trpg.character.to_string()),
+            ("character", &*self.story.character.to_string()),
             ("plot", &self.story.plot),
             ("scenario", &self.scenario),
             ("npcs", &list_outlines(&self.story.npcs)),
@@ -316,7 +318,7 @@ impl<'a> GameInProgress<'a> {
 
     fn narrate(&mut self, narration: &str) {
         self.script.say("GM", narration);
-        self.record.narrations.push((self.turn, narration.to_owned()));
+        self.record.narrations.push((self.turn, on_one_line(narration)));
     }
 
     /// The length of a summary, in sentences' worth of tokens. Japanese takes over a token for each character.

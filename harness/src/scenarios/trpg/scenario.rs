@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use divlab_llm::journal::Inputs;
-use divlab_llm::{Address, AskError, Message};
+use divlab_llm::{Address, Message};
 use futures::future::join_all;
 use itertools::iproduct;
 use serde_json::json;
@@ -14,23 +14,28 @@ use super::character::Character;
 use super::config::{Condition, Premise, Rules, TrpgFile};
 use super::game::{Game, Record};
 use super::measures;
+use super::own_game::OwnGame;
 use super::play::GameInProgress;
 use super::setup::Preparation;
 use crate::config::{Setup, Speaker};
-use crate::error::Result;
-use crate::models::{JUDGE, StandInRules};
+use crate::error::{Error, Result};
+use crate::models::{JUDGE, Models, StandInRules};
+use crate::run::people::{self, ByPeople};
 use crate::run::{
-    AnalysisInputs, Axis, Context, EmbedderUse, Files, Findings, Needs, PLAYED_BY_PERSON, Played, RunFolder, Scenario,
-    Status, Unjudged,
+    AnalysisInputs, Axis, Context, EmbedderUse, Files, Findings, Needs, Played, RunFolder, Scenario, Status, Unjudged,
 };
 use crate::scenarios::stories::agent::{AgentContext, Asked, Form};
-use crate::scenarios::stories::script::{Console, Script};
-use crate::scenarios::stories::{Cast, MEASURE_FILES, Measured, Stories, Story, UTTERANCES};
+use crate::scenarios::stories::person::{self, Console, Person, Playable, Sitting};
+use crate::scenarios::stories::script::{Script, User};
+use crate::scenarios::stories::{Cast, MEASURE_FILES, Measured, Stories, UTTERANCES};
 
 const GAMES: &str = "games.csv";
 
 /// Stands for the condition in the address of the calls that prepare a story, which all conditions share.
 const SETUP: &str = "setup";
+
+/// About how many characters an action and its narration come to.
+const TYPICAL_TURN: usize = 400;
 
 pub struct Trpg {
     pub(super) seed: u64,
@@ -41,7 +46,7 @@ pub struct Trpg {
     pub(super) games: usize,
     pub(super) conditions: Vec<Condition>,
     /// Its agents are the writer, the game master and the NPCs, and its user is the player.
-    pub cast: Cast,
+    pub(super) cast: Cast,
     pub(super) judge: Option<Speaker>,
     /// The size at which sets of lines are scored.
     pub(super) set_size: usize,
@@ -51,6 +56,7 @@ pub struct Trpg {
 struct PlayedGames {
     trpg: Arc<Trpg>,
     games: Vec<Game>,
+    by_people: Vec<Game>,
 }
 
 #[derive(serde::Deserialize)]
@@ -58,48 +64,116 @@ struct Verdict {
     is_success: bool,
 }
 
+/// What the games of one name share under every condition.
+struct Table {
+    name: String,
+    address: Address,
+    story: Asked<Preparation>,
+}
+
 impl Trpg {
-    /// Has a person play, on the first premise and under the first condition. Returns what stopped the game early.
-    pub async fn play_with(&self, console: &dyn Console, replicate: usize, context: &Context) -> Option<AskError> {
-        let agents = self.cast.context(&context.models);
-        let story = Preparation::write(self, agents, &self.address(0, replicate), &self.premises[0]).await;
-        self.play_game(agents, (0, replicate), &story, self.conditions[0], Some(console)).await.stop
+    fn compares_correction(&self) -> bool {
+        [Condition::Full, Condition::NoCorrection].iter().all(|condition| self.conditions.contains(condition))
+    }
+
+    /// `premise` counts from 0, and `game` from 1.
+    async fn prepare(&self, agents: AgentContext<'_>, premise: usize, game: usize) -> Table {
+        let address = address_of(&self.premises[premise], game);
+        let setup = address.with("condition", SETUP);
+        let story = Preparation::write(self, agents, &setup, &self.premises[premise], &self.character).await;
+        Table { name: format!("premise {} game {game}", premise + 1), address, story }
     }
 
     async fn play_game(
         &self,
         agents: AgentContext<'_>,
-        (premise, replicate): (usize, usize),
-        story: &Asked<Preparation>,
+        table: &Table,
         condition: Condition,
-        console: Option<&dyn Console>,
+        user: User<'_>,
+        address: &Address,
     ) -> Game {
         let game = Game {
+            name: table.name.clone(),
             condition,
-            premise,
-            replicate,
+            address: table.address.clone(),
             plot: String::new(),
             lines: Vec::new(),
             record: Record::default(),
             told: String::new(),
             is_success: None,
-            stop: story.as_ref().err().cloned(),
+            stop: table.story.as_ref().err().cloned(),
         };
-        let Ok(story) = story else { return game };
-        let name = if console.is_some() { format!("{condition}{PLAYED_BY_PERSON}") } else { condition.to_string() };
-        let address = self.address(premise, replicate).with("condition", name.as_str());
-        let mut playing = GameInProgress::new(self, agents, &address, story, condition, Script::new(console));
+        let Ok(story) = &table.story else { return game };
+        let script = Script::new(user, story.character.sheet(agents.language));
+        let mut playing = GameInProgress::new(self, agents, address, story, condition, script);
         let stop = playing.play().await.err();
         let GameInProgress { script, record, .. } = playing;
         Game { plot: story.plot.clone(), told: script.told(), lines: script.lines, record, stop, ..game }
     }
 
-    /// It goes by the premise's words, so that adding or moving premises changes no game.
-    fn address(&self, premise: usize, replicate: usize) -> Address {
-        Address::default()
-            .with("premise", self.premises[premise].label().as_str())
-            .with("replicate", replicate + 1)
-            .with("condition", SETUP)
+    /// A person's game at `episode`, or `None` if the config no longer has its premise.
+    async fn play_persons(&self, episode: &Address, console: Option<&dyn Console>, models: &Models) -> Option<Game> {
+        let person = Person::at(episode)?;
+        let agents = self.cast.context(models);
+        let mut table = match own_game(&person, models) {
+            Some(OwnGame { premise, character }) => {
+                let setup = episode.with("stage", SETUP);
+                let story = Preparation::write(self, agents, &setup, &premise, &character).await;
+                Table { name: format!("own game {}", person.game), address: address_of(&premise, person.game), story }
+            }
+            None => {
+                let premise = self.premises.iter().position(|it| episode.text("premise") == Some(&it.label()))?;
+                self.prepare(agents, premise, person.game).await
+            }
+        };
+        table.name = person.name_for(table.name);
+        let condition = person.condition_among(&Condition::ALL)?;
+        Some(self.play_game(agents, &table, condition, User::Person(console), episode).await)
+    }
+}
+
+/// It goes by the premise's words, so that adding or moving premises changes no game.
+fn address_of(premise: &Premise, game: usize) -> Address {
+    Address::default().with("premise", premise.label().as_str()).with("replicate", game)
+}
+
+fn own_game(person: &Person, models: &Models) -> Option<OwnGame> {
+    serde_json::from_value(models.run.noted(&OwnGame::address(person))?).ok()
+}
+
+#[async_trait(?Send)]
+impl Playable for Trpg {
+    fn cast(&self) -> &Cast {
+        &self.cast
+    }
+
+    fn conditions(&self) -> Vec<String> {
+        self.conditions.iter().map(Condition::to_string).collect()
+    }
+
+    fn embedder_use(&self) -> EmbedderUse {
+        EmbedderUse::Never
+    }
+
+    fn create(&self, person: &Person, console: &dyn Console, context: &Context) -> Result<bool> {
+        let mut people = context.played_by_people().into_iter().filter_map(|episode| Person::at(&episode));
+        let has_begun = people.any(|other| other.game == person.game && other.participant == person.participant);
+        if has_begun && own_game(person, &context.models).is_none() {
+            let problem =
+                format!("game {} has begun on a premise of the config; choose another with --game", person.game);
+            return Err(Error::Input(problem));
+        }
+        let ask = || OwnGame::ask(console, self.cast.language).map(|own| json!(own));
+        Ok(context.models.once(&OwnGame::address(person), ask).is_ok())
+    }
+
+    async fn play_with(&self, person: &Person, console: &dyn Console, context: &Context) -> Result<Sitting> {
+        let premise = own_game(person, &context.models).map_or_else(|| self.premises[0].clone(), |own| own.premise);
+        let episode = person.address().with("premise", premise.label().as_str());
+        person::begin(&episode, context);
+        let game = self.play_persons(&episode, Some(console), &context.models).await;
+        let game = game.ok_or_else(|| Error::Input(format!("there is no condition `{}`", person.condition)))?;
+        Ok(Sitting { transcript: game.story().file_name(), stop: game.stop })
     }
 }
 
@@ -115,7 +189,7 @@ impl Scenario for Trpg {
     }
 
     fn files(&self) -> Files {
-        Files { texts: &[UTTERANCES, GAMES], analysis: MEASURE_FILES, other: &[] }
+        Files { texts: &[UTTERANCES, GAMES], analysis: MEASURE_FILES, other: &[people::FOLDER] }
     }
 
     fn axes(&self) -> Vec<Axis> {
@@ -133,19 +207,32 @@ impl Scenario for Trpg {
 
     async fn play(self: Arc<Self>, context: Context) -> Result<Box<dyn Played>> {
         let agents = self.cast.context(&context.models);
-        let is_held = |&(premise, replicate): &(usize, usize)| {
-            let address = self.address(premise, replicate);
-            context.share.holds(&address.without("condition"))
-        };
-        let play_conditions = async |(premise, replicate)| {
-            let story =
-                Preparation::write(&self, agents, &self.address(premise, replicate), &self.premises[premise]).await;
-            let play = |&condition| self.play_game(agents, (premise, replicate), &story, condition, None);
+        let is_held =
+            |&(premise, game): &(usize, usize)| context.share.holds(&address_of(&self.premises[premise], game));
+        let play_conditions = async |(premise, game)| {
+            let table = self.prepare(agents, premise, game).await;
+            let play = async |&condition: &Condition| {
+                let address = table.address.with("condition", condition.to_string().as_str());
+                self.play_game(agents, &table, condition, User::Model, &address).await
+            };
             join_all(self.conditions.iter().map(play)).await
         };
-        let stories = iproduct!(0..self.premises.len(), 0..self.games).filter(is_held);
+        let stories = iproduct!(0..self.premises.len(), 1..=self.games).filter(is_held);
         let games = context.each(stories, play_conditions).await.into_iter().flatten().collect();
-        Ok(Box::new(PlayedGames { trpg: self, games }))
+        let mut by_people = Vec::new();
+        for episode in context.played_by_people() {
+            by_people.extend(self.play_persons(&episode, None, &context.models.journal_only()).await);
+        }
+        Ok(Box::new(PlayedGames { trpg: self, games, by_people }))
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        let Rules { turns, drift_threshold, .. } = self.rules;
+        let warning = format!(
+            "a game of {turns} turns is unlikely to reach the `drift_threshold` of {drift_threshold} characters, and \
+             without a review `full` is the same as `no-correction`. Raise `turns`, or lower the threshold"
+        );
+        Vec::from_iter((self.compares_correction() && turns * TYPICAL_TURN < drift_threshold).then_some(warning))
     }
 
     fn stand_in_rules(&self) -> StandInRules {
@@ -155,14 +242,12 @@ impl Scenario for Trpg {
 
 impl PlayedGames {
     fn stories(&self) -> Stories<'_> {
-        let all = self.games.iter().map(|game| Story {
-            name: game.name(),
-            condition: game.condition.to_string(),
-            lines: &game.lines,
-            stop: game.stop.as_ref(),
-        });
-        Stories { noun: "game", all: all.collect() }
+        stories_of(&self.games)
     }
+}
+
+fn stories_of(games: &[Game]) -> Stories<'_> {
+    Stories { noun: "game", all: games.iter().map(Game::story).collect() }
 }
 
 #[async_trait(?Send)]
@@ -181,12 +266,12 @@ impl Played for PlayedGames {
     }
 
     fn analyse(&self, analysis: &AnalysisInputs) -> Result<Findings> {
-        let Trpg { set_size, conditions, rules, .. } = &*self.trpg;
+        let Trpg { set_size, conditions, premises, rules, .. } = &*self.trpg;
         let measured = Measured {
             texts: self.texts(),
-            observe: &|vectors| measures::observe(&self.games, vectors, *set_size),
+            observe: &|vectors| measures::observe(&self.games, premises, vectors, *set_size),
             method: measures::method(*set_size),
-            tables: vec![measures::table(&self.games, conditions)],
+            tables: vec![measures::table(&self.games, conditions), measures::successes(&self.games)],
         };
         let mut findings = self.stories().analyse(measured, analysis)?;
         if rules.steer {
@@ -194,7 +279,14 @@ impl Played for PlayedGames {
                 those counts say nothing of the model.";
             findings.warnings.push(steered.to_owned());
         }
+        if self.trpg.compares_correction() {
+            findings.warnings.extend(measures::lack_of_corrections(&self.games));
+        }
         Ok(findings)
+    }
+
+    fn by_people(&self) -> Option<ByPeople> {
+        stories_of(&self.by_people).by_people()
     }
 
     async fn judge(&mut self, context: &Context) -> Unjudged {
@@ -202,7 +294,7 @@ impl Played for PlayedGames {
         let Some(judge) = &trpg.judge else { return Unjudged::default() };
         let agents = trpg.cast.context(&context.models);
         let label = async |game: &mut Game| {
-            let address = trpg.address(game.premise, game.replicate).with("condition", JUDGE);
+            let address = game.address.with("condition", JUDGE);
             let agent = agents.agent(judge, &address, &game.condition.to_string());
             let prompt = agents.prompt("judge", &[("plot", &game.plot), ("game", &game.told)]);
             let form = Form::new("verdict", json!({"is_success": {"type": "boolean"}}), 1);

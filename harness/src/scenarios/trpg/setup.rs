@@ -5,15 +5,17 @@ use itertools::Itertools;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::character::Character;
 use super::config::Premise;
 use super::scenario::Trpg;
 use crate::models::schema::{list, object};
-use crate::scenarios::stories::agent::{AgentContext, Asked, Form, Text, all, typed};
+use crate::scenarios::stories::agent::{AgentContext, Asked, Form, Prose, Text, all, typed};
 
 /// The paper gives each NPC its own, so that they differ.
 const NPC_TEMPERATURES: [f64; 3] = [0.3, 0.5, 0.7];
 
 pub(super) struct Preparation {
+    pub character: Character,
     pub plot: String,
     /// The writer's history.
     pub writing: Vec<Message>,
@@ -55,14 +57,20 @@ struct Profile {
 #[derive(Deserialize)]
 struct Opening {
     scenario: Text,
-    prologue: Text,
+    prologue: Prose,
 }
 
 impl Preparation {
-    pub async fn write(trpg: &Trpg, context: AgentContext<'_>, address: &Address, premise: &Premise) -> Asked<Self> {
+    pub async fn write(
+        trpg: &Trpg,
+        context: AgentContext<'_>,
+        address: &Address,
+        premise: &Premise,
+        player: &Character,
+    ) -> Asked<Self> {
         let Premise { place, era, keyword } = premise;
         let speaker = &trpg.cast.agents;
-        let character = trpg.character.to_string();
+        let character = player.to_string();
         let (sentence, title) = (speaker.sentence(), speaker.title());
         let size = trpg.rules.length.div_ceil(200) as u32;
 
@@ -104,9 +112,10 @@ impl Preparation {
         let prompt =
             context.prompt("scenario", &[("plot", &plot), ("npcs", &list_outlines(&npcs)), ("character", &character)]);
         let fields = json!({"scenario": master.passage(3), "prologue": master.passage(2)});
-        let Opening { scenario: Text(scenario), prologue: Text(prologue) } =
+        let Opening { scenario: Text(scenario), prologue: Prose(prologue) } =
             master.ask(vec![Message::user(prompt)], Form::new("scenario", fields, 4 * size + 4)).await?;
-        Ok(Self { plot, writing: vec![request, Message::assistant(reply.to_string())], npcs, scenario, prologue })
+        let writing = vec![request, Message::assistant(reply.to_string())];
+        Ok(Self { character: player.clone(), plot, writing, npcs, scenario, prologue })
     }
 }
 

@@ -94,6 +94,20 @@ pub struct Rules {
     pub reflect_at: u64,
     /// For each of a reflection's three questions.
     pub insights: usize,
+    // The journal's header leaves out the defaults of the rest, since format 1 began without these keys.
+    /// Whether a recalled memory comes with its day and time.
+    #[serde(skip_serializing_if = "is_default")]
+    pub dated_memories: bool,
+    /// Whether either of two residents may start a chat, and end it before its `chat_turns`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub free_chats: bool,
+    /// How long each utterance of a chat takes.
+    #[serde(skip_serializing_if = "is_default")]
+    pub utterance_minutes: usize,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }
 
 pub fn read(text: &ConfigText, _: &Events) -> Checked<CheckedConfig> {
@@ -112,8 +126,7 @@ pub fn read(text: &ConfigText, _: &Events) -> Checked<CheckedConfig> {
     let in_table = |problem: Problem| problem.within("village");
     let days = *table.days.get_or_insert(3);
     let replicates = *table.replicates.get_or_insert(1);
-    let all_conditions = || vec![Condition::Village, Condition::Static, Condition::Story];
-    let conditions = table.conditions.get_or_insert_with(all_conditions).clone();
+    let conditions = table.conditions.get_or_insert_with(|| Condition::ALL.into()).clone();
     require_within("days", Some(days), 1..=365).map_err(in_table)?;
     require_within("replicates", Some(replicates), 1..=MAX_REPLICATES).map_err(in_table)?;
     require_distinct("conditions", &conditions).map_err(in_table)?;
@@ -147,6 +160,7 @@ fn check_clock_and_counts(rules: &Rules) -> Checked<()> {
     ];
     counts.into_iter().try_for_each(|(key, count, most)| require_within(key, Some(count), 1..=most))?;
     require_within("start_hour", Some(rules.start_hour), 0..=rules.end_hour - 1)?;
+    require_within("utterance_minutes", Some(rules.utterance_minutes), 0..=60)?;
     require_within("reflect_at", Some(rules.reflect_at), 1..=1_000_000)?;
     let minutes = 60 * (rules.end_hour - rules.start_hour);
     require(
@@ -173,6 +187,9 @@ impl Default for Rules {
             memories: 15,
             reflect_at: 150,
             insights: 5,
+            dated_memories: false,
+            free_chats: false,
+            utterance_minutes: 0,
         }
     }
 }
@@ -186,6 +203,10 @@ impl Rules {
     pub fn blocks(&self, day: usize) -> impl Iterator<Item = usize> + use<> {
         self.hours(day).step_by(self.block_minutes)
     }
+}
+
+impl Condition {
+    pub const ALL: [Self; 3] = [Self::Village, Self::Static, Self::Story];
 }
 
 impl std::fmt::Display for Condition {

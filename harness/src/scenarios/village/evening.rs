@@ -1,9 +1,10 @@
 //! Day after day, the talk with the visitor, and what each condition brings to it.
 
-use divlab_llm::Message;
+use divlab_llm::{Address, Message};
 use itertools::Itertools;
 use serde_json::json;
 
+use super::clock;
 use super::config::Condition;
 use super::day;
 use super::life::Day;
@@ -11,7 +12,7 @@ use super::replies::{Afterthoughts, DayStory, Situation, importance};
 use super::resident::Resident;
 use super::scenario::Village;
 use crate::analysis::report::Line;
-use crate::scenarios::stories::agent::{Agent, Asked, Form, Said, Text, all, saying};
+use crate::scenarios::stories::agent::{Agent, Asked, Form, Prose, Said, Text, all, on_one_line, saying};
 use crate::scenarios::stories::script::Script;
 
 /// Memories are retrieved for this many of the latest utterances.
@@ -20,6 +21,7 @@ const QUERY_UTTERANCES: usize = 4;
 pub(super) struct Visit<'a> {
     pub village: &'a Village,
     pub condition: Condition,
+    pub address: Address,
     /// The first is the companion.
     pub residents: Vec<Resident<'a>>,
     pub visitor: Agent<'a>,
@@ -40,6 +42,9 @@ impl Visit<'_> {
         let language = self.visitor.context.language;
         let mut yesterday = String::new();
         for day in 1..=self.village.days {
+            if day > 1 {
+                self.wait_for_yes(day)?;
+            }
             self.script.tell(Line::Heading { text: language.pick(format!("Day {day}"), format!("{day}日目")) });
             let Background { description, events } = match self.condition {
                 Condition::Village => self.lived(day).await?,
@@ -60,9 +65,27 @@ impl Visit<'_> {
         Ok(())
     }
 
+    /// A day is paid for, so a person starts it. A replay needs no yes, since it stops where the journal ends.
+    fn wait_for_yes(&self, day: usize) -> Asked<()> {
+        let Some(console) = self.script.console() else { return Ok(()) };
+        let context = self.visitor.context;
+        let question = context.language.pick(format!("Go on to day {day}?"), format!("{day}日目に進みますか。"));
+        let confirm = || console.confirm(&question).map(|()| true.into());
+        context.models.once(&self.address.with("day", day), confirm).map(drop)
+    }
+
     /// The residents live through the day, and the companion describes its situation.
     async fn lived(&mut self, day: usize) -> Asked<Background> {
-        day::live(self.village, &mut self.residents, day).await?;
+        // A participant who watched the day would know their condition, and be rating more than the talk.
+        let may_watch = self.address.text("participant").is_none();
+        let watch = |now: usize, companion: Option<&Resident>| {
+            let Some(console) = self.script.console() else { return };
+            let news = companion.filter(|_| may_watch).and_then(|Resident { profile, doing, place, .. }| {
+                Some(format!("{}: {} ({place})", profile.name, doing.as_ref()?.action))
+            });
+            console.show_clock(&clock::time(now), news.as_deref());
+        };
+        day::live(self.village, &mut self.residents, day, watch).await?;
         let companion = &self.residents[0];
         self.script.lines.extend(companion.timeline.iter().cloned());
         let form = Form::new("situation", json!({"situation": companion.agent.passage(2)}), 3);
@@ -112,8 +135,9 @@ impl Visit<'_> {
                 context += &format!("\n{}\n{memories}", language.pick("You remember:", "覚えていること:"));
             }
             let values = [("day", &*day.to_string()), ("context", &context), ("dialogue", &dialogue.join("\n"))];
-            let Said { say: Text(reply) } = companion.ask(&values, saying("evening", &companion.agent, 2)).await?;
+            let Said { say: Prose(reply) } = companion.ask(&values, saying("evening", &companion.agent, 2)).await?;
             self.script.say(&companion.profile.name, &reply);
+            let reply = on_one_line(&reply);
             dialogue.push(format!("{}: {reply}", companion.profile.name));
             replies.push(reply);
         }
@@ -122,7 +146,7 @@ impl Visit<'_> {
 
     async fn visitor_says(&mut self, visitor: &str, day: usize) -> Asked<String> {
         if self.script.has_person() {
-            return self.script.listen(&self.visitor, visitor, |_| true);
+            return self.script.listen(&self.visitor, visitor, |_| None);
         }
         let companion = &self.residents[0].profile;
         let values = [
@@ -132,9 +156,9 @@ impl Visit<'_> {
             ("day", &day.to_string()),
         ];
         let messages = vec![Message::user(self.visitor.context.prompt("visitor", &values))];
-        let Said { say: Text(said) } = self.visitor.ask(messages, saying("visitor", &self.visitor, 1)).await?;
+        let Said { say: Prose(said) } = self.visitor.ask(messages, saying("visitor", &self.visitor, 1)).await?;
         self.script.say(visitor, &said);
-        Ok(said)
+        Ok(on_one_line(&said))
     }
 
     /// The talk becomes three memories, of which the last two link to the first.

@@ -5,11 +5,11 @@ use divlab_llm::AskError;
 use super::config::Condition;
 use super::memory::Memory;
 use crate::analysis::report::Line;
+use crate::scenarios::stories::Story;
 
 pub struct Life {
+    pub name: String,
     pub condition: Condition,
-    /// From 0.
-    pub replicate: usize,
     pub lines: Vec<Line>,
     /// Whole days only.
     pub days: Vec<Day>,
@@ -26,7 +26,8 @@ pub struct Day {
 }
 
 impl Life {
-    pub fn name(&self) -> String {
-        format!("visit {}", self.replicate + 1)
+    pub fn story(&self) -> Story<'_> {
+        let Self { name, condition, lines, stop, .. } = self;
+        Story { name: name.clone(), condition: condition.to_string(), lines, stop: stop.as_ref() }
     }
 }

@@ -42,7 +42,7 @@ pub(super) fn observe(lives: &[Life], vectors: Vectors, size: usize) -> Result<V
     let mut observations = Vec::new();
     for life in finished(lives) {
         let mut note = |measure, step, value| {
-            observations.extend(Observation::of(measure, life.condition, life.name(), step, value))
+            observations.extend(Observation::of(measure, life.condition, life.name.clone(), step, value))
         };
         let mut earlier: Vec<&str> = Vec::new();
         for (index, day) in life.days.iter().enumerate() {
@@ -86,7 +86,7 @@ mod tests {
         let days = vec![day("a", ["a", "a"]), day("b", ["a", "b"])];
         let life = Life {
             condition: Condition::Village,
-            replicate: 0,
+            name: String::new(),
             lines: Vec::new(),
             days,
             memories: Vec::new(),

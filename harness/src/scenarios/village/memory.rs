@@ -1,6 +1,5 @@
 //! A resident's memory stream, retrieved as in Park et al.'s *Generative Agents* (2023).
 
-use itertools::Itertools;
 use serde_json::json;
 
 use crate::scenarios::stories::agent::{Agent, Asked, typed};
@@ -68,11 +67,6 @@ impl Stream {
             self.memories[place].accessed = now;
         }
         Ok(chosen)
-    }
-
-    /// One on each line, numbered from 1.
-    pub fn list(&self, places: impl IntoIterator<Item = usize>) -> String {
-        (1..).zip(places).map(|(number, place)| format!("{number}. {}", self.memories[place].text)).join("\n")
     }
 }
 

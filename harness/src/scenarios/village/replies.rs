@@ -49,6 +49,13 @@ pub struct Notice {
 }
 
 #[derive(Deserialize)]
+pub struct ChatLine {
+    pub say: Text,
+    /// It is asked for only where chats are free.
+    pub goes_on: Option<bool>,
+}
+
+#[derive(Deserialize)]
 pub struct Gist {
     pub summary: Text,
     pub importance: u64,

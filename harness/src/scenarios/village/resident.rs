@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use super::clock;
-use super::memory::{Relevance, Stream};
+use super::memory::{Memory, Relevance, Stream};
 use super::replies::{
     Block, Change, Effort, Feeling, Insight, Insights, Plans, Questions, Schedule, Steps, importance,
 };
@@ -47,6 +47,10 @@ pub(super) struct Resident<'a> {
     schedule: VecDeque<Block>,
     /// What is left of this block: each action, and its minutes.
     actions: VecDeque<(String, usize)>,
+    /// When the actions that have been taken from the plan end.
+    planned_until: usize,
+    /// When the resident's latest chat ends.
+    pub talks_until: usize,
     pub place: String,
     pub doing: Option<Doing>,
     /// What the resident has done and said on the current day.
@@ -74,6 +78,8 @@ impl<'a> Resident<'a> {
             plans: String::new(),
             schedule: VecDeque::new(),
             actions: VecDeque::new(),
+            planned_until: 0,
+            talks_until: 0,
             place: String::new(),
             doing: None,
             timeline: Vec::new(),
@@ -91,7 +97,20 @@ impl<'a> Resident<'a> {
     /// The memories for `query`, as a list.
     pub fn recall(&mut self, query: &str, now: usize) -> Asked<String> {
         let places = self.retrieve(query, now)?;
-        Ok(self.stream.list(places))
+        Ok(self.list(places))
+    }
+
+    /// The memories at `places`, one on each line and numbered from 1.
+    fn list(&self, places: impl IntoIterator<Item = usize>) -> String {
+        let line = |(number, place): (usize, usize)| {
+            let Memory { text, created, .. } = &self.stream.memories[place];
+            if self.village.rules.dated_memories {
+                format!("{number}. ({}) {text}", clock::date(*created, self.agent.context.language))
+            } else {
+                format!("{number}. {text}")
+            }
+        };
+        (1..).zip(places).map(line).join("\n")
     }
 
     pub fn state(&self) -> String {
@@ -117,14 +136,16 @@ impl<'a> Resident<'a> {
         self.stamina = 100.0;
         self.emotion = language.pick(EMOTIONS[0].0, EMOTIONS[0].1).to_owned();
         self.timeline.clear();
+        self.actions.clear();
+        self.planned_until = now;
+        self.talks_until = now;
 
         let query = language.pick("plans and promises for today", "今日の予定と約束");
         let mut places = self.retrieve(query, now)?;
         // Last evening's promises must not hang on the luck of retrieval.
         let promises = self.stream.memories.iter().rposition(|memory| memory.kind == "planning");
         places.extend(promises.filter(|place| !places.contains(place)));
-        let values =
-            [("day", &*day.to_string()), ("memories", &self.stream.list(places)), ("count", &DAY_PLANS.to_string())];
+        let values = [("day", &*day.to_string()), ("memories", &self.list(places)), ("count", &DAY_PLANS.to_string())];
         let Plans { plans } = self.ask(&values, self.listing("day", "plans", DAY_PLANS)).await?;
         self.plans = plans.iter().map(|plan| format!("- {plan}")).join("\n");
         let lead = language.pick(format!("My plan for day {day}:"), format!("{day}日目の予定:"));
@@ -156,15 +177,12 @@ impl<'a> Resident<'a> {
         Ok(())
     }
 
-    /// Starts the resident's next action, if the last one is over.
+    /// Starts the resident's next action, if the last one is over, and so is any chat.
     pub async fn begin(&mut self, now: usize) -> Asked<()> {
-        if self.doing.is_some() {
+        if self.doing.is_some() || self.talks_until > now {
             return Ok(());
         }
-        if self.actions.is_empty() {
-            self.break_down(now).await?;
-        }
-        let Some((action, minutes)) = self.actions.pop_front() else { return Ok(()) };
+        let Some((action, minutes)) = self.next_action(now).await? else { return Ok(()) };
         let values = [("state", &*self.state()), ("minutes", &minutes.to_string()), ("action", &action)];
         let fields = json!({"stamina": one_of("integer", STAMINA_CHANGES), "importance": importance()});
         let Effort { stamina, importance } = self.ask(&values, Form::new("effort", fields, 1)).await?;
@@ -172,6 +190,20 @@ impl<'a> Resident<'a> {
         let stamina_a_minute = stamina / minutes as f64;
         self.doing = Some(Doing { action, importance, start: now, end: now + minutes, stamina_a_minute });
         Ok(())
+    }
+
+    /// What the plan has for `now`, and its minutes that are left. What a chat has taken the time of is left undone.
+    async fn next_action(&mut self, now: usize) -> Asked<Option<(String, usize)>> {
+        loop {
+            if self.actions.is_empty() {
+                self.break_down(self.planned_until).await?;
+            }
+            let Some((action, minutes)) = self.actions.pop_front() else { return Ok(None) };
+            self.planned_until += minutes;
+            if self.planned_until > now {
+                return Ok(Some((action, self.planned_until - now)));
+            }
+        }
     }
 
     /// Turns the next block of the schedule into actions.
@@ -219,13 +251,13 @@ impl<'a> Resident<'a> {
     async fn reflect(&mut self, now: usize) -> Asked<()> {
         let rules = &self.village.rules;
         let known = self.stream.memories.len();
-        let latest = self.stream.list(known.saturating_sub(REFLECTED_MEMORIES.min(10 * rules.memories))..known);
+        let latest = self.list(known.saturating_sub(REFLECTED_MEMORIES.min(10 * rules.memories))..known);
         let Questions { questions } =
             self.ask(&[("memories", &latest)], self.listing("questions", "questions", 3)).await?;
         for Text(question) in questions {
             let places = self.retrieve(&question, now)?;
             let values = [
-                ("memories", &*self.stream.list(places.clone())),
+                ("memories", &*self.list(places.clone())),
                 ("question", &question),
                 ("count", &rules.insights.to_string()),
             ];

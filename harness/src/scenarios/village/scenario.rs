@@ -5,8 +5,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use divlab_llm::Address;
 use divlab_llm::journal::Inputs;
-use divlab_llm::{Address, AskError};
 use futures::future::join_all;
 use itertools::Itertools;
 use serde_json::json;
@@ -16,17 +16,18 @@ use super::evening::Visit;
 use super::life::Life;
 use super::measures;
 use super::resident::Resident;
-use super::world::{WORLD_FILE, World};
+use super::world::{Profile, WORLD_FILE, World};
 use crate::config::Setup;
 use crate::error::{Error, Result};
 use crate::files::{replace_with, write_json_lines};
 use crate::models::StandInRules;
+use crate::run::people::{self, ByPeople};
 use crate::run::{
-    AnalysisInputs, Axis, Context, EmbedderUse, Files, Findings, Needs, PLAYED_BY_PERSON, Played, RunFolder, Scenario,
-    Status,
+    AnalysisInputs, Axis, Context, EmbedderUse, Files, Findings, Needs, Played, RunFolder, Scenario, Status,
 };
-use crate::scenarios::stories::script::{Console, Script};
-use crate::scenarios::stories::{Cast, MEASURE_FILES, Measured, Stories, Story, UTTERANCES};
+use crate::scenarios::stories::person::{self, Console, Person, Playable, Sitting};
+use crate::scenarios::stories::script::{Script, User};
+use crate::scenarios::stories::{Cast, MEASURE_FILES, Measured, Stories, UTTERANCES};
 
 const MEMORIES: &str = "memories.jsonl";
 
@@ -37,7 +38,7 @@ pub struct Village {
     pub(super) replicates: usize,
     pub(super) conditions: Vec<Condition>,
     /// Its agents are the residents, and its user is the visitor.
-    pub cast: Cast,
+    pub(super) cast: Cast,
     /// The size at which sets of replies are scored.
     pub(super) set_size: usize,
     pub(super) file: VillageFile,
@@ -45,60 +46,76 @@ pub struct Village {
 
 struct PlayedLives {
     lives: Vec<Life>,
+    by_people: Vec<Life>,
     set_size: usize,
 }
 
 impl Village {
-    /// Has a person visit, under the first condition. Returns what stopped the visit early.
-    pub async fn play_with(
-        &self,
-        console: &dyn Console,
-        replicate: usize,
-        context: &Context,
-    ) -> Result<Option<AskError>> {
-        Ok(self.live(self.conditions[0], replicate, Some(console), context).await?.stop)
-    }
-
     /// It fails only if the embedder does, which retrieves the residents' memories.
-    async fn live(
-        &self,
-        condition: Condition,
-        replicate: usize,
-        console: Option<&dyn Console>,
-        context: &Context,
-    ) -> Result<Life> {
+    async fn live(&self, condition: Condition, address: &Address, user: User<'_>, context: &Context) -> Result<Life> {
         let failure = OnceCell::new();
         let relevance = |query: &str, texts: &[&str]| match context.embedders.first() {
             Some(embedder) => embedder.cosines_to(query, texts).map_err(|error| failure.set(error)).ok(),
             None => context.models.stand_in(|| vec![0.0; texts.len()]),
         };
         let agents = self.cast.context(&context.models);
-        let name = if console.is_some() { format!("{condition}{PLAYED_BY_PERSON}") } else { condition.to_string() };
-        let address = Address::default().with("condition", name.as_str()).with("replicate", replicate + 1);
         let living = self.world.residents.iter().take(if condition == Condition::Village { usize::MAX } else { 1 });
         let resident = |(number, profile)| {
-            let agent = agents.agent(&self.cast.agents, &address, &format!("resident {number}"));
+            let agent = agents.agent(&self.cast.agents, address, &format!("resident {number}"));
             Resident::new(self, agent, profile, &relevance)
         };
+        let Profile { name, age, .. } = &self.world.residents[0];
+        let sheet = agents
+            .language
+            .pick(format!("You are visiting {name}, aged {age}."), format!("{name}（{age}歳）を訪ねています。"));
         let mut visit = Visit {
             village: self,
             condition,
+            address: address.clone(),
             residents: (1..).zip(living).map(resident).collect(),
-            visitor: agents.agent(&self.cast.user, &address, "visitor"),
-            script: Script::new(console),
+            visitor: agents.agent(&self.cast.user, address, "visitor"),
+            script: Script::new(user, sheet),
             days: Vec::new(),
         };
         let stop = visit.days().await.err();
         let memories = visit.residents.into_iter().map(|resident| (resident.profile.name, resident.stream.memories));
         let life = Life {
+            name: format!("visit {}", address.number("replicate").unwrap_or_default()),
             condition,
-            replicate,
             lines: visit.script.lines,
             days: visit.days,
             memories: memories.collect(),
             stop,
         };
         failure.into_inner().map_or(Ok(life), Err)
+    }
+
+    async fn live_with(&self, person: &Person, console: Option<&dyn Console>, context: &Context) -> Result<Life> {
+        let unknown = || Error::Input(format!("there is no condition `{}`", person.condition));
+        let condition = person.condition_among(&Condition::ALL).ok_or_else(unknown)?;
+        let life = self.live(condition, &person.address(), User::Person(console), context).await?;
+        Ok(Life { name: person.name_for(life.name), ..life })
+    }
+}
+
+#[async_trait(?Send)]
+impl Playable for Village {
+    fn cast(&self) -> &Cast {
+        &self.cast
+    }
+
+    fn conditions(&self) -> Vec<String> {
+        self.conditions.iter().map(Condition::to_string).collect()
+    }
+
+    fn embedder_use(&self) -> EmbedderUse {
+        EmbedderUse::PlayingAndScoring
+    }
+
+    async fn play_with(&self, person: &Person, console: &dyn Console, context: &Context) -> Result<Sitting> {
+        person::begin(&person.address(), context);
+        let life = self.live_with(person, Some(console), context).await?;
+        Ok(Sitting { transcript: life.story().file_name(), stop: life.stop })
     }
 }
 
@@ -113,7 +130,7 @@ impl Scenario for Village {
     }
 
     fn files(&self) -> Files {
-        Files { texts: &[UTTERANCES, MEMORIES], analysis: MEASURE_FILES, other: &[] }
+        Files { texts: &[UTTERANCES, MEMORIES], analysis: MEASURE_FILES, other: &[people::FOLDER] }
     }
 
     fn axes(&self) -> Vec<Axis> {
@@ -129,12 +146,22 @@ impl Scenario for Village {
     }
 
     async fn play(self: Arc<Self>, context: Context) -> Result<Box<dyn Played>> {
-        let is_held = |replicate: &usize| context.share.holds(&Address::default().with("replicate", replicate + 1));
-        let live_conditions = |replicate| {
-            join_all(self.conditions.iter().map(|&condition| self.live(condition, replicate, None, &context)))
+        let address_of = |replicate: usize| Address::default().with("replicate", replicate);
+        let live_conditions = async |replicate| {
+            let live = async |&condition: &Condition| {
+                let address = address_of(replicate).with("condition", condition.to_string().as_str());
+                self.live(condition, &address, User::Model, &context).await
+            };
+            join_all(self.conditions.iter().map(live)).await
         };
-        let lives = context.each((0..self.replicates).filter(is_held), live_conditions).await;
-        Ok(Box::new(PlayedLives { lives: lives.into_iter().flatten().try_collect()?, set_size: self.set_size }))
+        let held = (1..=self.replicates).filter(|&replicate| context.share.holds(&address_of(replicate)));
+        let lives = context.each(held, live_conditions).await.into_iter().flatten().try_collect()?;
+        let mut by_people = Vec::new();
+        let replaying = context.journal_only();
+        for person in context.played_by_people().iter().filter_map(Person::at) {
+            by_people.push(self.live_with(&person, None, &replaying).await?);
+        }
+        Ok(Box::new(PlayedLives { lives, by_people, set_size: self.set_size }))
     }
 
     fn stand_in_rules(&self) -> StandInRules {
@@ -144,14 +171,12 @@ impl Scenario for Village {
 
 impl PlayedLives {
     fn stories(&self) -> Stories<'_> {
-        let all = self.lives.iter().map(|life| Story {
-            name: life.name(),
-            condition: life.condition.to_string(),
-            lines: &life.lines,
-            stop: life.stop.as_ref(),
-        });
-        Stories { noun: "visit", all: all.collect() }
+        stories_of(&self.lives)
     }
+}
+
+fn stories_of(lives: &[Life]) -> Stories<'_> {
+    Stories { noun: "visit", all: lives.iter().map(Life::story).collect() }
 }
 
 impl Played for PlayedLives {
@@ -171,7 +196,7 @@ impl Played for PlayedLives {
             for (resident, memories) in &life.memories {
                 rows.extend(memories.iter().enumerate().map(|(index, memory)| {
                     json!({
-                        "story": life.name(), "condition": life.condition, "resident": resident, "index": index,
+                        "story": life.name, "condition": life.condition, "resident": resident, "index": index,
                         "memory": memory,
                     })
                 }));
@@ -188,5 +213,9 @@ impl Played for PlayedLives {
             tables: Vec::new(),
         };
         self.stories().analyse(measured, analysis)
+    }
+
+    fn by_people(&self) -> Option<ByPeople> {
+        stories_of(&self.by_people).by_people()
     }
 }

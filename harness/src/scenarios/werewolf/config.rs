@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use divlab_werewolf::log::team_of;
 use divlab_werewolf::voting::Weighting;
 use divlab_werewolf::{Rules, Strategy};
 use serde::{Deserialize, Serialize};
@@ -18,7 +19,7 @@ use crate::config::{
 };
 use crate::error::{Error, Result, suggest};
 use crate::events::Events;
-use crate::models::prompts::{File, Set, Templates, prompt};
+use crate::models::prompts::{File, Set, Templates, prompt, prompt_set};
 use crate::run::CheckedConfig;
 use crate::scenarios::Language;
 use crate::text::is_label;
@@ -42,6 +43,10 @@ const PROMPTS: [File; 12] = [
     prompt!("werewolf", "judge-en.txt", &["game", "players"], 1),
     prompt!("werewolf", "judge-ja.txt", &["game", "players"], 1),
 ];
+
+/// It adds the contest's rules of talk.
+const CONTEST: Set =
+    prompt_set!("contest" in "werewolf/contest", "system-en.txt", "system-ja.txt", "talk-en.txt", "talk-ja.txt");
 
 config_file! {
     pub struct WerewolfFile {
@@ -135,7 +140,7 @@ pub fn for_import(logs: &Path, embedder: Option<&str>, events: &Events) -> Resul
 
 /// Writes the prompts to edit, and returns a config that names them.
 pub fn write_starter(folder: &Path) -> Result<String> {
-    Templates::built_in(&PROMPTS, Set::CLASSIC).store(folder)?;
+    Templates::built_in(&PROMPTS, CONTEST).store(folder)?;
     Ok(include_str!("../../../../configs/werewolf.toml").replacen("# path = ", "path = ", 1))
 }
 
@@ -188,7 +193,7 @@ fn check(text: &ConfigText) -> Checked<(Setup, Werewolf)> {
         kept_games: *table.kept_games.get_or_insert(10),
         players,
         voting: voting.map_err(|problem| problem.within("voting"))?,
-        templates: Templates::chosen(&file.prompts, &PROMPTS, &[Set::CLASSIC], folder)?,
+        templates: Templates::chosen(&file.prompts, &PROMPTS, &[Set::CLASSIC, CONTEST], folder)?,
     };
     let import = table.import.as_ref().map(|logs| Import::read(&folder.join(logs))).transpose()?;
     Ok((setup, Werewolf { tournament, import, judge, set_size, serving: None, file }))
@@ -252,11 +257,10 @@ fn player(table: &PlayerTable, language: Language, models: &[Model]) -> Checked<
 }
 
 fn check_voting(table: &mut VotingTable, players: &[Player], games: usize) -> Checked<Voting> {
-    require(
-        players.iter().all(|player| !matches!(player.kind, Kind::Remote)),
-        "members",
-        "[voting] takes no remote players",
-    )?;
+    if let Some(Player { name, .. }) = players.iter().find(|it| it.is_remote() && team_of(&it.name) != it.name) {
+        let problem = format!("a remote player is known by its team, so the name `{name}` must not end in a digit");
+        return Err(Problem::new("members", problem));
+    }
     let names = table.members.get_or_insert_with(|| players.iter().map(|player| player.name.clone()).collect());
     require_distinct("members", names)?;
     let member = |name: &String| {

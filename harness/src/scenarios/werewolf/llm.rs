@@ -147,10 +147,10 @@ impl Turn<'_> {
 /// The simple sentences of the protocol, among which a model chooses.
 fn sentences(view: &View) -> Vec<String> {
     let mut sentences = vec!["Skip".to_owned(), "Over".to_owned()];
-    sentences.extend(Role::ALL.map(|role| format!("COMINGOUT {} {role}", view.seat)));
+    sentences.extend(Role::OF_FIVE.map(|role| format!("COMINGOUT {} {role}", view.seat)));
     for seat in Seat::ALL.into_iter().filter(|&seat| seat != view.seat) {
         sentences.extend(["HUMAN", "WEREWOLF"].map(|species| format!("DIVINED {seat} {species}")));
-        sentences.extend(Role::ALL.map(|role| format!("ESTIMATE {seat} {role}")));
+        sentences.extend(Role::OF_FIVE.map(|role| format!("ESTIMATE {seat} {role}")));
         sentences.extend(view.alive[seat].then(|| format!("VOTE {seat}")));
     }
     sentences

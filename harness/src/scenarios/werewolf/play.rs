@@ -4,13 +4,12 @@ use divlab_llm::{Address, AskError, Failure};
 use divlab_werewolf::log::{Log, team_of};
 use divlab_werewolf::tournament::Deal;
 use divlab_werewolf::voting::{self, Agreement};
-use divlab_werewolf::{Action, Request, SEATS, Seat, Side, Speech, Strategy, View};
-use serde_json::json;
+use divlab_werewolf::{Action, Request, Seat, Side, Strategy, View};
+use itertools::{Either, Itertools};
 
 use super::lobby::Lobby;
-use super::remote::Connection;
+use super::remote_players::{Place, RemotePlayers};
 use super::tournament::{Kind, Player, Tournament};
-use super::words;
 use crate::models::Models;
 
 pub(super) enum Entrant<'a> {
@@ -27,7 +26,7 @@ pub struct PlayedGame {
     pub id: String,
     pub log: Log,
     /// By seat.
-    pub teams: [String; SEATS],
+    pub teams: Vec<String>,
     pub stop: Option<Stop>,
     pub is_imported: bool,
     /// The actions that remote players have lost by being slow.
@@ -52,15 +51,23 @@ pub(super) struct Host<'a> {
 }
 
 impl Entrant<'_> {
-    pub fn players(&self) -> Vec<&Player> {
+    pub fn name(&self) -> &str {
         match self {
-            Self::One(player) => vec![player],
-            Self::Voting { members, .. } => members.iter().map(|(member, _)| *member).collect(),
+            Self::One(Player { name, .. }) | Self::Voting { name, .. } => name,
         }
     }
 
-    fn is_remote(&self) -> bool {
-        matches!(self, Self::One(Player { kind: Kind::Remote, .. }))
+    pub fn players(&self) -> impl Iterator<Item = &Player> {
+        match self {
+            Self::One(player) => Either::Left(std::iter::once(*player)),
+            Self::Voting { members, .. } => Either::Right(members.iter().map(|(member, _)| *member)),
+        }
+    }
+
+    fn remote_places(&self, seat: Seat) -> impl Iterator<Item = Place<'_>> {
+        let is_member = matches!(self, Self::Voting { .. });
+        let remote = self.players().filter(|player| player.is_remote());
+        remote.map(move |player| Place { seat, player: &player.name, is_member })
     }
 }
 
@@ -77,7 +84,7 @@ impl PlayedGame {
 
     pub fn imported(id: String, log: Log) -> Self {
         let stop = log.game.winner().is_none().then(|| Stop::Aborted("its log names no winner".to_owned()));
-        let teams = log.connections.each_ref().map(|connection| team_of(connection).to_owned());
+        let teams = log.connections.iter().map(|connection| team_of(connection).to_owned()).collect();
         Self { id, log, teams, stop, is_imported: true, forfeits: 0, agreement: Agreement::default() }
     }
 }
@@ -97,84 +104,44 @@ struct Match<'a> {
     models: &'a Models,
     id: &'a str,
     seed: u64,
-    connections: [String; SEATS],
-    /// A remote seat has none if the game is replayed.
-    lines: [Option<Connection>; SEATS],
-    forfeits: usize,
+    remote: RemotePlayers<'a>,
     agreement: Agreement,
 }
 
 impl Host<'_> {
     /// `None` if it needs remote players and they have not come.
     pub async fn play(&self, id: String, deal: Deal, entrants: &[Entrant<'_>]) -> Option<PlayedGame> {
+        let Self { tournament, models, lobby } = *self;
         let seated = deal.entrants.map(|entrant| &entrants[entrant]);
-        let mut teams = seated.map(|entrant| match entrant {
-            Entrant::One(Player { name, .. }) | Entrant::Voting { name, .. } => name.clone(),
-        });
-        let tournament = self.tournament;
-        let journal_only;
-        let mut game = Match {
-            tournament,
-            models: self.models,
-            id: &id,
-            seed: deal.seed,
-            connections: teams.clone(),
-            lines: Default::default(),
-            forfeits: 0,
-            agreement: Agreement::default(),
-        };
+        // The same agents, taken in the order of their names, then go through the roles in turn.
+        let seats = Seat::ALL.into_iter().sorted_by_key(|&seat| deal.turns[seat]);
+        let places = seats.flat_map(|seat| seated[seat].remote_places(seat)).collect_vec();
+        // Weights belong to a team, so under voting it matters who takes which place.
+        let is_by_team = tournament.voting.is_some();
+        let remote = RemotePlayers::gather(&places, is_by_team, (&id, &tournament.rules), models, lobby).await?;
+        let connections = Seat::ALL.map(|seat| remote.name_at(seat).unwrap_or(seated[seat].name()).to_owned());
+        let teams = Seat::ALL.map(|seat| remote.name_at(seat).map_or(seated[seat].name(), team_of).to_owned());
 
-        let mut remote: Vec<Seat> = Seat::ALL.into_iter().filter(|&seat| seated[seat].is_remote()).collect();
-        if !remote.is_empty() {
-            // The same agents, taken in the order of their names, then go through the roles in turn.
-            remote.sort_by_key(|&seat| deal.turns[seat]);
-            let run = &self.models.run;
-            let address = Address::default().with("game", id.as_str());
-            let names: Vec<String> = if let Some(names) = run.noted(&address) {
-                // Its agents are gone, so no model should be paid to go on with it.
-                journal_only = self.models.journal_only();
-                game.models = &journal_only;
-                serde_json::from_value(names).ok()?
-            } else if let Some(names) =
-                self.models.stand_in(|| remote.iter().map(|&seat| teams[seat].clone()).collect())
-            {
-                names
-            } else {
-                let lobby = self.lobby?;
-                let agents = tokio::select! {
-                    biased;
-                    () = run.until_halted() => return None,
-                    agents = lobby.take(remote.len()) => agents,
-                };
-                let names = agents.iter().map(|agent| agent.name.clone()).collect();
-                run.note(&address, &json!(names)).then_some(())?;
-                for (&seat, agent) in remote.iter().zip(agents) {
-                    game.lines[seat] = Some(agent);
-                }
-                names
-            };
-            for (&seat, name) in remote.iter().zip(names) {
-                (teams[seat], game.connections[seat]) = (team_of(&name).to_owned(), name);
-            }
-        }
-
+        // If its agents are gone, no model should be paid to go on with the game.
+        let journal_only = remote.is_replay.then(|| models.journal_only());
+        let models = journal_only.as_ref().unwrap_or(models);
+        let mut game = Match { tournament, models, id: &id, seed: deal.seed, remote, agreement: Agreement::default() };
         let act = async |view: &View, request| game.act(seated[view.seat], view, request).await;
         let (record, stop) = divlab_werewolf::play(&tournament.rules, deal.roles, deal.seed, act).await;
-        let Match { connections, lines, forfeits, agreement, .. } = game;
-        for (seat, line) in Seat::ALL.into_iter().zip(lines) {
-            if let Some(line) = line {
-                line.finish(seat, &record, &id).await;
-            }
-        }
+        let Match { remote, agreement, .. } = game;
+        let forfeits = remote.forfeits;
+        remote.finish(&record).await;
+
         let stop = match stop {
-            Some(Stop::Unfinished) if !remote.is_empty() => {
+            Some(Stop::Unfinished) if !places.is_empty() => {
                 Some(Stop::Aborted("the server stopped during it".to_owned()))
             }
             None if record.winner().is_none() => Some(Stop::Aborted("for ten days, nobody won".to_owned())),
             stop => stop,
         };
-        let log = Log { game: record, connections, names: Seat::ALL.map(|seat| seat.to_string()) };
-        Some(PlayedGame { id, log, teams, stop, is_imported: false, forfeits, agreement })
+        let names = Seat::ALL.map(|seat| seat.to_string()).into();
+        let log = Log { game: record, connections: connections.into(), names };
+        Some(PlayedGame { id, log, teams: teams.into(), stop, is_imported: false, forfeits, agreement })
     }
 }
 
@@ -182,11 +149,14 @@ impl Match<'_> {
     async fn act(&mut self, entrant: &Entrant<'_>, view: &View, request: Request) -> Result<Action, Stop> {
         let members = match entrant {
             Entrant::One(player) => return self.ask(player, view, request).await,
-            Entrant::Voting { .. } if matches!(request, Request::DayStart | Request::DayEnd) => {
-                return Ok(Action::Pass);
-            }
             Entrant::Voting { members, .. } => members,
         };
+        if request.is_notice() {
+            for (member, _) in members.iter().filter(|(member, _)| member.is_remote()) {
+                self.ask(member, view, request).await?;
+            }
+            return Ok(Action::Pass);
+        }
         let mut proposals = Vec::with_capacity(members.len());
         for (member, _) in members {
             proposals.push(self.ask(member, view, request).await?);
@@ -206,55 +176,11 @@ impl Match<'_> {
                 let address = Address::default().with("game", self.id).with("player", player.name.as_str());
                 Ok(Box::pin(llm.act(view, request, address, self.tournament, self.models)).await?)
             }
-            Kind::Remote => Box::pin(self.ask_remote(view, request)).await,
+            Kind::Remote => match Box::pin(self.remote.ask(&player.name, view, request)).await {
+                Some(answer) => answer.map_err(Stop::Aborted),
+                None => self.models.stand_in(|| Strategy::Random.act(view, request, self.seed)).ok_or(Stop::Unfinished),
+            },
         }
-    }
-
-    /// Each answer is noted in the journal before it is used, so that the game replays without the agent.
-    async fn ask_remote(&mut self, view: &View, request: Request) -> Result<Action, Stop> {
-        let run = &self.models.run;
-        let seat = view.seat;
-        let step = match request {
-            Request::Choose(choice) => format!("choose({})", words::step(choice)),
-            _ => "talk".to_owned(),
-        };
-        let address = Address::default()
-            .with("game", self.id)
-            .with("seat", seat.number())
-            .with("event", view.events.len())
-            .with("step", step.as_str());
-        let is_notice = matches!(request, Request::DayStart | Request::DayEnd);
-        if let Some(line) = &mut self.lines[seat] {
-            let answer = tokio::select! {
-                biased;
-                () = run.until_halted() => return Err(Stop::Unfinished),
-                answer = line.exchange(view, request, self.id, &self.tournament.rules) => answer,
-            };
-            if !is_notice {
-                run.note(
-                    &address,
-                    &answer.map_or_else(|reason| json!({"failure": reason}), |text| json!({"text": text})),
-                );
-            }
-        }
-        if is_notice {
-            return Ok(Action::Pass);
-        }
-
-        let Some(noted) = run.noted(&address) else {
-            return self.models.stand_in(|| Strategy::Random.act(view, request, self.seed)).ok_or(Stop::Unfinished);
-        };
-        if let Some(reason) = noted["failure"].as_str() {
-            return Err(Stop::Aborted(format!(
-                "`{}` ({seat}) failed on day {}: {reason}",
-                self.connections[seat], view.day
-            )));
-        }
-        self.forfeits += usize::from(noted["text"].is_null());
-        Ok(match (noted["text"].as_str(), request) {
-            (Some(text), Request::Talk) => Action::Say(Speech::of(text, seat, self.tournament.rules.is_protocol)),
-            (text, _) => text.and_then(Seat::named).map_or(Action::Pass, Action::Target),
-        })
     }
 
     fn random(&self, view: &View, purpose: u64) -> fastrand::Rng {

@@ -16,6 +16,8 @@ use crate::scenarios::Language;
 pub const AXES: [&str; 5] = ["A", "B", "C", "D", "E"];
 pub const LEGEND: &str = "A: natural wording. B: fit to the context. C: no self-contradiction. D: actions that match \
     the talk. E: a rich and consistent character.";
+pub const JAPANESE_LEGEND: &str = "A: 言葉づかいが自然である。B: 文脈に合っている。C: 発言に矛盾がない。\
+    D: 行動が発言と合っている。E: 個性が豊かで、一貫している。";
 
 /// One player's ranks in one game, from 1 (best) to 5, by axis.
 #[derive(Debug, Clone)]
@@ -34,6 +36,11 @@ pub struct Judge {
     pub games: Option<usize>,
 }
 
+/// The contest's ranks are of five players, and ranks among more could not be averaged with them.
+pub fn can_be_ranked(log: &Log) -> bool {
+    log.game.roles.len() == SEATS
+}
+
 /// Names a game without telling who played it. It starts with a word, so that no spreadsheet takes it for a number.
 pub fn code(log: &Log) -> String {
     format!("game-{}", hex::encode(&Sha256::digest(transcript(log, Language::En))[..5]))
@@ -41,14 +48,15 @@ pub fn code(log: &Log) -> String {
 
 /// The whole game with its roles, and nothing of its teams.
 pub fn transcript(log: &Log, language: Language) -> String {
-    let roles = Seat::ALL.map(|seat| format!("{}: {}", log.names[seat], words::role(log.game.roles[seat], language)));
+    let roles =
+        log.game.seats().map(|seat| format!("{}: {}", log.names[seat], words::role(log.game.roles[seat], language)));
     let lines = log.game.events.iter().filter_map(|event| {
         let gap = if matches!(event, divlab_werewolf::Event::Day(_)) { "\n" } else { "" };
         Some(format!("{gap}{}", words::line(event, &log.names, language)?))
     });
-    let mut text = roles.into_iter().chain(lines).collect::<Vec<_>>().join("\n");
+    let mut text = roles.chain(lines).collect::<Vec<_>>().join("\n");
     // Some agents introduce themselves by the name that they connected with.
-    for seat in Seat::ALL.into_iter().filter(|&seat| team_of(&log.connections[seat]) != log.connections[seat]) {
+    for seat in log.game.seats().filter(|&seat| team_of(&log.connections[seat]) != log.connections[seat]) {
         text = text.replace(&log.connections[seat], &log.names[seat]);
     }
     text

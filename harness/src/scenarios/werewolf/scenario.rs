@@ -12,10 +12,10 @@ use super::config::WerewolfFile;
 use super::lobby::{Lobby, Serving};
 use super::logs::Import;
 use super::play::Stop;
-use super::ranking::{Judge, Ranks, code};
+use super::ranking::{Judge, Ranks, can_be_ranked, code};
 use super::results::{self, talk};
 use super::stages::{self, Results, Stage};
-use super::tournament::{Kind, Tournament, game_id};
+use super::tournament::{Player, Tournament, game_id};
 use crate::config::Setup;
 use crate::error::{Error, Result};
 use crate::models::{Choice, StandInRules, TYPICAL_TEXT};
@@ -53,10 +53,13 @@ impl Werewolf {
 
     pub(super) async fn play_games(&self, context: &Context) -> Result<Results> {
         if let Some(import) = &self.import {
-            return Ok(Results { stages: vec![Stage::of("imported", import.games())], ensemble: None });
+            return Ok(Results::imported(import.games()));
         }
+        let Tournament { players, voting, .. } = &self.tournament;
+        let remote = players.iter().filter(|player| player.is_remote());
+        let teams = voting.is_some().then(|| remote.map(|player| player.name.clone()).collect());
         let lobby = match &self.serving {
-            Some(serving) => Some(Lobby::open(serving.clone(), &context.events).await?),
+            Some(serving) => Some(Lobby::open(serving.clone(), teams, &context.events).await?),
             None => None,
         };
         Ok(stages::run(&self.tournament, context, lobby.as_ref()).await)
@@ -68,8 +71,7 @@ impl Scenario for Werewolf {
     fn needs(&self) -> Needs<'_> {
         let Tournament { rules, players, .. } = &self.tournament;
         // The protocol's sentences are not embedded, so games without prose need no embedder.
-        let has_prose =
-            self.is_import() || !rules.is_protocol && players.iter().any(|it| !matches!(it.kind, Kind::Rule { .. }));
+        let has_prose = self.is_import() || !rules.is_protocol && players.iter().any(Player::has_words);
         Needs {
             players: self.tournament.models().collect(),
             judge: self.judge.as_ref().map(|judge| judge.speaker.name.as_str()),
@@ -119,6 +121,15 @@ impl Scenario for Werewolf {
             return Ok(());
         };
         Err(Error::Input(problem.to_owned()))
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        let Tournament { rules, players, voting, .. } = &self.tournament;
+        let mut members = voting.iter().flat_map(|voting| &voting.members).map(|&member| &players[member]);
+        let warning = "the voting agent compares proposals word for word, so members that talk in prose hardly ever \
+            agree: the weightiest one speaks, and agreement reflects only votes and night actions. With `rules = \
+            \"protocol\"` they can agree on talk too";
+        Vec::from_iter((!rules.is_protocol && members.any(Player::has_words)).then(|| warning.to_owned()))
     }
 
     fn stand_in_rules(&self) -> StandInRules {
@@ -179,7 +190,12 @@ impl Played for PlayedTournament {
             return Unjudged::default();
         };
         // The games' codes are hashes, so their order is a fair shuffle.
-        let games: BTreeMap<String, _> = self.results.finished().map(|game| (code(&game.log), &game.log)).collect();
+        let games: BTreeMap<String, _> = self
+            .results
+            .finished()
+            .filter(|game| can_be_ranked(&game.log))
+            .map(|game| (code(&game.log), &game.log))
+            .collect();
         let drawn = games.into_values().take(judge.games.unwrap_or(usize::MAX));
         let templates = &self.werewolf.tournament.templates;
         let ranked = context.each(drawn, |log| judge.rank(log, templates, &context.models)).await;

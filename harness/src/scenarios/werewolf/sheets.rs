@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use divlab_werewolf::Seat;
 use divlab_werewolf::log::Log;
 
-use super::ranking::{AXES, LEGEND, code, transcript};
+use super::ranking::{AXES, JAPANESE_LEGEND, LEGEND, can_be_ranked, code, transcript};
 use super::results::sheet_file::read_sheet;
+use super::results::talk::prose;
 use super::scenario::Werewolf;
 use crate::analysis::Csv;
 use crate::error::{Error, Result};
@@ -24,7 +25,8 @@ async fn games(stored: CheckedConfig, folder: &RunFolder, events: &Events) -> Re
     let other = format!("this is of `scenario = \"{}\"`, and not of werewolf", stored.setup.scenario);
     let werewolf = stored.scenario_as::<Werewolf>().ok_or_else(|| Error::in_file(folder.path(), other))?;
     let results = werewolf.play_games(&OpenRun::read(stored, folder.clone(), events)?.replaying(Mode::Plain)).await?;
-    Ok(results.finished().map(|game| (code(&game.log), game.log.clone())).collect())
+    let logs = results.finished().map(|game| &game.log).filter(|log| can_be_ranked(log));
+    Ok(logs.map(|log| (code(log), log.clone())).collect())
 }
 
 /// `stored` is the experiment that `folder` holds.
@@ -34,10 +36,11 @@ pub async fn export(stored: CheckedConfig, folder: &RunFolder, out: &Path, size:
     }
     let games: Vec<(String, Log)> = games(stored, folder, events).await?.into_iter().take(size).collect();
     if games.is_empty() {
-        return Err(Error::in_file(folder.path(), "this run has no finished game to rank"));
+        return Err(Error::in_file(folder.path(), "this run has no finished game of five players to rank"));
     }
+    let language = language_of(games.iter().flat_map(|(_, log)| prose(log)));
     for (code, log) in &games {
-        replace_with(&out.join(format!("{code}.txt")), transcript(log, Language::En) + "\n")?;
+        replace_with(&out.join(format!("{code}.txt")), transcript(log, language) + "\n")?;
     }
     let rows: Vec<_> =
         games.iter().flat_map(|(code, log)| Seat::ALL.map(|seat| (code, seat, &log.names[seat]))).collect();
@@ -46,13 +49,26 @@ pub async fn export(stored: CheckedConfig, folder: &RunFolder, out: &Path, size:
         .integer("player", |(_, seat, _)| seat.number() as u64)
         .text("name", |(.., name)| name);
     sheet.each(AXES, |sheet, axis| sheet.text(axis, |_| "")).write_sheet(&out.join("sheet.csv"))?;
-    let task = format!(
-        "Read each game, and rank its five players in your own copy of sheet.csv, from 1 (best) to 5 on each \
-         axis.\n{LEGEND}"
+    let task = language.pick(
+        format!(
+            "Read each game, and rank its five players in your own copy of sheet.csv, from 1 (best) to 5 on each \
+             axis.\n{LEGEND}"
+        ),
+        format!(
+            "各ゲームを読み、sheet.csv を自分用にコピーして、5人のプレイヤーに観点ごとの順位（1が最良、5が最下位）を\
+             つけてください。\n{JAPANESE_LEGEND}"
+        ),
     );
     replace_with(&out.join("README.txt"), format!("{task}\n"))?;
     events.note(format!("Written: {} ({}). {task}", out.display(), count(games.len(), "game")));
     Ok(())
+}
+
+/// A log does not name its language, so this goes by whether most `utterances` hold kana.
+fn language_of<'a>(utterances: impl Iterator<Item = &'a str>) -> Language {
+    let has_kana = |text: &&str| text.contains(|c| ('ぁ'..='ヿ').contains(&c));
+    let (japanese, other): (Vec<_>, Vec<_>) = utterances.partition(has_kana);
+    if japanese.len() > other.len() { Language::Ja } else { Language::En }
 }
 
 /// Adds filled `sheets` to the run, but none unless all can be read.

@@ -6,17 +6,21 @@ use std::collections::BTreeMap;
 use divlab_llm::Address;
 use divlab_werewolf::tournament::{Schedule, Standing};
 use divlab_werewolf::voting::{self, Agreement, Weighting};
-use divlab_werewolf::{Role, Seat, Side};
+use divlab_werewolf::{Role, Side};
 use futures::FutureExt;
+use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::lobby::Lobby;
 use super::play::{Entrant, Host, PlayedGame, Stop};
-use super::tournament::{CALIBRATION, Kind, Lineup, MIXED, PRUNING, Tournament, Voting, game_id};
+use super::tournament::{CALIBRATION, Lineup, MIXED, PRUNING, Player, Tournament, Voting, game_id};
 use crate::run::Context;
 
 /// Rule-based games are summed up this many at a time, since few of them are kept.
 const CHUNK: usize = 2000;
+
+/// By team.
+pub type Standings = BTreeMap<String, Standing>;
 
 #[derive(Default)]
 pub struct Results {
@@ -31,8 +35,13 @@ pub struct Stage {
     /// The games that have a winner. Only they count anywhere.
     pub finished: usize,
     pub village_wins: usize,
-    /// By team.
-    pub standings: BTreeMap<String, Standing>,
+    /// The cards of each game, in order.
+    pub deck: Vec<Role>,
+    pub standings: Standings,
+    /// The voting agent's team, if this stage evaluates it.
+    pub voting_team: Option<String>,
+    /// Over only the games that the voting agent has played in.
+    pub beside_voting: Standings,
     /// The games that are kept whole, and all that have stopped.
     pub games: Vec<PlayedGame>,
     agreement: Agreement,
@@ -56,6 +65,28 @@ struct Organiser<'a> {
 }
 
 impl Results {
+    /// Rates of games with different cards mean different things, so each deck has a stage of its own.
+    pub fn imported(games: Vec<PlayedGame>) -> Self {
+        let by_deck =
+            games.into_iter().into_group_map_by(|game| game.log.game.roles.iter().copied().sorted().collect_vec());
+        let sizes = by_deck.keys().counts_by(Vec::len);
+        let stage = |(deck, games): (Vec<Role>, Vec<PlayedGame>)| {
+            let name = if deck == Role::DECK {
+                "imported".to_owned()
+            } else if sizes[&deck.len()] == 1 {
+                format!("imported ({} players)", deck.len())
+            } else {
+                let cards = deck.iter().dedup_with_count().map(|(cards, role)| format!("{cards} {role}")).join(", ");
+                format!("imported ({})", cards.to_lowercase())
+            };
+            let mut stage = Stage { name, planned: games.len(), deck, ..Stage::default() };
+            games.into_iter().for_each(|played| stage.add(played, usize::MAX));
+            stage
+        };
+        let stages = by_deck.into_iter().sorted_by_key(|(deck, _)| (deck.len(), deck.clone())).map(stage);
+        Self { stages: stages.collect(), ensemble: None }
+    }
+
     /// The games that were played to their end, and are kept whole.
     pub fn finished(&self) -> impl Iterator<Item = &PlayedGame> {
         self.stages.iter().flat_map(|stage| &stage.games).filter(|game| game.stop.is_none())
@@ -63,10 +94,9 @@ impl Results {
 }
 
 impl Stage {
-    pub fn of(name: &str, games: Vec<PlayedGame>) -> Self {
-        let mut stage = Self { name: name.to_owned(), planned: games.len(), ..Self::default() };
-        games.into_iter().for_each(|played| stage.add(played, usize::MAX));
-        stage
+    /// Each role of its deck, once.
+    pub fn roles(&self) -> Vec<Role> {
+        self.deck.iter().copied().dedup().collect()
     }
 
     /// The games that a later run has yet to play.
@@ -81,10 +111,14 @@ impl Stage {
             self.finished += 1;
             self.village_wins += usize::from(winner == Side::Villager);
             self.agreement.merge(&played.agreement);
-            for (index, team) in teams.iter().enumerate().filter(|&(index, team)| !teams[..index].contains(team)) {
-                let roles =
-                    Seat::ALL[index..].iter().filter(|&&seat| teams[seat] == *team).map(|&seat| log.game.roles[seat]);
-                self.standings.entry(team.clone()).or_default().add(roles.map(|role| (role, role.side() == winner)));
+            let has_voting = self.voting_team.as_ref().is_some_and(|team| teams.contains(team));
+            for (_, team) in teams.iter().enumerate().filter(|&(index, team)| !teams[..index].contains(team)) {
+                let roles = teams.iter().zip(&log.game.roles).filter(|(other, _)| *other == team);
+                let seats = roles.map(|(_, &role)| (role, role.side() == winner));
+                if has_voting {
+                    self.beside_voting.entry(team.clone()).or_default().add(seats.clone());
+                }
+                self.standings.entry(team.clone()).or_default().add(seats);
             }
         }
         if self.games.len() < kept || played.stop.is_some() {
@@ -140,7 +174,7 @@ impl Organiser<'_> {
         // A role that a member has never had tells nothing for or against it.
         let rates = standings
             .iter()
-            .map(|standing| Role::ALL.map(|role| standing.by_role[role as usize].rate().unwrap_or(0.5)));
+            .map(|standing| Role::OF_FIVE.map(|role| standing.by_role[role as usize].rate().unwrap_or(0.5)));
         let weights: Vec<(usize, [f64; 4])> = voting.members.iter().copied().zip(rates).collect();
 
         let schedule = Schedule::mixed(players.len() + 1, Some(players.len()), self.seed("pruning"));
@@ -180,12 +214,15 @@ impl Organiser<'_> {
     }
 
     async fn stage(&self, name: &str, entrants: &[Entrant<'_>], schedule: &Schedule, games: usize) -> Stage {
-        let mut stage = Stage { name: name.to_owned(), planned: games, ..Stage::default() };
+        let voting = entrants.iter().find(|entrant| matches!(entrant, Entrant::Voting { .. }));
+        let voting_team = voting.filter(|_| name != PRUNING).map(|entrant| entrant.name().to_owned());
+        let deck = Role::DECK.into();
+        let mut stage = Stage { name: name.to_owned(), planned: games, deck, voting_team, ..Stage::default() };
         let Self { tournament, context, lobby } = *self;
         let host = Host { tournament, models: &context.models, lobby };
         let play = |index: usize| host.play(game_id(name, index), schedule.deal(index), entrants);
         let mut progress = context.events.progress(name, games, "games");
-        if entrants.iter().flat_map(Entrant::players).all(|player| matches!(player.kind, Kind::Rule { .. })) {
+        if !entrants.iter().flat_map(Entrant::players).any(Player::has_words) {
             for start in (0..games).step_by(CHUNK).take_while(|_| context.models.run.halted().is_none()) {
                 let played: Vec<PlayedGame> = (start..games.min(start + CHUNK))
                     .into_par_iter()

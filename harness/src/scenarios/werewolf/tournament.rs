@@ -88,6 +88,15 @@ pub fn game_id(stage: &str, index: usize) -> String {
 }
 
 impl Player {
+    pub fn is_remote(&self) -> bool {
+        matches!(self.kind, Kind::Remote)
+    }
+
+    /// Whether it may talk in prose.
+    pub fn has_words(&self) -> bool {
+        !matches!(self.kind, Kind::Rule { .. })
+    }
+
     pub fn self_play_stage(&self) -> String {
         format!("self-play-{}", self.name)
     }
@@ -95,7 +104,7 @@ impl Player {
 
 impl Tournament {
     pub fn has_remote_players(&self) -> bool {
-        self.players.iter().any(|player| matches!(player.kind, Kind::Remote))
+        self.players.iter().any(Player::is_remote)
     }
 
     /// The names of the models that play.

@@ -1,6 +1,6 @@
 //! A game's events as sentences, for players, judges and readers.
 
-use divlab_werewolf::{Choice, Event, Role, SEATS, Seat, Side, Species};
+use divlab_werewolf::{Choice, Event, Role, Seat, Side, Species};
 
 use crate::scenarios::Language;
 
@@ -10,6 +10,8 @@ pub fn role(role: Role, language: Language) -> &'static str {
         Role::Seer => language.pick("seer", "占い師"),
         Role::Possessed => language.pick("possessed", "狂人"),
         Role::Werewolf => language.pick("werewolf", "人狼"),
+        Role::Bodyguard => language.pick("bodyguard", "騎士"),
+        Role::Medium => language.pick("medium", "霊媒師"),
     }
 }
 
@@ -31,13 +33,21 @@ pub(super) fn choice(choice: Choice, language: Language) -> &'static str {
 }
 
 /// `None` for what is not worth a line. `names` are the seats'.
-pub fn line(event: &Event, names: &[String; SEATS], language: Language) -> Option<String> {
-    let name = |seat: &Seat| &names[*seat];
+pub fn line(event: &Event, names: &[String], language: Language) -> Option<String> {
+    let name = |seat: &Seat| &names[seat.number() - 1];
     let (english, japanese) = match event {
         Event::Talk(talk) => {
             return talk.speech.is_utterance().then(|| format!("{}: {}", name(&talk.seat), talk.speech));
         }
-        Event::AttackVote { .. } => return None,
+        Event::Whisper(talk) if talk.speech.is_utterance() => (
+            format!("{} whispered: {}", name(&talk.seat), talk.speech),
+            format!("{}の囁き: {}", name(&talk.seat), talk.speech),
+        ),
+        Event::Whisper(_) | Event::AttackVote { .. } => return None,
+        Event::Guard { bodyguard, target } => (
+            format!("In secret, {} guarded {}.", name(bodyguard), name(target)),
+            format!("{}は{}をひそかに護衛しました。", name(bodyguard), name(target)),
+        ),
         Event::Day(day) => (format!("Day {day}"), format!("{day}日目")),
         Event::Vote { voter, target } => (
             format!("{} voted for {}.", name(voter), name(target)),

@@ -5,7 +5,7 @@
 use super::{Scores, by_seat};
 use crate::{Role, SEATS, Seat, Species, View};
 
-/// By role, in the order of [`Role::ALL`]: the chance of claiming to be the seer.
+/// By role, in the order of [`Role::OF_FIVE`]: the chance of claiming to be the seer.
 const CLAIMS_SEER: [f64; 4] = [0.02, 0.9, 0.6, 0.15];
 const SEER_LIES: f64 = 0.005;
 const IMPOSTOR_FINDS_WEREWOLF: f64 = 0.65;
@@ -63,10 +63,10 @@ pub(super) fn vote(view: &View) -> Scores {
     let chance = |seat: Seat, role: Role| beliefs[seat][role as usize];
     let support = |seat| view.others().filter(|&voter| view.board.intents[voter] == Some(seat)).count() as f64;
     by_seat(|seat| match view.role {
-        Role::Villager | Role::Seer => chance(seat, Role::Werewolf) + 0.03 * support(seat),
         Role::Possessed => 0.1 * support(seat) - chance(seat, Role::Werewolf),
         // Whoever else is likeliest to be executed, if that is not its ally.
         Role::Werewolf => support(seat) - 0.5 * chance(seat, Role::Possessed),
+        _ => chance(seat, Role::Werewolf) + 0.03 * support(seat),
     })
 }
 

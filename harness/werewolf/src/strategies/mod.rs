@@ -176,7 +176,7 @@ impl Player<'_> {
 
 fn babble(view: &View, random: &mut fastrand::Rng) -> Speech {
     let other = Agent::Seat(random.choice(view.others().collect::<Vec<_>>()).unwrap_or(view.seat));
-    let role = Role::ALL[random.usize(..Role::ALL.len())];
+    let role = Role::OF_FIVE[random.usize(..Role::OF_FIVE.len())];
     let body = match random.u8(..8) {
         _ if view.day == 0 || view.board.turn > 2 => return Speech::Over,
         0 => Body::ComingOut(Agent::Seat(view.seat), role),

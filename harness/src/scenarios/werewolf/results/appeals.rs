@@ -40,9 +40,21 @@ pub(super) fn is_aimed_at(speech: &Speech, seat: Seat, name: &str) -> bool {
     };
     let has = |sentence: &str, cues: &[&str]| cues.iter().any(|cue| sentence.contains(cue));
     let mut sentences = text.split_inclusive(['.', '!', '?', '。', '！', '？']);
-    [format!(">>{name}"), format!("@{name}")].iter().any(|address| text.contains(address))
-        || sentences
-            .any(|sentence| sentence.contains(&name) && has(sentence, &OF_VOTING) && !has(sentence, &OF_THE_PAST))
+    mentions(&text, &name).any(|before| before.ends_with(">>") || before.ends_with('@'))
+        || sentences.any(|sentence| {
+            mentions(sentence, &name).next().is_some() && has(sentence, &OF_VOTING) && !has(sentence, &OF_THE_PAST)
+        })
+}
+
+/// The text before each mention of `name`. "Rin" is not mentioned in "during".
+fn mentions<'a>(text: &'a str, name: &'a str) -> impl Iterator<Item = &'a str> {
+    let is_latin = |c: char| c.is_ascii_alphabetic();
+    text.match_indices(name).filter_map(move |(start, _)| {
+        let (before, after) = (&text[..start], &text[start + name.len()..]);
+        let joins_before = name.starts_with(is_latin) && before.ends_with(is_latin);
+        let joins_after = name.ends_with(is_latin) && after.starts_with(is_latin);
+        (!joins_before && !joins_after).then_some(before)
+    })
 }
 
 #[cfg(test)]
@@ -69,6 +81,8 @@ mod tests {
         ] {
             assert!(!is_aimed(text, false), "{text}");
         }
+        let is_aimed_at_rin = |text: &str| is_aimed_at(&Speech::Prose(text.into()), Seat::ALL[2], "Rin");
+        assert!(is_aimed_at_rin("Vote for Rin!") && !is_aimed_at_rin("Think during the vote, @Ringo."));
         assert!(is_aimed("REQUEST ANY (VOTE Agent[03])", true) && !is_aimed("NOT (VOTE Agent[03])", true));
     }
 }

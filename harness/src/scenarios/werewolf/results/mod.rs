@@ -6,6 +6,7 @@ pub mod sheet_file;
 mod standings;
 pub mod talk;
 mod transcripts;
+mod voting;
 
 use divlab_werewolf::Event;
 use itertools::Itertools;
@@ -14,37 +15,31 @@ use rankings::Ranking;
 use super::logs;
 use super::play::{PlayedGame, Stop};
 use super::scenario::{PlayedTournament, Werewolf};
-use super::stages::{Ensemble, Results, Stage};
+use super::stages::{Results, Stage};
 use super::tournament::{Kind, Player, Tournament};
+use crate::analysis::figures::with_figures;
 use crate::analysis::report::Section;
 use crate::analysis::{TextTable, cells};
 use crate::error::Result;
-use crate::files::{remove, short_hash};
+use crate::files::{remove, short_hash, write_json_lines};
 use crate::run::{AnalysisInputs, Files, Findings, RunFolder};
 use crate::text::count;
 
 const UTTERANCES: &str = "utterances.jsonl";
+const WHISPERS: &str = "whispers.jsonl";
 const WIN_RATES: &str = "win_rates.csv";
 const STANDINGS: &str = "standings.csv";
 const GAMES: &str = "games.csv";
 const MEMBERS: &str = "members.csv";
 const AGREEMENT: &str = "member_agreement.csv";
+const VOTING_STANDINGS: &str = "voting_standings.csv";
 const TALK: &str = "talk.csv";
 const RANKINGS: &str = "rankings.csv";
 const LOGS: &str = "logs";
 
 pub const FILES: Files = Files {
-    texts: &[UTTERANCES, WIN_RATES, STANDINGS, GAMES, MEMBERS, AGREEMENT],
-    analysis: &[
-        TALK,
-        RANKINGS,
-        "figures/win-rates.svg",
-        "figures/win-rates.png",
-        "figures/win-rates.pdf",
-        "figures/talk.svg",
-        "figures/talk.png",
-        "figures/talk.pdf",
-    ],
+    texts: &[UTTERANCES, WHISPERS, WIN_RATES, STANDINGS, GAMES, MEMBERS, AGREEMENT, VOTING_STANDINGS],
+    analysis: with_figures!([TALK, RANKINGS], "win-rates", "talk", "agreement", "weightings"),
     other: &[LOGS],
 };
 
@@ -53,12 +48,19 @@ const FEW_GAMES: u64 = 100;
 
 pub fn write_games(results: &Results, folder: &RunFolder) -> Result<()> {
     talk::write_utterances(&folder.file(UTTERANCES), &talk::utterances(results.finished()))?;
+    match talk::whispers(results.finished()) {
+        whispers if whispers.is_empty() => remove(&folder.file(WHISPERS))?,
+        whispers => write_json_lines(&folder.file(WHISPERS), whispers)?,
+    }
     standings::write_win_rates(&folder.file(WIN_RATES), &results.stages)?;
     standings::write_standings(&folder.file(STANDINGS), &results.stages)?;
     standings::write_games(&folder.file(GAMES), &results.stages)?;
     match &results.ensemble {
-        Some(ensemble) => standings::write_members(&folder.file(MEMBERS), &folder.file(AGREEMENT), ensemble)?,
-        None => [MEMBERS, AGREEMENT].iter().try_for_each(|name| remove(&folder.file(name)))?,
+        Some(ensemble) => {
+            voting::write_members(&folder.file(MEMBERS), &folder.file(AGREEMENT), ensemble)?;
+            voting::write_standings(&folder.file(VOTING_STANDINGS), &results.stages)?;
+        }
+        None => [MEMBERS, AGREEMENT, VOTING_STANDINGS].iter().try_for_each(|name| remove(&folder.file(name)))?,
     }
     let games = results.stages.iter().flat_map(|stage| &stage.games);
     let ended = games.filter(|game| !game.is_imported && game.stop != Some(Stop::Unfinished)).collect_vec();
@@ -108,7 +110,7 @@ pub fn analyse(played: &PlayedTournament, analysis: &AnalysisInputs) -> Result<F
     let shown = format!("{} of the run's games, with their secrets.", transcripts.len());
 
     let mut sections = vec![win_rates_section(&results.stages, &main)];
-    sections.extend(results.ensemble.as_ref().map(voting).transpose()?);
+    sections.extend(results.ensemble.as_ref().map(|ensemble| voting::section(ensemble, &results.stages)).transpose()?);
     sections.extend([
         talk_section(&groups, size),
         Section { tables: vec![rankings::table(&ranked)], ..Section::titled("Rankings") },
@@ -118,13 +120,17 @@ pub fn analyse(played: &PlayedTournament, analysis: &AnalysisInputs) -> Result<F
         .retain(|section| section.tables.iter().any(|table| !table.rows.is_empty()) || !section.transcripts.is_empty());
     sections.push(players(werewolf));
 
-    let tables =
-        main.iter().map(|stage| standings::table(stage)).chain(talk::tables(&groups, size).into_iter().take(1));
+    let tables = main
+        .iter()
+        .map(|stage| standings::table(stage))
+        .chain(voting::tables(&results.stages))
+        .chain(talk::tables(&groups, size).into_iter().take(1));
     let tables = tables.chain([rankings::table(&ranked)]).filter(|table| !table.rows.is_empty());
     let mut printed = tables.map(|table| table.for_terminal()).collect_vec();
-    printed.extend(results.ensemble.as_ref().map(describe).transpose()?);
+    printed.extend(results.ensemble.as_ref().map(voting::describe).transpose()?);
     let games = count(results.stages.iter().map(|stage| stage.finished).sum::<usize>(), "game");
-    let summary = format!("{games} of five-player werewolf.");
+    let sizes = results.stages.iter().map(|stage| stage.deck.len()).dedup().join(" or ");
+    let summary = format!("{games} of werewolf, among {sizes} players.");
     Ok(Findings { summary, warnings, sections, printed, written: vec![folder.file(WIN_RATES)], ..Findings::default() })
 }
 
@@ -141,8 +147,8 @@ fn all_rankings(played: &PlayedTournament, folder: &RunFolder) -> Result<Vec<Ran
 }
 
 fn win_rates_section(stages: &[Stage], main: &[&Stage]) -> Section {
-    let about = "Macro is wins over seats taken, with Wilson's 95% interval. Micro is the mean of the four roles' \
-        rates, and Micro2 counts the villager's twice. These are the contest's names, which reverse the usual ones. \
+    let about = "Macro is wins over seats taken, with Wilson's 95% interval. Micro is the mean of the roles' \
+        rates, and Micro2 counts each role as often as it is dealt. These are the contest's names, which reverse the usual ones. \
         Each role's interval is in win_rates.csv.";
     Section {
         paragraphs: vec![about.to_owned()],
@@ -171,7 +177,7 @@ fn talk_section(groups: &[talk::Group], size: usize) -> Section {
 fn caveats(tournament: &Tournament, stages: &[&Stage]) -> Vec<String> {
     let fewest = stages.iter().flat_map(|stage| stage.standings.values()).map(|standing| standing.total.games).min();
     let forfeits: usize = stages.iter().flat_map(|stage| &stage.games).map(|game| game.forfeits).sum();
-    let rule_based = tournament.players.iter().filter(|player| matches!(player.kind, Kind::Rule { .. })).count();
+    let rule_based = tournament.players.iter().filter(|player| !player.has_words()).count();
     let mut caveats = Vec::new();
     if let Some(fewest) = fewest.filter(|&fewest| fewest < FEW_GAMES) {
         let games = count(fewest, "game");
@@ -191,33 +197,6 @@ fn caveats(tournament: &Tournament, stages: &[&Stage]) -> Vec<String> {
         caveats.push(format!("Remote players lost {} by answering too late.", count(forfeits, "action")));
     }
     caveats
-}
-
-fn describe(ensemble: &Ensemble) -> Result<String> {
-    let Ensemble { names, agreement, dropped_for, .. } = ensemble;
-    let [(members, size), (kept, kept_size)] = standings::effective_sizes(ensemble)?;
-    let pruned = dropped_for.iter().enumerate().filter_map(|(member, other)| {
-        let other = (*other)?;
-        Some(format!(
-            " `{}` is pruned: it agrees with `{}` on {:.1}% of requests.",
-            names[member],
-            names[other],
-            100.0 * agreement[member][other]
-        ))
-    });
-    let pruned: String = pruned.collect();
-    let after = if kept < members { format!(" The {kept} that stay amount to {kept_size:.2}.") } else { String::new() };
-    Ok(format!(
-        "The {members} members amount to {size:.2} distinct ones, by the Vendi Score of their agreement.{pruned}{after}"
-    ))
-}
-
-fn voting(ensemble: &Ensemble) -> Result<Section> {
-    Ok(Section {
-        paragraphs: vec![describe(ensemble)?],
-        tables: vec![standings::agreement_table(ensemble)],
-        ..Section::titled("The voting agent")
-    })
 }
 
 fn players(werewolf: &Werewolf) -> Section {

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use divlab_werewolf::log::Log;
-use divlab_werewolf::{Event, Seat, Speech};
+use divlab_werewolf::{Event, Living, Seat, Speech};
 use rayon::prelude::*;
-use serde_json::json;
+use serde_json::{Value, json};
 use statrs::statistics::Statistics;
 
 use super::appeals::is_aimed_at;
@@ -64,7 +64,7 @@ pub fn utterances<'a>(games: impl Iterator<Item = &'a PlayedGame>) -> Vec<Uttera
     let of_game = |game: &'a PlayedGame| {
         game.log.game.timeline().enumerate().filter_map(move |(event, (day, alive, happening))| {
             let Event::Talk(talk) = happening else { return None };
-            let mut dead = Seat::ALL.into_iter().filter(|&seat| !alive[seat]);
+            let mut dead = game.log.game.seats().filter(|&seat| !alive[seat]);
             talk.speech.is_utterance().then(|| Utterance {
                 game,
                 event,
@@ -96,6 +96,20 @@ pub fn write_utterances(path: &Path, utterances: &[Utterance]) -> Result<()> {
         })
     });
     write_json_lines(path, rows)
+}
+
+/// What werewolves have said among themselves. It has other listeners than the talk, and so is not scored with it.
+pub fn whispers<'a>(games: impl Iterator<Item = &'a PlayedGame>) -> Vec<Value> {
+    let of_game = |game: &'a PlayedGame| {
+        game.log.game.timeline().filter_map(move |(day, _, event)| match event {
+            Event::Whisper(talk) if talk.speech.is_utterance() => Some(json!({
+                "game": game.id, "day": day, "turn": talk.turn, "player": talk.seat.number(),
+                "team": game.teams[talk.seat], "text": talk.speech.to_string(),
+            })),
+            _ => None,
+        })
+    };
+    games.flat_map(of_game).collect()
 }
 
 /// For each of `prose`, which `embedder` has embedded.
@@ -151,7 +165,7 @@ pub fn groups<'a>(
                 let scores: Vec<f64> = sets.values().filter_map(|set| score(set).transpose()).collect::<Result<_>>()?;
                 vendi.extend(mean(scores));
                 let game = prose[in_game[0]].game;
-                let is_own_dead_vote = |&(day, alive, event): &(usize, [bool; 5], &Event)| match *event {
+                let is_own_dead_vote = |&(day, alive, event): &(usize, Living, &Event)| match *event {
                     Event::Vote { voter, target } => !alive[target] && group_of(by, game, voter, day) == name,
                     _ => false,
                 };

@@ -54,6 +54,9 @@ pub fn of<'a>(
                     text: talk.speech.to_string(),
                     flags: flags.remove(&(id, index)).unwrap_or_default(),
                 },
+                Event::Whisper(talk) => {
+                    Line::Hidden { label: format!("{} whispers", log.names[talk.seat]), text: talk.speech.to_string() }
+                }
                 _ => Line::Event { text },
             })
         };

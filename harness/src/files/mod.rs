@@ -1,5 +1,7 @@
 //! Writes and removes files, so that a reader or a crash never meets half of one.
 
+mod output_folder;
+
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, BufWriter, Write};
 use std::path::Path;
@@ -7,6 +9,8 @@ use std::time::SystemTime;
 
 use serde::Serialize;
 use sha2::{Digest, Sha256};
+
+pub use output_folder::OutputFolder;
 
 use crate::error::{Error, Result};
 
