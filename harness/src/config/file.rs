@@ -140,6 +140,7 @@ pub struct ModelTable {
     #[serde(default = "max_attempts")]
     pub max_attempts: u32,
     pub one_sentence: Option<bool>,
+    pub story_punctuation: Option<bool>,
     pub episodes: Option<bool>,
 
     pub revision: Option<String>,

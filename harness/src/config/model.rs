@@ -46,6 +46,8 @@ pub struct Speaker {
     pub max_tokens_per_answer: u32,
     /// Whether the schema holds each text to one sentence.
     pub one_sentence: bool,
+    /// Whether a sentence or a name may hold "Mr." and the like, and a sentence may end in a closing quote.
+    pub story_punctuation: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -140,6 +142,7 @@ impl Model {
             sampling,
             max_tokens_per_answer: table.max_tokens_per_answer,
             one_sentence: *table.one_sentence.get_or_insert(table.provider == LOCAL),
+            story_punctuation: table.story_punctuation.unwrap_or(false),
         };
         let policy = Policy { max_attempts: table.max_attempts, ..policy };
         Ok(Self { speaker, policy, source, has_episodes: table.episodes.unwrap_or(true) })

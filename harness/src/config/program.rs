@@ -58,6 +58,7 @@ impl ProgramKeys<'_> {
                 sampling: Sampling::default(),
                 max_tokens_per_answer: TOKENS_PER_ANSWER,
                 one_sentence: false,
+                story_punctuation: false,
             },
             policy: Policy {
                 concurrency: concurrency.unwrap_or(1),

@@ -9,6 +9,7 @@ use crate::config::Speaker;
 const FRAME_TOKENS: u32 = 50;
 
 const CAPITAL_OR_NOT_ASCII: &str = r"[^\x00-\x40\x5B-\x7F]";
+const HONORIFIC: &str = "(Mr|Mrs|Ms|Dr|St)[.] ";
 
 /// No pattern has an upper length, since text that runs into a bound is a truncation and not an answer.
 impl Speaker {
@@ -16,6 +17,13 @@ impl Speaker {
     pub fn sentence(&self) -> Value {
         // A full stop in a number, "e.g." or "i.e." ends no sentence.
         const IN_SENTENCE: &str = r#"([^.!?。！？"\\\x00-\x1F]|[0-9][.][0-9]|[ (]e[.]g[.]|[ (]i[.]e[.])"#;
+        if self.story_punctuation {
+            let start = format!("({HONORIFIC}|{CAPITAL_OR_NOT_ASCII})");
+            let inside = format!("({IN_SENTENCE}|{HONORIFIC})");
+            // Only a quote that was opened may close, or a model with more to say ends on a stray one.
+            let quote = format!("( ['‘“]|「){inside}*[.!?。！？]['’”」]");
+            return self.text_like(format!("^{start}{inside}{{8,}}([.!?。！？]|{quote})$"));
+        }
         // The least length keeps an opening "Dr." from ending the answer.
         self.text_like(format!("^{CAPITAL_OR_NOT_ASCII}{IN_SENTENCE}{{8,}}[.!?。！？]$"))
     }
@@ -24,7 +32,8 @@ impl Speaker {
     pub fn title(&self) -> Value {
         const IN_TITLE: &str = r#"[^.!?:0-9。！？"\\\x00-\x1F]"#;
         const TITLE_END: &str = r#"[^:,; 0-9"\\\x00-\x1F]"#;
-        self.text_like(format!("^{CAPITAL_OR_NOT_ASCII}{IN_TITLE}*{TITLE_END}$"))
+        let honorific = if self.story_punctuation { format!("({HONORIFIC})?") } else { String::new() };
+        self.text_like(format!("^{honorific}{CAPITAL_OR_NOT_ASCII}{IN_TITLE}*{TITLE_END}$"))
     }
 
     /// Asks for an object with these `properties`, which together are about as long as this many `answers`.

@@ -41,6 +41,7 @@ fn settings_of(model: &Model) -> Settings {
         ("top_p", json!(speaker.sampling.top_p)),
         ("extra", json!(speaker.sampling.extra)),
         ("one_sentence", json!(speaker.one_sentence)),
+        ("story_punctuation", json!(speaker.story_punctuation.then_some(true))),
         (TOKEN_CAP, json!(speaker.max_tokens_per_answer)),
     ];
     let own = match &model.source {

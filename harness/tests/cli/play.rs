@@ -51,7 +51,7 @@ fn sit_with(lab: &Lab, flags: &[&str], lines: &[&str]) -> String {
 #[test]
 fn a_person_plays_quits_continues_without_paying_again_and_ends_with_a_transcript_and_a_report() {
     for (name, rest, end, transcript, secret) in [
-        ("trpg", &["on"; 4][..], "The end", "premise-1-game-1-full.txt", "#plot.plot"),
+        ("trpg", &["on"; 4][..], "The end", "premise-1-game-1-full.txt", "#plot.truth"),
         ("village", &["on", "on", "y", "on", "on", "on"], "Day 2", "visit-1-village.txt", "#situation."),
     ] {
         let mock = Mock::start(actor);

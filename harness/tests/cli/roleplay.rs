@@ -114,6 +114,38 @@ fn the_writer_corrects_the_game_only_past_the_threshold() {
 }
 
 #[test]
+fn the_guided_game_master_knows_the_truth_and_hears_of_the_last_turns() {
+    let mock = Mock::start(actor);
+    let lab = shipped("trpg", &mock);
+    lab.edit(CONFIG, "games = 2", "conditions = [\"full\"]").edit(CONFIG, "npc_turns = 2", "npc_turns = 1");
+    lab.generate().succeeds();
+    let turns = chat_requests(&mock, "turn");
+    assert!(turns.iter().all(|request| request.prompt().contains("The truth: #plot.truth")));
+    let last = turns.last().unwrap().prompt();
+    assert_eq!(last.split("Turns left: ").skip(1).map(|rest| &rest[..1]).collect_vec(), ["1", "0"]);
+}
+
+#[test]
+fn story_punctuation_lets_a_sentence_hold_an_honorific_and_close_its_quote() {
+    for is_on in [false, true] {
+        let mock = Mock::start(actor);
+        let lab = shipped("trpg", &mock);
+        lab.edit(CONFIG, "base_url", &format!("one_sentence = true\nstory_punctuation = {is_on}\nbase_url"));
+        lab.generate().succeeds();
+        let schema = &chat_requests(&mock, "plot")[0].body["response_format"]["json_schema"]["schema"]["properties"];
+        let allows =
+            |schema: &Value, text| regex::Regex::new(schema["pattern"].as_str().unwrap()).unwrap().is_match(text);
+        for text in ["Mr. Reed has met Dr. Hart.", "She asks, 'Who is there?'"] {
+            assert_eq!(allows(&schema["mystery"], text), is_on, "{text}");
+        }
+        assert_eq!(allows(&schema["npcs"]["items"]["properties"]["name"], "Dr. Hart"), is_on);
+        assert!(
+            ["The light is out. Who knows why?", "The light is out.'"].iter().all(|it| !allows(&schema["mystery"], it))
+        );
+    }
+}
+
+#[test]
 fn a_run_in_which_the_writer_cannot_correct_says_so_before_and_after() {
     let mock = Mock::start(actor);
     let lab = shipped("trpg", &mock);

@@ -13,7 +13,7 @@ use crate::config::{
 };
 use crate::error::Result;
 use crate::events::Events;
-use crate::models::prompts::{File, Set, Templates, bilingual};
+use crate::models::prompts::{File, Set, Templates, bilingual, prompt_set};
 use crate::run::CheckedConfig;
 use crate::scenarios::Language;
 use crate::scenarios::stories::Cast;
@@ -36,6 +36,14 @@ const PROMPTS: &[File] = bilingual! {
     "player": ["character", "game"],
     "judge": ["plot", "game"],
 };
+
+/// It has the writer settle the truth and the ending in fields of their own, which a model cannot pass over. It tells
+/// the game master when to check and when to end, and warns it as the turns run out.
+pub const GUIDED: Set = prompt_set!(
+    "guided" in "trpg/guided",
+    "plot-en.txt", "plot-ja.txt", "scenario-en.txt", "scenario-ja.txt", "gm-en.txt", "gm-ja.txt", "briefing-en.txt",
+    "briefing-ja.txt", "player-en.txt", "player-ja.txt"
+);
 
 config_file! {
     pub struct TrpgFile {
@@ -94,6 +102,9 @@ pub struct Rules {
     pub steer: bool,
     /// Whether a person rolls their own dice.
     pub own_dice: bool,
+    /// The length of a narration and of an NPC's line, for a model that is held to whole sentences. It is 1 if unset.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sentences: Option<usize>,
 }
 
 pub fn read(text: &ConfigText, _: &Events) -> Checked<CheckedConfig> {
@@ -105,7 +116,7 @@ pub fn read(text: &ConfigText, _: &Events) -> Checked<CheckedConfig> {
     let setup = file.setup(text.folder())?;
     setup.require_model()?;
     let judge = setup.judge(file.judge.as_ref(), None)?;
-    let templates = Templates::chosen(&file.prompts, PROMPTS, &[Set::CLASSIC], text.folder())?;
+    let templates = Templates::chosen(&file.prompts, PROMPTS, &[Set::CLASSIC, GUIDED], text.folder())?;
 
     let problem =
         "a game needs `premises` and a `character` in a [trpg] table; `divlab init --scenario trpg` writes one";
@@ -122,7 +133,7 @@ pub fn read(text: &ConfigText, _: &Events) -> Checked<CheckedConfig> {
 
 /// Writes the prompts to edit, and returns a config that names them.
 pub fn write_starter(folder: &Path) -> Result<String> {
-    Templates::built_in(PROMPTS, Set::CLASSIC).store(folder)?;
+    Templates::built_in(PROMPTS, GUIDED).store(folder)?;
     Ok(include_str!("../../../../configs/trpg.toml").replacen("# path = ", "path = ", 1))
 }
 
@@ -140,12 +151,20 @@ fn check_table(table: &TrpgTable, games: usize, conditions: &[Condition]) -> Che
     {
         require_within(key, Some(count), 1..=most).map_err(|problem| problem.within("rules"))?;
     }
-    Ok(())
+    require_within("sentences", table.rules.sentences, 1..=10).map_err(|problem| problem.within("rules"))
 }
 
 impl Default for Rules {
     fn default() -> Self {
-        Self { turns: 60, npc_turns: 8, drift_threshold: 40_000, length: 800, steer: false, own_dice: false }
+        Self {
+            turns: 60,
+            npc_turns: 8,
+            drift_threshold: 40_000,
+            length: 800,
+            steer: false,
+            own_dice: false,
+            sentences: None,
+        }
     }
 }
 

@@ -148,7 +148,8 @@ impl<'a> GameInProgress<'a> {
         let mut news = format!("{lead} {}\n\n", on_one_line(&story.prologue));
         while self.turn < self.trpg.rules.turns {
             let action = self.action().await?;
-            let mut next = self.master_hears(&(std::mem::take(&mut news) + &action), self.choices(scene)).await?;
+            let heard = std::mem::take(&mut news) + &action + &self.reminder();
+            let mut next = self.master_hears(&heard, self.choices(scene)).await?;
             if let Some(ability) = next.strip_prefix("check ") {
                 let outcome = self.check(ability)?;
                 next = self.master_hears(&outcome, self.afterwards()).await?;
@@ -191,6 +192,19 @@ impl<'a> GameInProgress<'a> {
         Ok(action)
     }
 
+    /// A game master that does not know of the limit would be cut off in mid-story.
+    fn reminder(&self) -> String {
+        let turns = self.trpg.rules.turns;
+        let left = turns - self.turn;
+        if !self.trpg.is_guided() || left > turns / 3 {
+            return String::new();
+        }
+        self.context.language.pick(
+            format!("\n\n(Turns left: {left}. Bring the truth to light, and lead the story to its ending.)"),
+            format!("\n\n（残り{left}ターンです。真相を明らかにし、物語を結末へ導いてください。）"),
+        )
+    }
+
     /// What the game master may do after an action.
     fn choices(&self, scene: usize) -> Vec<String> {
         let talks: Vec<String> = self.story.npcs.iter().map(|npc| format!("talk {}", npc.name)).collect();
@@ -210,9 +224,8 @@ impl<'a> GameInProgress<'a> {
     /// Tells the game master `news`, and returns which of `choices` it takes.
     async fn master_hears(&mut self, news: &str, choices: Vec<String>) -> Asked<String> {
         let agent = &self.master.agent;
-        let fields =
-            json!({"notes": agent.passage(1), "narration": agent.passage(1), "next": one_of("string", choices)});
-        let form = Form::new("turn", fields, self.size() + 1);
+        let fields = json!({"notes": agent.passage(1), "narration": agent.passage(self.sentences()), "next": one_of("string", choices)});
+        let form = Form::new("turn", fields, self.size() + self.sentences() as u32);
         let Turn { notes, narration, next } = self.master.hear(Some(&self.master_system()), news, form).await?;
         self.script.hide("Game master's notes", &notes.0);
         self.narrate(&narration.0);
@@ -257,9 +270,9 @@ impl<'a> GameInProgress<'a> {
         self.voices[voice].agent.speaker.sampling.temperature = npc.temperature;
         let mut heard = context.prompt("meeting", &[("name", &npc.name), ("summary", &summary), ("action", action)]);
         for exchange in 1.. {
-            let fields = json!({"say": self.master.agent.passage(1), "is_over": {"type": "boolean"}});
-            let NpcLine { say: Prose(line), is_over } =
-                self.voices[voice].hear(Some(&system), &heard, Form::new("line", fields, size)).await?;
+            let fields = json!({"say": self.master.agent.passage(self.sentences()), "is_over": {"type": "boolean"}});
+            let form = Form::new("line", fields, size.max(self.sentences() as u32));
+            let NpcLine { say: Prose(line), is_over } = self.voices[voice].hear(Some(&system), &heard, form).await?;
             self.script.say(&npc.name, &line);
             self.record.npc_lines[index].push(on_one_line(&line));
             if is_over && !rules.steer || exchange == rules.npc_turns || self.turn == rules.turns {
@@ -324,6 +337,10 @@ impl<'a> GameInProgress<'a> {
     /// The length of a summary, in sentences' worth of tokens. Japanese takes over a token for each character.
     fn size(&self) -> u32 {
         self.trpg.rules.length.div_ceil(100).max(2) as u32
+    }
+
+    fn sentences(&self) -> usize {
+        self.trpg.rules.sentences.unwrap_or(1)
     }
 
     fn words(&self, english: &'static str, japanese: &'static str) -> &'static str {

@@ -11,7 +11,7 @@ use itertools::iproduct;
 use serde_json::json;
 
 use super::character::Character;
-use super::config::{Condition, Premise, Rules, TrpgFile};
+use super::config::{Condition, GUIDED, Premise, Rules, TrpgFile};
 use super::game::{Game, Record};
 use super::measures;
 use super::own_game::OwnGame;
@@ -72,6 +72,10 @@ struct Table {
 }
 
 impl Trpg {
+    pub(super) fn is_guided(&self) -> bool {
+        self.cast.templates.set() == GUIDED
+    }
+
     fn compares_correction(&self) -> bool {
         [Condition::Full, Condition::NoCorrection].iter().all(|condition| self.conditions.contains(condition))
     }

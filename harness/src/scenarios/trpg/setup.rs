@@ -34,8 +34,16 @@ pub(super) struct Npc {
 
 #[derive(Deserialize)]
 struct Plot {
-    plot: Text,
+    #[serde(flatten)]
+    story: PlotText,
     npcs: Vec<Outline>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum PlotText {
+    Whole { plot: Text },
+    InParts { mystery: Text, truth: Text, ending: Text },
 }
 
 #[derive(Deserialize)]
@@ -56,6 +64,7 @@ struct Profile {
 
 #[derive(Deserialize)]
 struct Opening {
+    #[serde(alias = "clues")]
     scenario: Text,
     prologue: Prose,
 }
@@ -80,9 +89,22 @@ impl Preparation {
             [("place", &**place), ("era", era), ("keyword", keyword), ("character", &character), ("length", &length)];
         let request = Message::user(context.prompt("plot", &values));
         let outline = object(json!({"name": title, "personality": sentence, "function": sentence}));
-        let form = Form::new("plot", json!({"plot": writer.passage(3), "npcs": list(outline, 3)}), 2 * size + 6);
+        let mut fields = if trpg.is_guided() {
+            json!({"mystery": writer.passage(1), "truth": writer.passage(2), "ending": writer.passage(1)})
+        } else {
+            json!({"plot": writer.passage(3)})
+        };
+        fields["npcs"] = list(outline, 3);
+        let form = Form::new("plot", fields, 2 * size + 6);
         let reply: Value = writer.ask(vec![request.clone()], form).await?;
-        let Plot { plot: Text(plot), npcs: outlines } = typed(&reply)?;
+        let Plot { story, npcs: outlines } = typed(&reply)?;
+        let plot = match story {
+            PlotText::Whole { plot } => plot.0,
+            PlotText::InParts { mystery, truth, ending } => context.language.pick(
+                format!("{mystery} The truth: {truth} The ending: {ending}"),
+                format!("{mystery} 真相: {truth} 結末: {ending}"),
+            ),
+        };
 
         let mut names: Vec<String> = Vec::new();
         for Outline { name: Text(name), .. } in &outlines {
@@ -111,7 +133,8 @@ impl Preparation {
         let master = context.agent(speaker, address, "gm");
         let prompt =
             context.prompt("scenario", &[("plot", &plot), ("npcs", &list_outlines(&npcs)), ("character", &character)]);
-        let fields = json!({"scenario": master.passage(3), "prologue": master.passage(2)});
+        let hidden = if trpg.is_guided() { "clues" } else { "scenario" };
+        let fields = json!({hidden: master.passage(3), "prologue": master.passage(2)});
         let Opening { scenario: Text(scenario), prologue: Prose(prologue) } =
             master.ask(vec![Message::user(prompt)], Form::new("scenario", fields, 4 * size + 4)).await?;
         let writing = vec![request, Message::assistant(reply.to_string())];

@@ -15,7 +15,7 @@ use crate::config::{
 use crate::error::Result;
 use crate::events::Events;
 use crate::files::replace_with;
-use crate::models::prompts::{File, Set, Templates, bilingual};
+use crate::models::prompts::{File, Set, Templates, bilingual, prompt_set};
 use crate::run::CheckedConfig;
 use crate::scenarios::Language;
 use crate::scenarios::stories::Cast;
@@ -42,6 +42,13 @@ const PROMPTS: &[File] = bilingual! {
     "story": ["setting", "profiles", "yesterday", "day", "name"],
     "visitor": ["name", "age", "dialogue", "day"],
 };
+
+/// It asks for talk that goes beyond greetings, for plans that fit the clock, and for effort that tires.
+const GUIDED: Set = prompt_set!(
+    "guided" in "village/guided",
+    "evening-en.txt", "evening-ja.txt", "visitor-en.txt", "visitor-ja.txt", "chat-en.txt", "chat-ja.txt",
+    "effort-en.txt", "effort-ja.txt", "hours-en.txt", "hours-ja.txt"
+);
 
 config_file! {
     pub struct VillageFile {
@@ -120,7 +127,7 @@ pub fn read(text: &ConfigText, _: &Events) -> Checked<CheckedConfig> {
     setup.require_model()?;
     let is_local = setup.scoring.embedders.first().is_some_and(|embedder| embedder.server().is_none());
     require(is_local, "scoring.embedders", "the first embedder retrieves memories, so it cannot be a server's")?;
-    let templates = Templates::chosen(&file.prompts, PROMPTS, &[Set::CLASSIC], text.folder())?;
+    let templates = Templates::chosen(&file.prompts, PROMPTS, &[Set::CLASSIC, GUIDED], text.folder())?;
 
     let table = &mut file.village;
     let in_table = |problem: Problem| problem.within("village");
@@ -143,7 +150,7 @@ pub fn read(text: &ConfigText, _: &Events) -> Checked<CheckedConfig> {
 /// Writes the world and the prompts to edit, and returns a config that names them.
 pub fn write_starter(folder: &Path) -> Result<String> {
     replace_with(&folder.join(WORLD_FILE), World::built_in(Language::En))?;
-    Templates::built_in(PROMPTS, Set::CLASSIC).store(folder)?;
+    Templates::built_in(PROMPTS, GUIDED).store(folder)?;
     let config = include_str!("../../../../configs/village.toml");
     Ok(config.replacen("# world = ", "world = ", 1).replacen("# path = ", "path = ", 1))
 }

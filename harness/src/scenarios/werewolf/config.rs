@@ -27,7 +27,7 @@ use crate::text::is_label;
 const MAX_GAMES: usize = 100_000_000;
 const MAX_PLAYERS: usize = 32;
 
-const OF_TURN: &[&str] = &["game", "name", "others", "notes"];
+const OF_TURN: &[&str] = &["game", "name", "others", "notes", "task"];
 const OF_CHOICE: &[&str] = &["game", "choice", "name", "others", "notes"];
 const PROMPTS: [File; 12] = [
     prompt!("werewolf", "system-en.txt", &["name", "role", "persona"], 2),

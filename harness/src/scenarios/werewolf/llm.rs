@@ -62,6 +62,7 @@ impl Turn<'_> {
             ("game", &*game),
             ("notes", &notes),
             ("others", &others),
+            ("task", words::task(view.day, *language)),
             ("choice", choice.map_or("", |choice| words::choice(choice, *language))),
         ];
         if choice.is_some() {

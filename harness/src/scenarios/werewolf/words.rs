@@ -32,6 +32,22 @@ pub(super) fn choice(choice: Choice, language: Language) -> &'static str {
     }
 }
 
+/// What talk is for on `day`. A model that is told of both kinds of day goes on greeting.
+pub(super) fn task(day: usize, language: Language) -> &'static str {
+    match day {
+        0 => language.pick(
+            "Today is only for greetings, so introduce yourself in your own way.",
+            "今日は挨拶だけの日です。自分らしく自己紹介をしてください。",
+        ),
+        _ => language.pick(
+            "The greetings are over, and after this talk one player is executed. Help your side: name the player \
+             whom you suspect and give a reason, claim a role, or answer someone who has addressed you.",
+            "挨拶は終わり、この話し合いのあとで1人が追放されます。疑っている相手とその理由を言う、役職を名乗る、\
+             話しかけてきた相手に答えるなどして、自分の陣営に貢献してください。",
+        ),
+    }
+}
+
 /// `None` for what is not worth a line. `names` are the seats'.
 pub fn line(event: &Event, names: &[String], language: Language) -> Option<String> {
     let name = |seat: &Seat| &names[seat.number() - 1];
