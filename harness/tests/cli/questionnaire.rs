@@ -15,6 +15,8 @@ fn a_questionnaire_counts_each_person_once_and_tests_pairs_only_after_a_signific
     let pairs = parse_csv(&lab.divlab(&["questionnaire", "analyse", "sheet.csv"]).succeeds().stdout);
     assert!(pairs.len() == 7 * 3 * 3 && pairs.iter().all(|pair| pair["n_a"] == "4"));
     assert!(pairs.iter().all(|pair| pair["p_dunn"].is_empty() != (pair["scale"] == "own_life")));
+    lab.write("accents.csv", lab.read("sheet.csv").replace("p1,s0", "p1,e\u{301}").replace(",s0", ",é"));
+    assert!(lab.divlab(&["questionnaire", "analyse", "accents.csv"]).succeeds().stdout.contains("é,4,"));
     lab.write("typo.csv", lab.read("sheet.csv").replace("p1,s0", "p1,S0"));
     lab.divlab(&["questionnaire", "analyse", "typo.csv"]).fails(2, &["`S0` is `s0`"]);
     lab.edit("sheet.csv", "p0,s0,1,3,", "p0,s0,1,6,")

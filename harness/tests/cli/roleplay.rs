@@ -167,7 +167,7 @@ fn either_resident_starts_a_chat_which_can_end_early_takes_time_and_is_recalled_
     lab.experiment(&[]).succeeds();
     assert!(chat_requests(&mock, "night").iter().all(|request| request.prompt().contains("\n1. (day ")));
 
-    // The report has the timeline of the first resident, who used to start every chat.
+    // The report has the timeline of the resident who is listed first.
     let report: Value = serde_json::from_str(&lab.result("report.json")).unwrap();
     let lines = report["sections"][1]["transcripts"][0]["lines"].as_array().unwrap();
     let minutes = |time: &str| 60 * time[..2].parse::<usize>().unwrap() + time[3..5].parse::<usize>().unwrap();

@@ -180,7 +180,7 @@ fn voting_on_prose_is_warned_of_and_the_contest_set_tells_the_rules_of_talk() {
     plan.says(&["word for word"]).prints(&["Day 0 is for greetings", ">>Agent[01]", "no emoji"]);
     lab.edit(CONFIG, "[voting]\n", "").generate().succeeds();
     for prompt in mock.requests().iter().map(Request::prompt).filter(|prompt| prompt.contains("your turn to talk")) {
-        assert_eq!(prompt.contains("introduce yourself"), !prompt.contains("\nDay 1"), "{prompt}");
+        assert_eq!(prompt.contains("greet the others"), !prompt.contains("\nDay 1"), "{prompt}");
     }
     let lab = lab_with(&mock, "rules = \"protocol\"");
     assert!(!lab.model_setting("[voting]").experiment(&["--dry-run"]).succeeds().stderr.contains("word for word"));

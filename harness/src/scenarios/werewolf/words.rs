@@ -36,8 +36,8 @@ pub(super) fn choice(choice: Choice, language: Language) -> &'static str {
 pub(super) fn task(day: usize, language: Language) -> &'static str {
     match day {
         0 => language.pick(
-            "Today is only for greetings, so introduce yourself in your own way.",
-            "今日は挨拶だけの日です。自分らしく自己紹介をしてください。",
+            "Today is only for greetings, so greet the others in your own manner. Keep your role secret.",
+            "今日は挨拶だけの日です。役職は伏せたまま、自分らしく挨拶をしてください。",
         ),
         _ => language.pick(
             "The greetings are over, and after this talk one player is executed. Help your side: name the player \

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use itertools::Itertools;
 use statrs::statistics::Statistics;
+use unicode_normalization::UnicodeNormalization;
 
 use super::scales::{COMMENTS, KEYS, SCALES, all_columns};
 use crate::error::Result;
@@ -98,8 +99,11 @@ fn read(tables: &[Table]) -> Result<Ratings> {
     for (row, columns) in
         tables.iter().zip(&columns).flat_map(|(table, columns)| table.rows().map(move |row| (row, columns)))
     {
-        let (person, system, day) =
-            (row.text(columns.participant)?, row.text(columns.system)?, row.count(columns.day)?);
+        // An accent can be stored in two ways, which look the same.
+        let name = |column| row.text(column).map(|name| name.nfc().collect::<String>());
+        let person = name(columns.participant)?;
+        let system = name(columns.system)?;
+        let day = row.count(columns.day)?;
         let spelt = spellings.entry(plain_label(&system)).or_insert(system.clone());
         if *spelt != system {
             return Err(row.fault(format!("the system `{system}` is `{spelt}` in an earlier row; spell it one way")));
