@@ -101,6 +101,20 @@ fn the_published_study_gives_its_figures_and_its_answers_byte_for_byte() {
 }
 
 #[test]
+fn the_published_scenarios_give_the_utterances_of_their_transcripts() {
+    for scenario in ["trpg", "werewolf", "village"] {
+        let (lab, stored) = open(&format!("results/scenarios/{scenario}"));
+        replay(&lab, &["--generate-only"]);
+        assert_same_bytes(&lab, &stored, ".jsonl", 1);
+        let letters = |text: &str| text.replace(char::is_whitespace, "");
+        let transcript = letters(str::from_utf8(&stored["transcript.txt"]).unwrap());
+        let said = lab.rows("utterances.jsonl");
+        let mut first = said.iter().take_while(|row| row["condition"] == said[0]["condition"]);
+        assert!(first.all(|row| transcript.contains(&letters(row["text"].as_str().unwrap()))), "{scenario}");
+    }
+}
+
+#[test]
 fn a_sample_of_the_published_studys_scores_follows_from_its_answers() {
     let lab = Lab::empty();
     lab.copy_in(&repository("results/smollm2"), "results/test");
