@@ -118,8 +118,8 @@ impl Standing {
         self.total.games += u64::from(has_played.contains(&true));
     }
 
-    /// The mean of the rates in `roles`, or `None` if the team has not had them all. The contest's Micro takes each role
-    /// once, and its Micro2 takes each card of the deck.
+    /// The mean of the rates in `roles`, or `None` if the team has not had them all. The contest's Micro takes each
+    /// role once, and its Micro2 takes each card of the deck.
     pub fn mean_over(&self, roles: &[Role]) -> Option<f64> {
         Some(roles.iter().map(|&role| self.by_role[role as usize].rate()).sum::<Option<f64>>()? / roles.len() as f64)
     }

@@ -39,7 +39,7 @@ pub trait Playable {
 
     fn embedder_use(&self) -> EmbedderUse;
 
-    /// Has the person type in what the config would give. It does nothing if they have, and returns `false` if they leave.
+    /// Has the person type in what the config would give, unless they have. Returns `false` if they leave.
     fn create(&self, _person: &Person, _console: &dyn Console, _context: &Context) -> Result<bool> {
         Err(Error::Input("--create is for the tabletop game; the village's people are in its world.toml".to_owned()))
     }
