@@ -1,6 +1,5 @@
 //! What the one runner gives every scenario alike.
 
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 
@@ -132,8 +131,12 @@ fn every_scenario_goes_through_the_same_lifecycle() {
 #[test]
 fn a_dry_run_with_retry_failed_counts_the_calls_to_come() {
     for Case { name, respond, lab: new_lab, .. } in CASES {
-        let refuses = Arc::new(AtomicBool::new(true));
-        let mock = Mock::start(move |request| match refuses.swap(false, SeqCst) {
+        // Requests race each other, so the one to refuse is chosen by what it holds, and not by when it arrives.
+        let calm = Mock::start(respond);
+        new_lab(&calm).generate().succeeds();
+        let refused = calm.requests().iter().map(Request::fingerprint).min().unwrap();
+        let refuses = AtomicBool::new(true);
+        let mock = Mock::start(move |request| match request.fingerprint() == refused && refuses.swap(false, SeqCst) {
             true => Response::json(400, json!({"error": {"code": "content_filter", "message": "Filtered"}})),
             false => respond(request),
         });
