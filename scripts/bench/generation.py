@@ -26,7 +26,7 @@ name = "bench"
 seed = 1
 rounds = {rounds}
 k = [16]
-{prompts}
+prompts = {{ set = "history-first" }}
 [questions]
 path = "questions.jsonl"
 [[models]]
@@ -35,7 +35,6 @@ model = "{model}"
 one_sentence = true
 top_p = 1.0
 """
-HISTORY_FIRST = 'prompts = { set = "history-first" }'
 EMBEDDED = 'provider = "local"\ndevice = "cpu"\nextra = { min_p = 0.05 }'
 # Given, since a small model often fails to name sixteen different ones.
 PERSPECTIVES = [
@@ -55,10 +54,10 @@ def write_questions(path: Path, count: int) -> None:
     path.write_text("".join(json.dumps(json.loads(line) | {"perspectives": PERSPECTIVES}) + "\n" for line in chosen))
 
 
-def experiment(program: str, arguments: argparse.Namespace, prompts: str, model_settings: str, start: float) -> Trial:
+def experiment(program: str, arguments: argparse.Namespace, model_settings: str, start: float) -> Trial:
     with tempfile.TemporaryDirectory() as folder:
         config, out = Path(folder, "config.toml"), Path(folder, "run")
-        study = STUDY.format(rounds=arguments.study_rounds, prompts=prompts, model=arguments.model)
+        study = STUDY.format(rounds=arguments.study_rounds, model=arguments.model)
         config.write_text(study + model_settings)
         write_questions(Path(folder, "questions.jsonl"), arguments.questions)
         timeout = ["timeout", "--foreground", "-s", "KILL", arguments.limit] if arguments.limit else []
@@ -78,8 +77,8 @@ def experiment(program: str, arguments: argparse.Namespace, prompts: str, model_
     return Trial(answers / seconds, records[0]["time"] / 1000 - start, process.peak_mb)
 
 
-def embedded(program: str, arguments: argparse.Namespace, prompts: str) -> Trial:
-    return experiment(program, arguments, prompts, EMBEDDED, time.time())
+def embedded(program: str, arguments: argparse.Namespace) -> Trial:
+    return experiment(program, arguments, EMBEDDED, time.time())
 
 
 def served(program: str, arguments: argparse.Namespace, slots: int) -> Trial:
@@ -96,7 +95,7 @@ def served(program: str, arguments: argparse.Namespace, slots: int) -> Trial:
             time.sleep(0.05)
         settings = f'provider = "llama-server"\nbase_url = "http://127.0.0.1:{port}/v1"\nconcurrency = {slots}\n'
         settings += "timeout = 3600\nextra = { min_p = 0.05, top_k = 0 }"
-        trial = experiment(program, arguments, HISTORY_FIRST, settings, start)
+        trial = experiment(program, arguments, settings, start)
     finally:
         server.kill()
     return Trial(trial.rate, trial.first_result_seconds, measure.wait(server))
@@ -111,22 +110,19 @@ def is_ready(port: int) -> bool:
 
 
 def main() -> None:
-    parser = measure.parser(__doc__, rounds=1)
+    parser = measure.parser(__doc__, rounds=3)
     parser.add_argument("model", help="a hub id")
     parser.add_argument("gguf", type=Path, help="the same model, as Q8_0")
     parser.add_argument("--questions", type=int, default=2, choices=range(1, 6))
     parser.add_argument("--study-rounds", type=int, default=3)
     parser.add_argument("--slots", type=int, nargs="*", default=[1, 3])
     parser.add_argument("--server-options", default="", help="further flags for llama-server")
-    parser.add_argument("--classic", metavar="PROGRAM", help="also time this build of divlab on the classic prompts")
     parser.add_argument("--limit", type=int, default=0, metavar="SECONDS")
     arguments = parser.parse_args()
     program = measure.build(arguments)["divlab"]
-    contenders = {"divlab": partial(embedded, program, arguments, HISTORY_FIRST)}
+    contenders = {"divlab": partial(embedded, program, arguments)}
     for slots in arguments.slots:
         contenders[f"llama-server -np {slots}"] = partial(served, program, arguments, slots)
-    if arguments.classic:
-        contenders["classic prompts"] = partial(embedded, arguments.classic, arguments, "")
     measure.compare(contenders, arguments.rounds, "answers/s")
 
 
