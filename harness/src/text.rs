@@ -61,7 +61,12 @@ pub fn p_value(p: Option<f64>) -> String {
 
 /// A paragraph, in lines that fit a terminal.
 pub fn wrapped(text: &str) -> String {
-    textwrap::fill(text, 100)
+    textwrap::fill(text, wrapping(100))
+}
+
+/// Lines break only at spaces, since a name such as `gpt-4o` must stay whole.
+pub fn wrapping<'a>(width: usize) -> textwrap::Options<'a> {
+    textwrap::Options::new(width).word_splitter(textwrap::WordSplitter::NoHyphenation)
 }
 
 /// Enough of `text` to find it by.

@@ -10,7 +10,7 @@ use crate::analysis::report::Line;
 use crate::error::{Error, Result};
 use crate::scenarios::Language;
 use crate::scenarios::stories::person::Console;
-use crate::text::{inert, plain_label};
+use crate::text::{inert, plain_label, wrapping};
 
 /// Longer lines are hard to read, however wide the terminal is.
 const MOST_COLUMNS: usize = 100;
@@ -95,7 +95,7 @@ fn print_wrapped(text: &str, indent: &str) {
     match terminal_size_of(std::io::stdout()) {
         Some((width, _)) => {
             let width = usize::from(width.0).saturating_sub(1).min(MOST_COLUMNS);
-            terminal::print(textwrap::fill(&inert(text), textwrap::Options::new(width).subsequent_indent(indent)));
+            terminal::print(textwrap::fill(&inert(text), wrapping(width).subsequent_indent(indent)));
         }
         None => terminal::print(text),
     }

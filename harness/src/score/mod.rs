@@ -6,6 +6,7 @@ mod embedding;
 mod folder;
 mod layout;
 mod library;
+mod mix;
 mod report;
 mod scores;
 mod sets;
@@ -60,6 +61,9 @@ pub struct Arguments {
     /// [default: no pairs, and Welch's test over the sets]
     #[arg(long, value_name = "COL", requires = "compare", help_heading = "Comparing")]
     pair: Option<String>,
+    /// Add the level `mixed`, whose sets take their texts from all the other levels in turn
+    #[arg(long, requires = "pair", help_heading = "Comparing")]
+    mix: bool,
     /// Also score subsets of N, and compare those: for sets of unequal size [default N: the smallest size]
     #[arg(long, value_name = "N", num_args = 0..=1, help_heading = "Comparing")]
     rarefy: Option<Option<usize>>,
@@ -146,7 +150,10 @@ pub async fn run(arguments: &Arguments, stop: &StopSwitch, events: &Events) -> R
         vectors: arguments.vectors.as_deref(),
     };
     let mut content = Content::read(&request, events)?;
-    let items = Items::of(&mut content, &request, events)?;
+    let mut items = Items::of(&mut content, &request, events)?;
+    if arguments.mix {
+        mix::add_mixed_sets(&mut items)?;
+    }
 
     // All that speaks against the command shows here, before any text is embedded.
     let rarefy = items.rarefied_size(arguments.rarefy)?;

@@ -96,8 +96,12 @@ fn sentence(analysis: &Analysis) -> String {
         .filter_map(|(_, it)| Some(if it.finding()? { (it.a, it.b) } else { (it.b, it.a) }))
         .collect_vec();
     let above = |higher: &str| {
-        let lower = clear.iter().filter(|pair| pair.0 == higher).map(|pair| pair.1).join(" and ");
-        format!("`{higher}` is more varied than `{}`", lower.replace(" and ", "` and `"))
+        let lower = clear.iter().filter(|pair| pair.0 == higher).map(|pair| format!("`{}`", pair.1)).collect_vec();
+        let lower = match &lower[..] {
+            [most @ .., last] if !most.is_empty() => format!("{} and {last}", most.join(", ")),
+            one => one.concat(),
+        };
+        format!("`{higher}` is more varied than {lower}")
     };
     let findings = clear.iter().map(|pair| pair.0).unique().map(above).join("; ");
     match &analysis.main[..] {

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::io::IsTerminal;
+use std::iter::repeat_n;
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
@@ -194,10 +195,15 @@ impl<'a> Items<'a> {
                 "`{column}` has both `{a}` and `{b}`, which are kept apart; if they are one, spell them alike"
             ));
         }
-        if tables.len() > 1 && !items.columns.iter().any(|name| is_same_name(name, FILE)) {
+        if items.has_set_from_several(tables) {
             events.note(format!("The files are pooled; --group {FILE} scores each apart."));
         }
         Ok(items)
+    }
+
+    fn has_set_from_several(&self, tables: &[Table]) -> bool {
+        let table_of = tables.iter().enumerate().flat_map(|(index, table)| repeat_n(index, table.len())).collect_vec();
+        self.groups.iter().any(|group| !group.members.iter().map(|&member| table_of[member]).all_equal())
     }
 
     fn pooled_columns(&self, tables: &[Table], request: &Request) -> Result<Vec<&'static str>> {

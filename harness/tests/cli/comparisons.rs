@@ -1,5 +1,6 @@
 //! `score --compare` as a finished analysis, and as a gate.
 
+use itertools::Itertools;
 use serde_json::Value;
 
 use crate::browser;
@@ -96,4 +97,40 @@ fn the_gate_exits_with_3_after_printing_and_writing_all() {
     reader.score("t.txt", "a\na\n", &["--fail-above", "1"]).succeeds();
     reader.score("t.txt", "a\nb\n", &["--fail-above", "1"]).fails(3, &["above 1"]);
     assert_refused("t.txt", "a\nb\n", &["--json", "t.txt"], &["no earlier summary"]);
+}
+
+#[test]
+fn a_mixed_set_takes_its_texts_from_the_levels_in_turn() {
+    // Each system repeats a text of its own. `z` lacks the last question.
+    let rows = |system: &str, questions| (0..questions).map(|q| format!("{system},{q},{system}\n").repeat(2)).join("");
+    let table = format!("system,q,text\n{}{}{}", rows("x", 4), rows("y", 4), rows("z", 3));
+    let flags =
+        ["--compare", "system", "--pair", "q", "--mix", "--baseline", "mixed", "--measure", "ideas", "--out", "o"];
+    let reader = Reader::new();
+    let output =
+        reader.score("t.csv", &table, &flags).succeeds().says(&["1 value of `q` left out of `x` against `mixed`"]);
+    let contrasts = parse_csv(&output.stdout);
+    assert!(
+        contrasts.len() == 3 && contrasts.iter().all(|row| row["b"] == "mixed" && number(row, "difference") < -0.3)
+    );
+    let texts = parse_csv(&reader.0.read("o/ideas.csv"));
+    let mixed = texts.iter().filter(|row| row["system"] == "mixed").map(|row| format!("{}{}", row["q"], row["text"]));
+    assert_eq!(mixed.collect::<Vec<_>>(), ["0x", "0y", "1y", "1z", "2z", "2x"]);
+    assert_eq!(reader.texts(), "x|y|z");
+
+    assert_refused("t.csv", table.replace("z,", "mixed,"), &flags, &["already has one"]);
+    assert_refused("t.csv", "system,q,text\nx,1,a\nx,1,b\n", &flags, &["nothing to mix"]);
+    assert_refused("t.csv", "system,q,text\nx,1,a\nx,1,b\ny,2,a\ny,2,b\n", &flags, &["with the same `q`"]);
+}
+
+#[test]
+fn the_sentence_keeps_names_whole_and_only_files_that_share_a_set_are_called_pooled() {
+    let reader = Reader::new();
+    let long_name = "a-name-with-many-hyphens".repeat(3);
+    let dull = |system: &str| (0..20).map(|q| format!("{system},{q},d{q}\n").repeat(3)).join("");
+    reader.0.write("more.csv", format!("system,q,text\n{}{}", dull("this and that"), dull(&long_name)));
+    let output = compare(&reader, &["more.csv"]).succeeds();
+    output.says(&["`varied` is more varied than `dull`, `this and that` and\n", &format!("`{long_name}`.")]);
+    let says_pooled = |flags: &[&str]| reader.score("t.csv", table(), flags).succeeds().stderr.contains("are pooled");
+    assert!(says_pooled(&["more.csv", "--group", "q"]) && !says_pooled(&["more.csv", "--group", "system"]));
 }
