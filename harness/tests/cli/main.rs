@@ -10,6 +10,7 @@ mod browser;
 mod commands;
 mod comparisons;
 mod conditions;
+mod docs;
 mod embedded_model;
 mod endpoints;
 mod faults;
