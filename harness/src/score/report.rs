@@ -25,6 +25,9 @@ use crate::events::Events;
 use crate::files::replace_with;
 use crate::text::{count, number, p_value, wrapped};
 
+/// More names than this would fill a phone's first screen.
+const MOST_LEVELS_IN_TITLE: usize = 3;
+
 pub fn in_brief(analysis: &Analysis) -> Result<Compared> {
     let (means, differences) = (means(analysis).for_terminal(), differences(analysis).with_note_for_terminal());
     Ok(Compared {
@@ -43,7 +46,7 @@ pub fn write(
     folder: &Path,
     events: &Events,
 ) -> Result<()> {
-    let Analysis { scores, levels, main, by_measure, .. } = analysis;
+    let Analysis { scores, main, by_measure, .. } = analysis;
     analysis.contrasts(main).write(&folder.join(CONTRASTS))?;
     if !by_measure.is_empty() {
         analysis.contrasts(by_measure).write(&folder.join(CONTRASTS_BY_MEASURE))?;
@@ -63,13 +66,20 @@ pub fn write(
         sections.push(Section { explorer: Some(answers(analysis, vectors, embedder)?), ..Section::titled("Answers") });
     }
     let report = Report {
-        name: levels.iter().map(|level| level.name).join(" · "),
+        name: title(analysis),
         summary: format!("Which `{}` gives the more varied answers?", scores.columns[0]).replace('`', ""),
         warnings,
         sections,
         is_flat: true,
     };
     report.write(folder, events).map(drop)
+}
+
+fn title(Analysis { scores, levels, .. }: &Analysis) -> String {
+    if levels.len() > MOST_LEVELS_IN_TITLE {
+        return format!("{} of {}", count(levels.len(), "value"), scores.columns[0]);
+    }
+    levels.iter().map(|level| level.name).join(" · ")
 }
 
 fn summary<'a>(analysis: &'a Analysis) -> Csv<'a, Level<'a>> {

@@ -36,6 +36,7 @@ fn a_comparison_gives_means_a_sentence_tables_and_a_report() {
     let script = "return [...page.querySelectorAll('#columns h3')].map((it) => it.textContent.split(':')[0])";
     assert_eq!(browser::ask(&page, 360, script), serde_json::json!(["varied", "dull"]));
     assert_fits_phone_and_paper(&page);
+    assert!(reader.0.read("o/report.html").contains("<h1>varied · dull</h1>"));
 
     let figure = reader.0.read("o/comparison.svg");
     std::fs::remove_file(reader.0.path("o/comparison.svg")).unwrap();
@@ -117,6 +118,7 @@ fn a_mixed_set_takes_its_texts_from_the_levels_in_turn() {
     let mixed = texts.iter().filter(|row| row["system"] == "mixed").map(|row| format!("{}{}", row["q"], row["text"]));
     assert_eq!(mixed.collect::<Vec<_>>(), ["0x", "0y", "1y", "1z", "2z", "2x"]);
     assert_eq!(reader.texts(), "x|y|z");
+    assert!(reader.0.read("o/report.html").contains("<h1>4 values of system</h1>"));
 
     assert_refused("t.csv", table.replace("z,", "mixed,"), &flags, &["already has one"]);
     assert_refused("t.csv", "system,q,text\nx,1,a\nx,1,b\n", &flags, &["nothing to mix"]);
