@@ -112,6 +112,8 @@ fn a_blind_sheet_comes_back_as_agreement_with_the_judge() {
     assert!(number(&found[2], "agreement") == 0.0 && number(&found[2], "kappa") < 0.0);
     lab.experiment(&[]).succeeds();
     assert!(lab.result("report.html").contains("opposite.csv"));
+    lab.divlab(&["sheet", "agreement", "results/test", "same.csv"]).succeeds();
+    assert!(lab.result("report.html").contains("same.csv") && !lab.result("report.html").contains("opposite.csv"));
     lab.edit("same.csv", ";4", ";good")
         .divlab(&["sheet", "agreement", "results/test", "same.csv"])
         .fails(2, &["line 2", "is `good`"]);

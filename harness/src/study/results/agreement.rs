@@ -11,8 +11,6 @@ use crate::input::{Row, Table};
 use crate::study::rating::Rating;
 use crate::text::{number, percent};
 
-pub const TITLE: &str = "People's agreement with the judge";
-
 /// What a person has filled in. Any part may be left blank.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Marks {
@@ -68,11 +66,11 @@ pub fn read(path: &Path) -> Result<TextTable> {
             "answers" => text("answers")?,
             "agreement" => percent(real("agreement")?),
             "κ" => real("kappa")?.map_or("undefined".to_owned(), |kappa| number(Some(kappa), 2)),
-            "person's mean" => number(real("person_mean")?, 2),
+            "sheet's mean" => number(real("person_mean")?, 2),
             "judge's mean" => number(real("judge_mean")?, 2),
         ])
     };
     let note = "Agreement is the share of equal ratings. Cohen's κ is 0 for agreement by chance and 1 for full \
         agreement; for quality it has quadratic weights. It is undefined if nobody's ratings vary.";
-    Ok(TextTable::new(TITLE, note, 2, table.rows().map(row).collect::<Result<Vec<_>>>()?))
+    Ok(TextTable::new("Agreement with the judge", note, 2, table.rows().map(row).collect::<Result<Vec<_>>>()?))
 }

@@ -94,11 +94,11 @@ pub fn read_report(folder: &RunFolder) -> Result<Option<Report>> {
     }))
 }
 
-/// Puts the folder's `agreement.csv`, if it has one, after the first table of checks.
+/// Puts the folder's `agreement.csv`, if it has one, after the first table of checks, in place of an earlier one.
 pub fn show_agreement(sections: &mut [Section], folder: &RunFolder) -> Result<()> {
     let path = folder.file(AGREEMENT);
     if let Some(checks) = sections.iter_mut().find(|section| section.title == CHECKS).filter(|_| path.exists()) {
-        checks.tables.retain(|table| table.title != agreement::TITLE);
+        checks.tables.truncate(1);
         checks.tables.push(agreement::read(&path)?);
     }
     Ok(())
