@@ -89,15 +89,35 @@ fn runs_stored_in_format_1_give_the_same_texts_and_tables() {
 }
 
 #[test]
-fn the_published_study_gives_its_figures_and_its_answers_byte_for_byte() {
-    let (lab, stored) = open("results/smollm2");
-    fs::remove_dir_all(lab.path("results/test/figures")).unwrap();
-    lab.divlab(&["figures", "results/test"]).succeeds();
-    assert_same_bytes(&lab, &stored, ".svg", 6);
+fn the_published_studies_give_their_figures_and_their_answers_byte_for_byte() {
+    // Only the second is small enough to be scored again here, which replays its judge too.
+    for (study, flags, figures, text_files, answers) in [
+        ("smollm3", &["--generate-only"][..], 8, 3, 8100),
+        ("smollm3-paper-layout", &[], 8, 4, 720),
+        ("smollm2", &["--generate-only"], 6, 3, 2700),
+    ] {
+        let (lab, stored) = open(&format!("results/{study}"));
+        fs::remove_dir_all(lab.path("results/test/figures")).unwrap();
+        lab.divlab(&["figures", "results/test"]).succeeds();
+        assert_same_bytes(&lab, &stored, ".svg", figures);
 
-    replay(&lab, &["--generate-only"]);
-    assert_same_bytes(&lab, &stored, ".jsonl", 3);
-    assert_eq!(lab.answers().len(), 2700);
+        replay(&lab, flags);
+        assert_same_bytes(&lab, &stored, ".jsonl", text_files);
+        assert_eq!(lab.answers().len(), answers, "{study}");
+    }
+}
+
+#[test]
+fn the_published_configs_ask_for_just_the_replies_that_are_stored() {
+    for (config, study) in
+        [("smollm3", "smollm3"), ("smollm3-paper-layout", "smollm3-paper-layout"), ("study", "smollm2")]
+    {
+        let (lab, stored) = open(&format!("results/{study}"));
+        let config = repository(&format!("results/{config}.toml"));
+        lab.divlab(&["experiment", config.to_str().unwrap(), "--out", "results/test", "--offline", "--generate-only"])
+            .succeeds();
+        assert_same_bytes(&lab, &stored, "answers.jsonl", 1);
+    }
 }
 
 #[test]
@@ -115,24 +135,27 @@ fn the_published_scenarios_give_the_utterances_of_their_transcripts() {
 }
 
 #[test]
-fn a_sample_of_the_published_studys_scores_follows_from_its_answers() {
-    let lab = Lab::empty();
-    lab.copy_in(&repository("results/smollm2"), "results/test");
-    let (answers, embedder) = (lab.answers(), Embedder::load(DEFAULT_MODEL).unwrap());
-    let scores = lab.csv("scores.csv");
-    let sample: Vec<_> = scores.iter().filter(|row| row["embedder"] == DEFAULT_MODEL).step_by(101).collect();
-    assert_eq!(sample.len(), 18);
-    for row in sample {
-        let is_scored = |answer: &&serde_json::Value| {
-            let (round, last) = (answer["round"].as_f64().unwrap(), number(row, "round"));
-            ["model", "condition", "question_id"].iter().all(|key| answer[key] == row[*key])
-                && answer["k"].as_f64() == Some(number(row, "k"))
-                && (round == last || round < last && row["scope"] == "cumulative")
-        };
-        let texts: Vec<&str> =
-            answers.iter().filter(is_scored).map(|answer| answer["text"].as_str().unwrap()).collect();
-        let score = vendi::score(&embedder.embed(&texts).unwrap().vectors).unwrap();
-        assert!((score - number(row, "vendi")).abs() < SCORE_TOLERANCE, "{score} for {row:?}");
+fn a_sample_of_the_published_studies_scores_follows_from_their_answers() {
+    let embedder = Embedder::load(DEFAULT_MODEL).unwrap();
+    for (study, sample_size) in [("smollm3", 22), ("smollm3-paper-layout", 4), ("smollm2", 18)] {
+        let lab = Lab::empty();
+        lab.copy_in(&repository(&format!("results/{study}")), "results/test");
+        let answers = lab.answers();
+        let scores = lab.csv("scores.csv");
+        let sample: Vec<_> = scores.iter().filter(|row| row["embedder"] == DEFAULT_MODEL).step_by(101).collect();
+        assert_eq!(sample.len(), sample_size);
+        for row in sample {
+            let is_scored = |answer: &&serde_json::Value| {
+                let (round, last) = (answer["round"].as_f64().unwrap(), number(row, "round"));
+                ["model", "condition", "question_id"].iter().all(|key| answer[key] == row[*key])
+                    && answer["k"].as_f64() == Some(number(row, "k"))
+                    && (round == last || round < last && row["scope"] == "cumulative")
+            };
+            let texts: Vec<&str> =
+                answers.iter().filter(is_scored).map(|answer| answer["text"].as_str().unwrap()).collect();
+            let score = vendi::score(&embedder.embed(&texts).unwrap().vectors).unwrap();
+            assert!((score - number(row, "vendi")).abs() < SCORE_TOLERANCE, "{score} for {row:?}");
+        }
     }
 }
 
