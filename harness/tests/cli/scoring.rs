@@ -98,7 +98,7 @@ fn copies_score_one_and_are_reported_and_a_long_answer_is_said_to_be_cut() {
     });
     let lab = Lab::new(&mock, 1);
     lab.experiment(&[]).succeeds().says(&[
-        "In single, sequential, parallel, up to 75%",
+        "Under `single`, `sequential`, `parallel`, up to 75%",
         "a larger model",
         "first 384 tokens of 12 answers",
     ]);

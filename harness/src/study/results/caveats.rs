@@ -29,14 +29,14 @@ pub fn all(last: &[&Point], episodes: &[Episode]) -> Vec<String> {
         let model = &points[0].model;
         let small = points.iter().filter(|point| point.questions < FEW_PAIRS).map(|point| point.k).dedup().join(", ");
         if !small.is_empty() {
-            caveats.push(format!("This run supports no conclusion about `{model}` at k = {small}, which has fewer than {FEW_PAIRS} questions."));
+            caveats.push(format!("This run supports no conclusion about `{model}` at k = {small}, where it has fewer than {FEW_PAIRS} questions."));
         }
         let copying = points.iter().filter(|point| point.repeat_share > MANY_REPEATS);
         if let Some(most) = copying.clone().map(|point| point.repeat_share).reduce(f64::max) {
             caveats.push(format!(
-                "In {}, up to {:.0}% of `{model}`'s answers repeat an earlier one, so its scores rank copying as much as \
+                "Under {}, up to {:.0}% of `{model}`'s answers repeat an earlier one, so its scores rank copying as much as \
                  ideas. That calls for a larger model.",
-                copying.map(|point| &point.condition).unique().join(", "),
+                copying.map(|point| format!("`{}`", point.condition)).unique().join(", "),
                 100.0 * most
             ));
         }
@@ -55,7 +55,7 @@ pub fn all(last: &[&Point], episodes: &[Episode]) -> Vec<String> {
             extremes(points, Measure::TitleShare).filter(|[_, (_, most)]| *most > MANY_TITLES)
         {
             caveats.push(format!(
-                "In {} at k = {}, {:.0}% of `{model}`'s answers open with a perspective's title, which makes them look \
+                "Under `{}` at k = {}, {:.0}% of `{model}`'s answers open with a perspective's title, which makes them look \
                  varied whatever they say. Compare title_share across conditions, or reword the prompts.",
                 point.condition,
                 point.k,

@@ -70,8 +70,8 @@ pub fn grid(verdicts: &[VerdictText]) -> Option<TextTable> {
         cells!["model" => model].into_iter().chain(all_k.iter().map(cell)).collect()
     };
     let mut note =
-        "Confirmed takes both gaps to be significant in every round, and contradicted either to be significantly \
-        reversed in any. Undecided does not mean equal."
+        "Confirmed: both gaps are significant in every round. Contradicted: either gap is significantly reversed \
+        in some round. Undecided does not mean equal."
             .to_owned();
     if verdicts.iter().any(|it| it.is_qualified) {
         note += " * Over 5% of the questions are incomplete.";
