@@ -8,6 +8,7 @@ mod error;
 mod gram;
 mod input;
 mod sample;
+mod selection;
 mod spectrum;
 mod subsets;
 
@@ -17,6 +18,7 @@ pub use direction::remove_direction;
 pub use error::Error;
 pub use input::{Real, Rows};
 pub use sample::Sample;
+pub use selection::most_varied;
 pub use spectrum::Spectrum;
 pub use subsets::Gain;
 

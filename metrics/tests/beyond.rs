@@ -1,9 +1,9 @@
-//! Directions, gains, curves and clusters.
+//! Directions, gains, curves, clusters and varied subsets.
 
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use vendi::{Error, Sample, clusters, remove_direction};
+use vendi::{Error, Sample, clusters, most_varied, remove_direction};
 
 fn vectors() -> impl Strategy<Value = Vec<Vec<f64>>> {
     vec(vec(-1.0..1.0_f64, 3), 2..8)
@@ -78,4 +78,26 @@ fn bad_input_is_an_error() {
     assert!([0, 3].iter().all(|&size| matches!(sample.curve(&[size], 1), Err(Error::BadRange { .. }))));
     assert_eq!(clusters(&[[0.0; 2]; 0], 0.5), Err(Error::Empty));
     assert_eq!(clusters(&[[1.0]], 0.5), Ok(vec![0]));
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn no_swap_makes_a_chosen_subset_more_varied(vectors in vectors(), count in 1..9_usize, held in 0..3_usize) {
+        let chosen = most_varied(&vectors, count, held).unwrap();
+        prop_assert_eq!(chosen.len(), count.min(vectors.len() - held));
+        prop_assert!(chosen.is_sorted_by(|a, b| a < b) && chosen.iter().all(|&row| row >= held));
+        let score = |rows: &[usize]| {
+            let subset: Vec<_> = (0..held).chain(rows.iter().copied()).map(|row| vectors[row].clone()).collect();
+            vendi::spectrum(&subset).unwrap().score_of_order(2.0).unwrap()
+        };
+        for other in (held..vectors.len()).filter(|row| !chosen.contains(row)) {
+            for place in 0..chosen.len() {
+                let mut swapped = chosen.clone();
+                swapped[place] = other;
+                prop_assert!(score(&swapped) <= score(&chosen) + 1e-6);
+            }
+        }
+    }
 }

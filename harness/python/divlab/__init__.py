@@ -2,8 +2,10 @@
 
 from divlab._core import VERSION as __version__
 from divlab._core import Error, InputError
-from divlab._experiment import IncompleteError, Results, experiment
+from divlab._experiment import IncompleteError, experiment
 from divlab._listener import ResultWarning
+from divlab._own_agents import compare_agents
+from divlab._results import Figure, Results
 from divlab._scoring import DEFAULT_EMBEDDER, Comparison, Encoder, GateError, compare, embed, score, score_sets, vendi
 from divlab._table import Table
 
@@ -12,6 +14,7 @@ __all__ = [
     "Comparison",
     "Encoder",
     "Error",
+    "Figure",
     "GateError",
     "IncompleteError",
     "InputError",
@@ -20,6 +23,7 @@ __all__ = [
     "Table",
     "__version__",
     "compare",
+    "compare_agents",
     "embed",
     "experiment",
     "score",

@@ -20,15 +20,18 @@ _LOOP_LOCK = threading.Lock()
 
 
 class AgentsListener(Listener):
-    def __init__(self, job: _core.Job, agents: Mapping[str, Agents]) -> None:
+    def __init__(
+        self, job: _core.Job, agents: Mapping[str, Agents], argument: Callable[[dict[str, Any]], object]
+    ) -> None:
         super().__init__()
         self._job = job
         self._agents = agents
+        self._argument = argument
         self._errors: list[BaseException] = []
 
     def answer(self, condition: str, request: dict[str, Any], pending: _core.Pending) -> None:
         # The condition's `concurrency` bounds these threads. As daemons, they let Python exit though one hangs.
-        arguments = (self._answer, self._agents[condition], request, pending)
+        arguments = (self._answer, self._agents[condition], self._argument(request), pending)
         threading.Thread(target=contextvars.copy_context().run, args=arguments, daemon=True).start()
 
     def raise_first_error(self) -> None:
@@ -36,9 +39,9 @@ class AgentsListener(Listener):
         if self._errors:
             raise min(self._errors, key=lambda error: isinstance(error, Exception))
 
-    def _answer(self, function: Agents, request: dict[str, Any], pending: _core.Pending) -> None:
+    def _answer(self, function: Agents, argument: Any, pending: _core.Pending) -> None:
         try:
-            reply = function(request)
+            reply = function(argument)
             if inspect.isawaitable(reply):
                 reply = _result_of(reply)
             pending.reply(json_of_reply(reply))

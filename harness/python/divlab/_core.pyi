@@ -29,6 +29,7 @@ def score(arguments: list[str], rows: tuple[str, bytes] | None, encoder: str | N
 def embed(arguments: list[str], texts: list[str], encoder: str | None) -> Job: ...
 def experiment(
     config: str | PathLike[str],
+    source: str | None,
     out: str | PathLike[str] | None,
     agents: list[Code],
     redo: list[str],

@@ -5,46 +5,15 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 from divlab import _core
 from divlab._agents import Agents, AgentsListener
 from divlab._code import code_of, note_state
 from divlab._listener import with_keywords
-from divlab._table import Table
-
-if TYPE_CHECKING:
-    import pandas
-    import polars
-
-
-@dataclass(frozen=True, repr=False)
-class Results:
-    """What a run has made. Print it for the outcome in words."""
-
-    folder: Path
-    new_calls: int
-    """The calls that this run made, leaving out those that it replayed."""
-    cost: float | None
-    """What all calls in the folder have cost in dollars, if every price is known."""
-    warnings: list[str]
-    outcome: str
-
-    def __repr__(self) -> str:
-        return "\n\n".join(filter(None, [self.outcome, "\n".join(self.warnings), f"The run is in {self.folder}."]))
-
-    def table(self, file: str = "summary.csv") -> Table:
-        """One of the folder's CSV or JSON Lines files, such as contrasts.csv or answers.jsonl."""
-        return Table(*_core.read_table(self.folder / file))
-
-    def to_pandas(self, file: str = "summary.csv") -> "pandas.DataFrame":
-        return self.table(file).to_pandas()
-
-    def to_polars(self, file: str = "summary.csv") -> "polars.DataFrame":
-        return self.table(file).to_polars()
+from divlab._results import Results
 
 
 class IncompleteError(_core.Error):
@@ -74,8 +43,6 @@ def experiment(
 
     If a function has changed since it answered, name its condition in `redo`, or else set `keep_answers`.
     """
-    agents = dict(agents or {})
-    code = [code_of(name, function) for name, function in agents.items()]
     switches = {
         "offline": offline,
         "generate_only": generate_only,
@@ -83,8 +50,22 @@ def experiment(
         "accept_losses": accept_losses,
         "keep_answers": keep_answers,
     }
-    job = _core.experiment(config, out, code, [redo] if isinstance(redo, str) else list(redo), switches)
-    listener = AgentsListener(job, agents)
+    return run(config, None, out, dict(agents or {}), lambda request: request, redo, switches)
+
+
+def run(
+    config: str | os.PathLike[str],
+    source: str | None,
+    out: str | os.PathLike[str] | None,
+    agents: Mapping[str, Callable[[Any], Any]],
+    argument: Callable[[dict[str, Any]], object],
+    redo: str | Sequence[str],
+    switches: dict[str, bool],
+) -> Results:
+    """`source` stands for the content of `config`. `argument` takes from a request what the `agents` are given."""
+    code = [code_of(name, function) for name, function in agents.items()]
+    job = _core.experiment(config, source, out, code, [redo] if isinstance(redo, str) else list(redo), switches)
+    listener = AgentsListener(job, agents, argument)
     try:
         with _exit_on_sigterm():
             (folder, *fields), reasons = listener.follow(job)

@@ -99,6 +99,7 @@ fn embed(arguments: Vec<OsString>, texts: Vec<String>, encoder: Option<String>) 
 #[pyfunction]
 fn experiment(
     config: PathBuf,
+    source: Option<String>,
     out: Option<PathBuf>,
     agents: Vec<Code>,
     redo: Vec<String>,
@@ -106,6 +107,7 @@ fn experiment(
 ) -> PyResult<Job> {
     Job::start(|caller, stop| {
         let mut experiment = Experiment::new(config).on_event(caller.events());
+        experiment = source.into_iter().fold(experiment, Experiment::source);
         if let Some(out) = out {
             experiment = experiment.out(out);
         }

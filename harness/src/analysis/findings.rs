@@ -39,6 +39,8 @@ pub enum FindingKind {
     Titles,
     Invalid,
     Disagreement,
+    /// The embedder that scores a level has chosen its texts, and no other bears its lead out.
+    Favoured,
     /// The scores may not be those of what the user means to measure, so no gate passes on them.
     Doubt,
     /// Of the input, the calls or the embedder.

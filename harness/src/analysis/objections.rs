@@ -46,6 +46,12 @@ fn in_brief(Finding { kind, levels, .. }: &Finding, Comparison { design, facets 
         FindingKind::Titles => "some answers open with their perspective's title, which passes for variety".to_owned(),
         FindingKind::Invalid => "a judge model rejects many answers, and nonsense scores high".to_owned(),
         FindingKind::Disagreement => format!("{} can swap places once wording is allowed for", named(levels)),
+        FindingKind::Favoured => {
+            format!(
+                "{} chose its answers with the embedder that scores them, and no second one bears its lead out",
+                named(levels)
+            )
+        }
         FindingKind::Doubt => "the scores may not be of what was meant to be measured".to_owned(),
         FindingKind::Other => return None,
     })

@@ -18,6 +18,8 @@ use crate::{registry, run};
 #[must_use]
 pub struct Experiment {
     config: PathBuf,
+    /// The config's content, if no file has it.
+    source: Option<String>,
     options: Options,
     /// Of the functions in `options`.
     code: BTreeMap<String, FunctionCode>,
@@ -26,7 +28,12 @@ pub struct Experiment {
 impl Experiment {
     /// The experiment in a TOML file, of any scenario. The file is read when it is [run](Self::run).
     pub fn new(config: impl Into<PathBuf>) -> Self {
-        Self { config: config.into(), options: Options::default(), code: BTreeMap::new() }
+        Self { config: config.into(), source: None, options: Options::default(), code: BTreeMap::new() }
+    }
+
+    /// Takes `source` for the content of the config file, which then need not exist.
+    pub fn source(self, source: impl Into<String>) -> Self {
+        Self { source: Some(source.into()), ..self }
     }
 
     /// Names the run folder, which is otherwise `results/<name>`.
@@ -124,10 +131,11 @@ impl Experiment {
 
     /// The same, but stops once `stop` is ready, and returns when the replies in flight are recorded.
     pub async fn run_until(self, stop: impl Future<Output = ()>) -> Result<Results, Error> {
-        let Self { config, options, code } = self;
+        let Self { config, source, options, code } = self;
         let switch = options.stop.clone();
         let mut work = std::pin::pin!(in_background(switch.clone(), async move || {
-            let text = ConfigText { functions: code, out: options.out.clone(), ..ConfigText::read(&config)? };
+            let text = source.map_or_else(|| ConfigText::read(&config), |it| Ok(ConfigText::new(&config, it)))?;
+            let text = ConfigText { functions: code, out: options.out.clone(), ..text };
             let experiment = registry::check(&text, &options.events)?;
             match unused(&options.backends, &experiment.setup) {
                 Some(problem) => Err(crate::error::Error::in_file(&config, problem)),

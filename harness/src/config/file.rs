@@ -71,6 +71,18 @@ pub struct JudgeTable {
     pub questions: Option<usize>,
     /// Werewolf has only this many games judged.
     pub games: Option<usize>,
+    pub prompt: Option<JudgePrompt>,
+}
+
+/// What the study's judge is asked.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum JudgePrompt {
+    /// One verdict from a list.
+    #[serde(rename = "verdict.txt")]
+    Verdict,
+    /// Yes or no on two counts. A small model says yes to nearly everything.
+    #[serde(rename = "judge.txt")]
+    YesOrNo,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -90,6 +102,7 @@ pub struct ScoringTable {
     pub edition: Option<Edition>,
     pub headline: Option<String>,
     pub baseline: Option<String>,
+    pub selector: Option<String>,
 }
 
 #[derive(Debug, Clone, Serialize)]

@@ -16,12 +16,12 @@ mod sources;
 pub use code::{Code, FunctionCode};
 pub use edition::{Edition, LongTexts, run_folder, stored_config};
 pub(crate) use file::config_file;
-pub use file::{EmbedderTable, JudgeTable, ModelTable, PromptsTable, ScoringTable};
+pub use file::{EmbedderEntry, EmbedderTable, JudgePrompt, JudgeTable, ModelTable, PromptsTable, ScoringTable};
 pub use model::{KeyVariable, LocalModel, Model, Source, Speaker};
 pub use problem::{Checked, ConfigText, Problem, refuse_keys, require, require_distinct, require_name, require_within};
 pub use program::Program;
 pub use program_keys::ProgramKeys;
-pub use scoring::{EmbedderConfig, EmbedderPlace, GRANULARITIES, MULTILINGUAL_EMBEDDER};
+pub use scoring::{EmbedderConfig, EmbedderPlace, GRANULARITIES, MULTILINGUAL_EMBEDDER, Scoring};
 pub use setup::{Setup, SharedKeys, write_stored};
 
 /// How the copy of a config in a run folder begins.

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use super::code::FunctionCode;
@@ -68,6 +69,15 @@ impl ConfigText {
     }
 
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T, Error> {
+        self.deserialize(self.tree()?)
+    }
+
+    /// Its values with their places, for a reader that rewrites some before it [deserializes](Self::deserialize) them.
+    pub fn tree(&self) -> Result<Spanned<DeTable<'_>>, Error> {
+        DeTable::parse(&self.source).map_err(|error| self.explain(&error, |_| None))
+    }
+
+    pub fn deserialize<T: DeserializeOwned>(&self, tree: Spanned<DeTable>) -> Result<T, Error> {
         let accepts = |source: String| {
             toml::from_str::<T>(&source).err().is_none_or(|error| !error.message().starts_with("unknown field"))
         };
@@ -78,7 +88,7 @@ impl ConfigText {
             let table = self.scenario().ok()?;
             accepts(format!("[{table}]\n{key:?} = 0")).then(|| format!("under [{table}]"))
         };
-        toml::from_str(&self.source).map_err(|error| self.explain(&error, right_place))
+        T::deserialize(toml::de::Deserializer::from(tree)).map_err(|error| self.explain(&error, right_place))
     }
 
     /// Rewords the parser's error in a config's terms. `right_place` tells where a misplaced key belongs.
@@ -176,7 +186,7 @@ impl Problem {
             let inner = value
                 .and_then(|value| step.parse::<usize>().map_or_else(|_| value.get(step), |index| value.get(index)));
             offset = inner.map(|inner| inner.span().start).or(offset);
-            value = inner.map(toml::Spanned::get_ref);
+            value = inner.map(Spanned::get_ref);
         }
         match offset {
             Some(offset) => Error::at_line(path, line_of(source, offset), message),

@@ -26,6 +26,20 @@ pub struct ProgramKeys<'a> {
     pub prices: Option<Prices>,
 }
 
+impl Speaker {
+    pub fn of_program(name: &str) -> Self {
+        Self {
+            name: name.to_owned(),
+            model: name.to_owned(),
+            sampling: Sampling::default(),
+            max_tokens_per_answer: TOKENS_PER_ANSWER,
+            one_sentence: false,
+            story_punctuation: false,
+            is_embedded: false,
+        }
+    }
+}
+
 impl ProgramKeys<'_> {
     pub fn check(self, code: Option<Code>) -> Checked<Model> {
         let Self { name, command, version, concurrency, timeout, max_retries, max_attempts, prices } = self;
@@ -42,15 +56,7 @@ impl ProgramKeys<'_> {
         require_prices(prices)?;
         let usual = Policy::default();
         Ok(Model {
-            speaker: Speaker {
-                name: name.to_owned(),
-                model: name.to_owned(),
-                sampling: Sampling::default(),
-                max_tokens_per_answer: TOKENS_PER_ANSWER,
-                one_sentence: false,
-                story_punctuation: false,
-                is_embedded: false,
-            },
+            speaker: Speaker::of_program(name),
             policy: Policy {
                 concurrency: concurrency.unwrap_or(1),
                 // A function that has failed has left no process to start again.

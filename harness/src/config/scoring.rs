@@ -177,6 +177,7 @@ impl ScoringTable {
             ("granularity", self.granularity.is_some()),
             ("headline", self.headline.is_some()),
             ("baseline", self.baseline.is_some()),
+            ("selector", self.selector.is_some()),
         ];
         refuse_keys("the study", &keys).map_err(|problem| problem.within("scoring"))?;
         Ok(*self.rarefy.get_or_insert(3))

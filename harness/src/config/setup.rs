@@ -52,6 +52,7 @@ impl Setup {
                 refuse_keys(owner, &[(key, size.is_some() && sample_key != Some(key))])?;
                 require(size != Some(0), key, format!("`{key}` is 0, but must be at least 1"))?;
             }
+            refuse_keys("the study", &[("prompt", table.prompt.is_some() && self.scenario != DEFAULT_SCENARIO)])?;
             Model::named(&self.models, "model", &table.model)?.as_judge(table.temperature)
         };
         table.map(check).transpose().map_err(|problem| problem.within("judge"))

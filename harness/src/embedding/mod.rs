@@ -35,6 +35,8 @@ use crate::stop::StopSwitch;
 use crate::text::{count, opening};
 
 pub struct Embedder {
+    /// As the config has it.
+    pub name: String,
     /// Its name in tables, with its precision unless that is f32, and its way with long texts unless that is the usual one.
     pub label: String,
     /// A server's model has none.
@@ -89,6 +91,7 @@ impl Opener<'_> {
         let name = &config.name;
         let open_store = |folder, fingerprint: &str| Arc::new(RwLock::new(VectorStore::open(folder, fingerprint)));
         let embedder = |label, revision, source, store| Embedder {
+            name: name.clone(),
             label,
             revision,
             source,
@@ -228,11 +231,16 @@ impl Embedder {
         read(&self.store).vectors(texts)
     }
 
-    /// The cosine of each of `texts` to `query`. What is new is embedded, with no progress shown.
+    /// The same for any `texts`. What is new is embedded, with no progress shown.
+    pub fn vectors_now(&self, texts: &[&str]) -> Result<Array2<f32>> {
+        self.missing(texts).chunks(self.texts_per_step()).try_for_each(|texts| self.compute(texts))?;
+        self.vectors(texts)
+    }
+
+    /// The cosine of each of `texts` to `query`.
     pub fn cosines_to(&self, query: &str, texts: &[&str]) -> Result<Vec<f64>> {
-        let missing = self.missing(&[texts, &[query]].concat());
-        missing.chunks(self.texts_per_step()).try_for_each(|texts| self.compute(texts))?;
-        Ok(self.vectors(texts)?.dot(&self.vectors(&[query])?.row(0)).into_iter().map(f64::from).collect())
+        let vectors = self.vectors_now(&[texts, &[query]].concat())?;
+        Ok(vectors.dot(&vectors.row(texts.len())).into_iter().take(texts.len()).map(f64::from).collect())
     }
 
     /// This many texts are embedded between two writes.

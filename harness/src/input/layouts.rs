@@ -6,6 +6,9 @@ use super::names::{ancestors, plain, step_from};
 use super::survey::Survey;
 use super::{Filter, Wanted};
 
+/// A column that the rows of a run folder are given, since a file of the same columns may have other sets.
+pub const RUN_MARK: &str = "from_run_folder";
+
 pub(super) struct Layout {
     pub name: &'static str,
     /// Where its records may stand in a file. Every other path here starts from one of these.
@@ -105,6 +108,14 @@ const PROMPTFOO: Layout = Layout {
 
 /// The first that fits is taken.
 const LAYOUTS: &[Layout] = &[
+    Layout {
+        name: "a run's answers",
+        marks: &[RUN_MARK],
+        texts: &["text"],
+        sets: &["run", "model", "condition", "k", "question_id", "replicate"],
+        advice: "give the run a larger `k`",
+        ..LOG
+    },
     Layout {
         name: "an inspect_ai log",
         within: &["", "samples[]."],

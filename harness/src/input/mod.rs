@@ -37,6 +37,7 @@ mod workbook;
 
 pub use files::{FILE, short_name};
 pub use json_layer::mend;
+pub use layouts::RUN_MARK;
 pub use names::is_same_name;
 pub use reading::{Filter, Format, Reading, YesOrNo};
 pub use row::Row;

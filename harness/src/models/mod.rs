@@ -27,6 +27,13 @@ use crate::sync::lock;
 /// The part of an address that names the model which answers, where a condition chooses it.
 pub const AGENT_MODEL: &str = "agent_model";
 
+/// The parts of an address that count a round's draws of candidates, and the revisions within one.
+pub const DRAW: &str = "draw";
+pub const REVISION: &str = "revision";
+
+/// The part of an address that counts the calls after a round's first, which no one can foresee.
+pub const FOLLOW_UP: &str = "follow_up";
+
 /// Stands for the condition in the address of a judge's call.
 pub const JUDGE: &str = "judge";
 

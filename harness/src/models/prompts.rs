@@ -136,6 +136,11 @@ impl Templates {
         Self { texts: texts.collect(), set: base.set }
     }
 
+    pub fn without(mut self, name: &str) -> Self {
+        self.texts.remove(name);
+        self
+    }
+
     pub fn files(&self) -> impl Iterator<Item = (&'static str, &str)> {
         self.texts.iter().map(|(name, text)| (*name, text.as_str()))
     }

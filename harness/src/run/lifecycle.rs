@@ -17,7 +17,7 @@ use super::{
 use crate::analysis::comparison::{Lead, Within};
 use crate::analysis::findings::{Finding, FindingKind};
 use crate::analysis::report::{self, Report};
-use crate::config::{Edition, Model};
+use crate::config::{Edition, EmbedderConfig, Model};
 use crate::embedding::{Background, Computing, Embedder, Opener};
 use crate::error::{Error, Result};
 use crate::files::Purpose;
@@ -225,11 +225,11 @@ fn store_inputs(OpenRun { setup, scenario, folder, .. }: &OpenRun) -> Result<()>
 
 fn open_embedders(open: &OpenRun, options: &Options, usage: EmbedderUse) -> Result<Arc<[Embedder]>> {
     let scoring = &open.setup.scoring;
-    let wanted = match usage {
-        EmbedderUse::Never => 0,
-        _ if !options.generate_only => scoring.embedders.len(),
-        EmbedderUse::PlayingAndScoring if !options.offline => 1,
-        _ => 0,
+    let is_wanted = |config: &&EmbedderConfig| match usage {
+        EmbedderUse::Never => false,
+        _ if !options.generate_only => true,
+        EmbedderUse::PlayingAndScoring(name) => !options.offline && config.name == name,
+        EmbedderUse::Scoring => false,
     };
     let opener = Opener {
         computing: Computing { device: scoring.device, precision: scoring.precision, long_texts: scoring.long_texts },
@@ -241,7 +241,7 @@ fn open_embedders(open: &OpenRun, options: &Options, usage: EmbedderUse) -> Resu
         events: &open.events,
         stop: &options.stop,
     };
-    scoring.embedders.iter().take(wanted).map(|config| opener.open(config)).collect()
+    scoring.embedders.iter().filter(is_wanted).map(|config| opener.open(config)).collect()
 }
 
 /// Someone who meant to resume, but is in the wrong folder, should see so at once.

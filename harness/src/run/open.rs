@@ -19,7 +19,7 @@ use crate::config::{ConfigText, DEFAULT_SCENARIO, Setup, Source};
 use crate::embedding::Purchases;
 use crate::error::{Error, Result};
 use crate::events::{Events, Progress};
-use crate::models::{Backends, Mode, Models, answerer, open_files};
+use crate::models::{Backends, FOLLOW_UP, Mode, Models, answerer, open_files};
 use crate::stop::StopSwitch;
 use crate::sync::lock;
 use crate::text::count;
@@ -261,7 +261,7 @@ impl Monitor {
         self.halt_on_fault();
         let Some((progress, failures)) = self.followed.get_mut(model) else { return };
         match record.outcome.failure() {
-            None => progress.advance(1),
+            None => progress.advance(record.address.number(FOLLOW_UP).is_none().into()),
             Some(failure) => {
                 *failures += 1;
                 progress.remark(format!("{}, last: {}", count(*failures, "failure"), failure.kind));

@@ -94,9 +94,9 @@ pub trait Played {
         false
     }
 
-    /// The texts of the episode at `address`, by round, if they came from a file and not from calls.
-    fn supplied(&self, _address: &Address) -> &[Vec<String>] {
-        &[]
+    /// The texts of the episode at `address`, by round, unless they are just its replies. A word says what they are.
+    fn unlike_replies(&self, _address: &Address) -> Option<(&'static str, &[Vec<String>])> {
+        None
     }
 }
 
@@ -104,15 +104,15 @@ pub struct Needs<'a> {
     /// The names of the models that playing calls.
     pub players: Vec<&'a str>,
     pub judge: Option<&'a str>,
-    pub embedders: EmbedderUse,
+    pub embedders: EmbedderUse<'a>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum EmbedderUse {
+pub enum EmbedderUse<'a> {
     Never,
     Scoring,
-    /// Playing needs the first embedder too.
-    PlayingAndScoring,
+    /// Playing needs the embedder of this name too.
+    PlayingAndScoring(&'a str),
 }
 
 /// One part of an address, with the values that the config gives it.

@@ -11,7 +11,7 @@ use super::people::PLAYED_BY_PERSON;
 use super::{Axis, CheckedConfig, OpenRun, Options, RunFolder, WorkShare};
 use crate::error::{Error, Result, suggest};
 use crate::events::Events;
-use crate::models::{AGENT_MODEL, Mode};
+use crate::models::{AGENT_MODEL, DRAW, FOLLOW_UP, Mode, REVISION};
 use crate::sync::lock;
 use crate::text::capitalised;
 
@@ -50,12 +50,13 @@ pub async fn describe(
     let (calls, records) = (lock(&calls), lock(&records));
     // The sort is stable, so calls without rounds stay in the order in which they were made.
     let calls = calls.iter().unique_by(|(address, _)| address.to_string());
-    let calls = calls.sorted_by_key(|(address, _)| (address.number(ROUND), address.number("agent")));
+    let calls = calls
+        .sorted_by_key(|(address, _)| [ROUND, DRAW, REVISION, FOLLOW_UP, "agent"].map(|part| address.number(part)));
     let mut paragraphs: Vec<String> =
         calls.map(|(address, request)| format_call(address, request, &episode, &records)).collect();
-    for (number, answers) in (1..).zip(played.supplied(&episode)) {
-        if round.is_none_or(|round| round == number) {
-            let answers = answers.iter().map(|answer| block("supplied", answer)).join("\n");
+    if let Some((source, rounds)) = played.unlike_replies(&episode) {
+        for (number, answers) in (1..).zip(rounds).filter(|(number, _)| round.is_none_or(|round| round == *number)) {
+            let answers = answers.iter().map(|answer| block(source, answer)).join("\n");
             paragraphs.push(format!("== Round {number} ==\n{answers}"));
         }
     }

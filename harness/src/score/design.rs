@@ -1,6 +1,6 @@
 //! How the sets are compared. All that speaks against that shows here, before any text is embedded.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::IndexMap;
 use itertools::Itertools;
@@ -15,6 +15,8 @@ use crate::analysis::sets::Role;
 use crate::error::{Error, Result, suggest};
 
 const MAX_LEVELS: usize = 12;
+/// As many as a run can have conditions.
+const MAX_LEVELS_OF_RUNS: usize = 35;
 
 /// For each unit, the sizes of a level's sets.
 type Sizes<'a> = BTreeMap<&'a str, Vec<usize>>;
@@ -55,7 +57,11 @@ pub fn check(design: &Design, request: &ScoreRequest, items: &Items, noted: &mut
         [file] => Error::in_file(file, problem),
         _ => Error::Input(problem),
     };
-    check_levels(design, &sizes(items)).map_err(fault)?;
+    check_levels(design, &sizes(items), if request.input.are_runs { MAX_LEVELS_OF_RUNS } else { MAX_LEVELS })
+        .map_err(fault)?;
+    if request.input.are_runs {
+        check_settings(items, noted).map_err(fault)?;
+    }
     if let Some(which) = inequality(design, items).filter(|_| !design.measure.definition().ignores_size) {
         let advice = match request.lead.headline {
             Some(headline) => format!("Make them equal, or lead with vendi_rarefied in place of {headline}"),
@@ -70,6 +76,32 @@ pub fn check(design: &Design, request: &ScoreRequest, items: &Items, noted: &mut
         if levels_share_units(items) {
             noted.warn(format!("the levels share values of `{unit}`, so --pair would give a more exact test"));
         }
+    }
+    Ok(())
+}
+
+/// A question's episodes are averaged, which is fair only if every level has them under the same settings.
+fn check_settings(items: &Items, noted: &mut Noted) -> Result<(), String> {
+    for (place, (name, role)) in items.labelling.0.iter().enumerate() {
+        if *role != Role::Replicate || !["model", "condition", "k"].contains(&name.as_str()) {
+            continue;
+        }
+        let mut values: BTreeMap<_, BTreeSet<&str>> = BTreeMap::new();
+        for set in &items.sets {
+            let key = (items.label(set, Role::Unit), items.label(set, Role::Level));
+            values.entry(key).or_default().insert(&set.labels[place]);
+        }
+        let Some(several) = values.values().find(|values| values.len() > 1) else { continue };
+        let advice = format!("choose one, as with --where {name}={}", several.first().unwrap_or(&""));
+        let differ = values.iter().tuple_windows().find(|((a, of_a), (b, of_b))| a.0 == b.0 && of_a != of_b);
+        if let Some((((unit, a), of_a), ((_, b), of_b))) = differ {
+            let [of_a, of_b] = [of_a, of_b].map(|values| values.iter().join(", "));
+            return Err(format!("for `{unit}`, `{a}` has the {name} {of_a}, but `{b}` has {of_b}; {advice}"));
+        }
+        noted.warn(format!(
+            "each question's scores are averaged over the {name} {}; to see them apart, {advice}",
+            several.iter().join(", ")
+        ));
     }
     Ok(())
 }
@@ -106,10 +138,12 @@ fn meeting<'a>(design: &Design, levels: &'a IndexMap<&str, Sizes>) -> impl Itera
     pairs.filter(|((a, _), (b, _))| design.baseline.is_none_or(|baseline| [a, b].contains(&&baseline)))
 }
 
-fn check_levels(design: &Design, levels: &IndexMap<&str, Sizes>) -> Result<(), String> {
+fn check_levels(design: &Design, levels: &IndexMap<&str, Sizes>, most_levels: usize) -> Result<(), String> {
     let compared = design.level_noun;
-    if levels.len() > MAX_LEVELS {
-        return Err(format!("`{compared}` has over {MAX_LEVELS} values to compare; are --compare and --pair swapped?"));
+    if levels.len() > most_levels {
+        return Err(format!(
+            "`{compared}` has over {most_levels} values to compare; are --compare and --pair swapped?"
+        ));
     }
     if levels.len() < 2 {
         return Err(format!("`{compared}` has only one value, so there is nothing to compare"));

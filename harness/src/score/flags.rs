@@ -7,6 +7,7 @@ use clap::{Args, FromArgMatches};
 
 use super::embedding::{Embedding, ModelSource};
 use super::request::{Input, NamedColumns, Rarefy, ScoreRequest};
+use super::runs;
 use crate::analysis::comparison::Lead;
 use crate::analysis::gate::Gate;
 use crate::analysis::measures::Measure;
@@ -18,7 +19,7 @@ use crate::input::{Format, Reading, YesOrNo, short_name};
 #[derive(clap::Args)]
 pub struct Flags {
     /// CSV, TSV, JSON, JSON Lines, Parquet, xlsx, plain lines, an eval tool's log, or vectors as .npy; - is standard
-    /// input. The column `file` tells several apart
+    /// input. The column `file` tells several apart. Run folders give their answers, with the columns `run` and `question`
     #[arg(value_name = "FILE", default_value = "-")]
     files: Vec<PathBuf>,
     /// The column of texts or of lists of texts, or a path such as choices[].text or reply_* [default: text, a usual name such
@@ -108,12 +109,7 @@ impl Flags {
         flags.is_library = true;
         flags.embedding.source = ModelSource::Kept;
         if let Some((name, rows)) = rows {
-            flags.files = vec![name.into()];
-            flags.rows = Some(rows);
-            flags.reading.format = Some(Format::Json);
-            // Rows in memory pass through none of the guesses that are meant for files.
-            flags.reading.lists.get_or_insert(YesOrNo::No);
-            (flags.reading.verbatim, flags.reading.in_memory) = (true, true);
+            flags.take_rows(name, rows);
         }
         if let Some((name, loaded)) = embedder {
             flags.embedder = Some(name);
@@ -122,9 +118,40 @@ impl Flags {
         Ok(flags)
     }
 
+    fn take_rows(&mut self, name: String, rows: Vec<u8>) {
+        (self.files, self.rows) = (vec![name.into()], Some(rows));
+        self.reading.format = Some(Format::Json);
+        // Rows in memory pass through none of the guesses that are meant for files.
+        self.reading.lists.get_or_insert(YesOrNo::No);
+        (self.reading.verbatim, self.reading.in_memory) = (true, true);
+    }
+
+    /// A run's layout is known, so it needs no flag.
+    fn take_runs(&mut self) -> Result<()> {
+        let (name, rows) = runs::read(&self.files)?;
+        self.take_rows(name, rows);
+        let is_about_questions = self.compare.iter().any(|column| column.starts_with(runs::QUESTION));
+        if !self.pool && self.vectors.is_none() {
+            self.question.get_or_insert(runs::QUESTION.to_owned());
+        }
+        // Each question has one category.
+        if self.compare.as_ref().is_some_and(|it| it != "category")
+            && !is_about_questions
+            && !self.pool
+            && self.group.is_empty()
+        {
+            self.pair.get_or_insert(runs::QUESTION.to_owned());
+        }
+        Ok(())
+    }
+
     /// Refuses what cannot be meant, whatever the files hold.
-    pub fn check(self) -> Result<(ScoreRequest, Gate)> {
+    pub fn check(mut self) -> Result<(ScoreRequest, Gate)> {
         self.gate.open()?;
+        let are_runs = self.rows.is_none() && self.files.iter().any(|file| file.is_dir());
+        if are_runs {
+            self.take_runs()?;
+        }
         let measures = Measure::chosen(&self.order, &self.measure, None).map_err(Error::Input)?;
         let is_wanted = |measure| measures.contains(&measure) || self.lead.headline == Some(measure);
         let refuse = |problem: &str| Err(Error::Input(problem.to_owned()));
@@ -141,7 +168,7 @@ impl Flags {
         let Self { files, rows, reading, vectors, pool, text, compare, pair, group, question, speaker, .. } = self;
         let columns = NamedColumns { text, compare, pair, groups: group, question, speaker, rating: None };
         let request = ScoreRequest {
-            input: Input { files, rows, reading, columns, vectors, pools_questions: pool },
+            input: Input { files, rows, reading, columns, vectors, pools_questions: pool, are_runs },
             mixes: self.mix,
             rarefy: self.rarefy.map(|size| size.map_or(Rarefy::ToUsualSize, Rarefy::To)),
             measures,

@@ -17,6 +17,7 @@ mod pooling;
 mod rarefy;
 mod report;
 mod request;
+mod runs;
 mod scores;
 mod sets;
 mod sorting;

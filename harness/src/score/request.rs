@@ -35,6 +35,8 @@ pub struct Input {
     pub vectors: Option<PathBuf>,
     /// Whether a set may hold the answers to several questions.
     pub pools_questions: bool,
+    /// Whether the `rows` are the answers in run folders.
+    pub are_runs: bool,
 }
 
 /// The columns that the user has named.

@@ -81,7 +81,7 @@ pub async fn run(arguments: Arguments, stop: &StopSwitch, events: &Events) -> Re
         ..NamedColumns::default()
     };
     // People have rated these very sets, whatever they hold.
-    let input = Input { files, rows: None, reading, columns, vectors: None, pools_questions: true };
+    let input = Input { files, rows: None, reading, columns, vectors: None, pools_questions: true, are_runs: false };
     let mut noted = Noted::new(events);
     let mut content = Content::read(&input, &mut noted)?;
     let items = Items::of(&mut content, &input, &mut noted)?;

@@ -6,9 +6,13 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use divlab_llm::Usage;
 use divlab_llm::journal::Record;
 
-use super::episode::Episode;
+use super::episode::{Episode, Spent};
 use super::grid::Grid;
+use crate::models::FOLLOW_UP;
 use crate::run::WorkShare;
+
+/// Stands for the round of the call for perspectives, which has no condition either.
+const BEFORE_ROUNDS: usize = 0;
 
 #[derive(Default)]
 pub struct CallsMade {
@@ -18,12 +22,6 @@ pub struct CallsMade {
     spent: HashMap<u64, Spent>,
 }
 
-/// A program may leave both unknown, and a model without prices the dollars.
-struct Spent {
-    tokens: Option<u64>,
-    dollars: Option<f64>,
-}
-
 impl CallsMade {
     pub fn add(&mut self, record: &Record, cost: Option<f64>) {
         let address = &record.address;
@@ -31,7 +29,8 @@ impl CallsMade {
         let (Some(k), Some(_)) = (address.number("k"), record.billed_reply()) else { return };
         let [model, condition, question] =
             ["model", "condition", "question"].map(|part| address.text(part).unwrap_or_default());
-        if let (Some(replicate), Some(round)) = (address.number("replicate"), address.number("round")) {
+        if let Some(replicate) = address.number("replicate") {
+            let round = address.number("round").unwrap_or(BEFORE_ROUNDS);
             let Usage { input, output, .. } = record.usage();
             let key = round_key([model, condition, question], [k, replicate, round]);
             let Spent { tokens, dollars } =
@@ -40,14 +39,16 @@ impl CallsMade {
                 tokens.filter(|_| !record.is_uncounted()).map(|sum| sum.saturating_add(input).saturating_add(output));
             *dollars = dollars.zip(cost).map(|(sum, cost)| sum + cost);
         }
-        if record.outcome.failure().is_none() {
+        if record.outcome.failure().is_none() && address.number(FOLLOW_UP).is_none() {
             *self.accepted.entry((model.to_owned(), question.to_owned())).or_default() += 1;
         }
     }
 
     /// Notes in each episode what its rounds took, unusable replies included.
     pub fn add_spending_to(&self, episodes: &mut [Episode]) {
-        for Episode { id, rounds, tokens, costs, .. } in episodes {
+        for Episode { id, rounds, tokens, costs, on_perspectives, .. } in episodes {
+            let shared = round_key([&id.model, "", &id.question_id], [id.k, id.replicate, BEFORE_ROUNDS]);
+            *on_perspectives = self.spent.get(&shared).copied();
             let key = |round| round_key([&id.model, &id.condition, &id.question_id], [id.k, id.replicate, round]);
             let spent = || (1..=rounds.len()).map_while(|round| self.spent.get(&key(round)));
             *tokens = spent().map_while(|spent| spent.tokens).collect();

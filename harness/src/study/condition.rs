@@ -19,7 +19,11 @@ pub enum Origin {
     Generated(Box<Plan>),
     Supplied(Arc<Supplied>),
     /// The user's own system, which is handed each round.
-    Program(Box<Model>),
+    Program {
+        program: Box<Model>,
+        /// If not, nothing ties an answer to a place in its round, so a reply may have any number of them.
+        takes_perspectives: bool,
+    },
 }
 
 /// All that it takes to play a condition.
@@ -38,26 +42,34 @@ impl Condition {
     pub fn plan(&self) -> Option<&Plan> {
         match &self.origin {
             Origin::Generated(plan) => Some(plan),
-            Origin::Supplied(_) | Origin::Program(_) => None,
+            Origin::Supplied(_) | Origin::Program { .. } => None,
         }
     }
 
     pub fn program(&self) -> Option<&Model> {
         match &self.origin {
-            Origin::Program(program) => Some(program),
+            Origin::Program { program, .. } => Some(program),
             Origin::Generated(_) | Origin::Supplied(_) => None,
         }
     }
 
     pub fn calls_per_round(&self, k: usize) -> usize {
         match &self.origin {
-            Origin::Generated(plan) => plan.design.shares(k).len(),
+            Origin::Generated(plan) => plan.design.calls_per_round(k),
             Origin::Supplied(_) => 0,
-            Origin::Program(_) => 1,
+            Origin::Program { .. } => 1,
         }
     }
 
     pub fn needs_perspectives(&self) -> bool {
-        self.plan().is_none_or(|plan| matches!(plan.design.conditioning, Conditioning::Own | Conditioning::All))
+        match &self.origin {
+            Origin::Generated(plan) => matches!(plan.design.conditioning, Conditioning::Own | Conditioning::All),
+            Origin::Supplied(_) => true,
+            Origin::Program { takes_perspectives, .. } => *takes_perspectives,
+        }
+    }
+
+    pub fn selects(&self) -> bool {
+        self.plan().is_some_and(|plan| plan.design.selects())
     }
 }

@@ -12,7 +12,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-/// How a round's k answers are shared out among agents, and what each agent is told. An agent makes one call.
+/// How a round's k answers are shared out among agents, and what each agent is told.
 #[derive(Debug, Clone, PartialEq)]
 pub struct AgentDesign {
     /// `None` is all k.
@@ -26,6 +26,10 @@ pub struct AgentDesign {
     pub history: History,
     /// Verbalized sampling: each answer comes with the model's estimate of its probability.
     pub probabilities: bool,
+    /// How often in a round the agents read each other's drafts, and rewrite their own.
+    pub revisions: usize,
+    /// How often a round is played. Of all its answers, the k most varied are kept.
+    pub candidates: usize,
     /// Asked for in the prompt, and enforced where the model can be held to it. `None` is the older form of an answer,
     /// and 0 the newer one with no floor.
     pub min_words: Option<usize>,
@@ -72,7 +76,16 @@ impl AgentDesign {
     /// Whether every answer comes from the same prompt, and knows of no other.
     pub fn draws_independently(&self) -> bool {
         let is_blind = self.within_round == Visibility::None && self.between_rounds == Visibility::None;
-        is_blind && self.answers_per_call == Some(1) && self.conditioning == Conditioning::None
+        let is_final = self.revisions == 0 && !self.selects();
+        is_blind && is_final && self.answers_per_call == Some(1) && self.conditioning == Conditioning::None
+    }
+
+    pub fn selects(&self) -> bool {
+        self.candidates > 1
+    }
+
+    pub fn calls_per_round(&self, k: usize) -> usize {
+        self.shares(k).len() * (1 + self.revisions) * self.candidates
     }
 
     const PARALLEL: Self = Self {
@@ -83,6 +96,8 @@ impl AgentDesign {
         conditioning: Conditioning::Own,
         history: History::Pasted,
         probabilities: false,
+        revisions: 0,
+        candidates: 1,
         min_words: None,
         max_words: None,
     };

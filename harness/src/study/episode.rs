@@ -32,10 +32,19 @@ pub struct Episode {
     pub tokens: Vec<u64>,
     /// The same in dollars.
     pub costs: Vec<f64>,
+    /// What the call for the shared perspectives took, if there was one.
+    pub on_perspectives: Option<Spent>,
     /// Whether someone's own system gave the answers.
     pub is_supplied: bool,
     /// Why it has fewer rounds than were planned, if it has.
     pub cut_short: Option<Ending>,
+}
+
+/// A program may leave both unknown, and a model without prices the dollars.
+#[derive(Debug, Clone, Copy)]
+pub struct Spent {
+    pub tokens: Option<u64>,
+    pub dollars: Option<f64>,
 }
 
 #[derive(Debug)]
@@ -52,6 +61,12 @@ pub enum Ending {
     Unanswered,
     /// The condition's file of answers has no more.
     NotSupplied,
+}
+
+impl Agent {
+    pub fn new(perspective: Option<&String>, model: &str) -> Self {
+        Self { perspective: perspective.cloned().unwrap_or_default(), model: model.to_owned() }
+    }
 }
 
 impl From<AskError> for Ending {
@@ -72,6 +87,7 @@ impl Episode {
             rounds: Vec::new(),
             tokens: Vec::new(),
             costs: Vec::new(),
+            on_perspectives: None,
             is_supplied: false,
             cut_short: None,
         }

@@ -11,10 +11,11 @@ use super::call::Call;
 use super::condition::{Condition, Origin};
 use super::design::Conditioning;
 use super::episode::{Agent, Ending, Episode, EpisodeId};
-use super::program_rounds;
+use super::program_rounds::ProgramRounds;
 use super::prompts::MATCHED;
 use super::questions::Question;
-use super::rounds::Rounds;
+use super::rounds::{Answer, Rounds};
+use super::selection::Selector;
 use crate::config::Speaker;
 use crate::models::Models;
 use crate::models::prompts::Templates;
@@ -31,6 +32,18 @@ pub struct Grid {
     pub conditions: Vec<Condition>,
     pub questions: Vec<Question>,
     pub templates: Templates,
+    /// If not, only users' own systems answer, and nothing writes perspectives.
+    pub has_model: bool,
+    /// The name of the embedder that chooses among candidates, if any condition has those.
+    pub selector: Option<String>,
+}
+
+/// What a trial is played with.
+pub struct Means {
+    /// The episodes' own model.
+    pub speaker: Speaker,
+    pub models: Models,
+    pub selector: Selector,
 }
 
 /// One question in one replicate, with all its values of k and all its conditions.
@@ -79,30 +92,17 @@ impl Grid {
     }
 
     /// Every episode of one trial. `on_end` is called as each one ends.
-    pub async fn run(
-        &self,
-        trial: &Trial,
-        speaker: &Speaker,
-        models: &Models,
-        on_end: impl Fn() + Sync,
-    ) -> Vec<Episode> {
-        let by_k = self.k.iter().map(|&k| self.run_at(k, trial, speaker, models, &on_end));
-        join_all(by_k).await.into_iter().flatten().collect()
+    pub async fn run(&self, trial: &Trial, means: &Means, on_end: impl Fn() + Sync) -> Vec<Episode> {
+        join_all(self.k.iter().map(|&k| self.run_at(k, trial, means, &on_end))).await.into_iter().flatten().collect()
     }
 
-    fn asks_for_perspectives(&self, question: &Question) -> bool {
-        question.perspectives.is_empty() && self.conditions.iter().any(Condition::needs_perspectives)
+    pub fn asks_for_perspectives(&self, question: &Question) -> bool {
+        self.has_model && question.perspectives.is_empty() && self.conditions.iter().any(Condition::needs_perspectives)
     }
 
     /// One list of perspectives, and each condition's episode on it.
-    async fn run_at(
-        &self,
-        k: usize,
-        trial: &Trial,
-        speaker: &Speaker,
-        models: &Models,
-        on_end: &(impl Fn() + Sync),
-    ) -> Vec<Episode> {
+    async fn run_at(&self, k: usize, trial: &Trial, means: &Means, on_end: &(impl Fn() + Sync)) -> Vec<Episode> {
+        let Means { speaker, models, selector } = means;
         let Trial { question, replicate } = trial;
         let address = &Address::default()
             .with("model", speaker.name.as_str())
@@ -134,21 +134,23 @@ impl Grid {
                     episode.cut_short = (episode.rounds.len() < self.rounds).then_some(Ending::NotSupplied);
                     return Episode { is_supplied: true, ..episode };
                 }
-                Origin::Program(program) => {
-                    if let Err(error) = shared {
-                        return Episode { cut_short: Some(error.clone().into()), ..episode };
-                    }
-                    let agent = |perspective: &String| Agent { perspective: perspective.clone(), model: name.clone() };
-                    episode.agents = episode.perspectives.iter().map(agent).collect();
-                    let (rounds, error) = program_rounds::play(
-                        &program.speaker,
-                        &episode,
-                        &question.text,
-                        self.rounds,
-                        self.min_words,
+                Origin::Program { program, takes_perspectives } => {
+                    let perspectives = match shared {
+                        _ if !takes_perspectives => &[][..],
+                        Ok(perspectives) => perspectives,
+                        Err(error) => return Episode { cut_short: Some(error.clone().into()), ..episode },
+                    };
+                    let agent = |place| Agent::new(perspectives.get(place), name);
+                    episode.agents = (0..k).map(agent).collect();
+                    let rounds = ProgramRounds {
                         models,
-                    )
-                    .await;
+                        program: &program.speaker,
+                        episode: &episode.id,
+                        question: &question.text,
+                        perspectives,
+                        min_words: self.min_words,
+                    };
+                    let (rounds, error) = rounds.play(self.rounds).await;
                     return Episode { rounds, cut_short: error.map(Ending::from), ..episode };
                 }
             };
@@ -160,15 +162,15 @@ impl Grid {
             };
             let address = address.with("condition", name.as_str());
             let shares = plan.design.shares(k);
-            let rounds = Rounds { models, plan, speaker, address, question: &question.text, perspectives, shares };
-            for (agent, share) in rounds.shares.iter().enumerate() {
-                episode.agents.extend(share.clone().map(|index| Agent {
-                    perspective: perspectives.get(index).cloned().unwrap_or_default(),
-                    model: rounds.speaker_of(agent).name.clone(),
-                }));
-            }
-            let (rounds, error) = rounds.play(self.rounds).await;
-            Episode { rounds, cut_short: error.map(Ending::from), ..episode }
+            let question = &question.text;
+            let rounds = Rounds { models, selector, plan, speaker, address, question, perspectives, shares };
+            let (played, error) = rounds.play(self.rounds).await;
+            // Only a choice among candidates gives the rounds different agents.
+            let listed = played.iter().take(if plan.design.selects() { usize::MAX } else { 1 }).flatten();
+            let agent = |it: &Answer| Agent::new(perspectives.get(it.place), &rounds.speaker_of(it.agent).name);
+            episode.agents = listed.map(agent).collect();
+            episode.rounds = played.into_iter().map(|round| round.into_iter().map(|it| it.text).collect()).collect();
+            Episode { cut_short: error.map(Ending::from), ..episode }
         };
         let play = async |index: usize| {
             let episode = episode(&self.conditions[index]).await;

@@ -4,7 +4,7 @@ use divlab_llm::journal::{Inputs, Settings};
 use serde_json::{Value, json};
 
 use super::condition::{Condition, Origin, Plan};
-use super::design::AgentDesign;
+use super::design::{AgentDesign, Conditioning};
 use super::grid::Grid;
 use super::prompts::MATCHED;
 use super::questions::Question;
@@ -37,15 +37,21 @@ pub fn of_grid(grid: &Grid) -> Inputs {
     });
     let conditions = grid.conditions.iter().filter(|condition| !PAPER_CONDITIONS.contains(&condition.name.as_str()));
     let conditions = conditions.filter_map(|Condition { name, origin }| match origin {
-        Origin::Generated(plan) => Some((name.clone(), settings_of_plan(plan))),
-        Origin::Program(_) => Some((name.clone(), settings([("program", json!(name))]))),
+        Origin::Generated(plan) => Some((name.clone(), settings_of_plan(plan, grid.selector.as_deref()))),
+        Origin::Program { takes_perspectives, .. } => {
+            let conditioning = (!takes_perspectives).then_some(Conditioning::None);
+            Some((name.clone(), settings([("program", json!(name)), ("conditioning", json!(conditioning))])))
+        }
         Origin::Supplied(_) => None,
     });
     let parts = [("question", questions.collect()), ("condition", conditions.collect())];
     Inputs { run, parts: parts.map(|(part, entries)| (part.to_owned(), entries)).into() }
 }
 
-fn settings_of_plan(Plan { design, prompts, personas, speakers, temperature }: &Plan) -> Settings {
+fn settings_of_plan(
+    Plan { design, prompts, personas, speakers, temperature }: &Plan,
+    selector: Option<&str>,
+) -> Settings {
     let AgentDesign {
         answers_per_call,
         within_round,
@@ -54,6 +60,8 @@ fn settings_of_plan(Plan { design, prompts, personas, speakers, temperature }: &
         conditioning,
         history,
         probabilities,
+        revisions,
+        candidates,
         min_words,
         max_words,
     } = design;
@@ -65,6 +73,9 @@ fn settings_of_plan(Plan { design, prompts, personas, speakers, temperature }: &
         ("conditioning", json!(conditioning)),
         ("history", json!(history)),
         ("probabilities", json!(probabilities)),
+        ("revisions", json!((*revisions > 0).then_some(revisions))),
+        ("candidates", json!(design.selects().then_some(candidates))),
+        ("selector", json!(selector.filter(|_| design.selects()))),
         ("min_words", json!(min_words)),
         ("max_words", json!(max_words)),
         ("prompts", prompts.for_header()),

@@ -1,26 +1,66 @@
 //! A model that rates answers. It is shown one question and one answer, so it cannot tell their condition.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Mutex;
 
-use divlab_llm::{Address, AskError};
+use divlab_llm::journal::Record;
+use divlab_llm::{Address, AskError, Message};
 use itertools::Itertools;
 use serde_json::json;
 
 use super::episode::Episode;
 use super::grid::Grid;
-use super::rating::{Item, Rating, Ratings};
-use crate::config::Speaker;
+use super::prompts::PROMPTS;
+use super::rating::{Item, Rating, Ratings, VERDICTS};
+use crate::config::{JudgePrompt, JudgeTable, Speaker};
+use crate::models::prompts::Templates;
+use crate::models::schema::one_of;
 use crate::models::{JUDGE, Models};
 use crate::run::Context;
+use crate::sync::lock;
 
-#[derive(Debug, Clone)]
+/// The part of a rating's address that names its prompt. Those by [`JudgePrompt::YesOrNo`] have none.
+const PROMPT: &str = "prompt";
+
 pub struct Judge {
     pub speaker: Speaker,
     /// How many questions' answers it rates. `None` is all.
     pub questions: Option<usize>,
+    /// The prompt that the user has named or edited, if any.
+    chosen: Option<JudgePrompt>,
+    /// The prompts by which the journal has ratings.
+    used: Mutex<HashSet<JudgePrompt>>,
+}
+
+impl JudgePrompt {
+    pub fn file(self) -> &'static str {
+        match self {
+            Self::Verdict => "verdict.txt",
+            Self::YesOrNo => "judge.txt",
+        }
+    }
 }
 
 impl Judge {
+    pub fn new(speaker: Speaker, table: &JudgeTable, templates: &Templates) -> Self {
+        let built_in = Templates::built_in(&PROMPTS, templates.set());
+        let is_edited = |it: &JudgePrompt| !templates.text(it.file()).lines().eq(built_in.text(it.file()).lines());
+        let edited = [JudgePrompt::Verdict, JudgePrompt::YesOrNo].into_iter().find(is_edited);
+        Self { speaker, questions: table.questions, chosen: table.prompt.or(edited), used: Mutex::default() }
+    }
+
+    pub fn observe(&self, record: &Record) {
+        if record.address.text("condition") == Some(JUDGE) && record.billed_reply().is_some() {
+            lock(&self.used).insert(record.address.text(PROMPT).map_or(JudgePrompt::YesOrNo, |_| JudgePrompt::Verdict));
+        }
+    }
+
+    /// A run that has ratings keeps their prompt, or they would all be bought again.
+    pub fn prompt(&self) -> JudgePrompt {
+        let of_run = || lock(&self.used).iter().copied().exactly_one().ok();
+        self.chosen.or_else(of_run).unwrap_or(JudgePrompt::Verdict)
+    }
+
     /// The answers to rate, each once, however many episodes gave it.
     pub fn items<'a>(&self, grid: &'a Grid, episodes: &'a [Episode]) -> Vec<Item<'a>> {
         let sample = grid.shuffled_questions().into_iter().take(self.questions.unwrap_or(usize::MAX));
@@ -55,18 +95,22 @@ impl Judge {
     }
 
     async fn rate(&self, grid: &Grid, item: &Item<'_>, models: &Models) -> Result<Rating, AskError> {
+        let prompt = self.prompt();
         let address = Address::default()
             .with("model", self.speaker.name.as_str())
             .with("condition", JUDGE)
             .with("question", item.question_id)
             .with("item", item.id().as_str());
-        let properties = json!({
-            "on_topic": {"type": "boolean"},
-            "sound": {"type": "boolean"},
-            "quality": {"type": "integer", "enum": [1, 2, 3, 4, 5]},
-        });
-        let mut request =
-            self.speaker.request("rating", vec![grid.templates.for_judge(item.question, item.answer)], properties, 1);
+        let (quality, yes_or_no) = (one_of("integer", 1..=5), json!({"type": "boolean"}));
+        let (address, properties) = match prompt {
+            JudgePrompt::Verdict => {
+                let verdict = one_of("string", VERDICTS.map(|(verdict, ..)| verdict));
+                (address.with(PROMPT, prompt.file()), json!({"verdict": verdict, "quality": quality}))
+            }
+            JudgePrompt::YesOrNo => (address, json!({"on_topic": yes_or_no, "sound": yes_or_no, "quality": quality})),
+        };
+        let message = grid.templates.fill(prompt.file(), &[("question", item.question), ("answer", item.answer)]);
+        let mut request = self.speaker.request("rating", vec![Message::user(message)], properties, 1);
         request.max_tokens = self.speaker.max_tokens_per_answer;
         models.ask(&address, &request, Rating::of_json).await
     }

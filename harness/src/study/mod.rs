@@ -20,9 +20,11 @@ mod reply;
 mod results;
 mod rounds;
 mod scenario;
+mod selection;
 pub mod sheet;
 mod status;
 mod supplied;
+mod sweep;
 
 pub use config::{read, write_starter};
 pub use results::stored_report::read_report;

@@ -9,7 +9,8 @@ use tokio::sync::{Mutex, Semaphore};
 
 use super::config::Study;
 use super::episode::Episode;
-use super::grid::{Grid, Trial};
+use super::grid::{Grid, Means, Trial};
+use super::selection::Selector;
 use crate::config::Speaker;
 use crate::error::{Error, Result};
 use crate::models::Models;
@@ -57,18 +58,21 @@ async fn one_model(study: &Arc<Study>, speaker: &Speaker, context: &Context) -> 
     let places = most_open_episodes(&study.grid, &context.models)
         .map_or(Semaphore::MAX_PERMITS / 2, |most| most + per_trial - 1);
     let places = Arc::new(Semaphore::new(places));
+    let selector = Selector::new(&context.models, &context.embedders, study.grid.selector.as_deref());
+    let means = Arc::new(Means { speaker: speaker.clone(), models: context.models.clone(), selector });
     let play = async |trial: Trial| {
         places.acquire_many(per_trial as u32).await.map_err(Error::failure)?.forget();
-        let (study, speaker, models, places) = (study.clone(), speaker.clone(), context.models.clone(), places.clone());
+        let (study, means, places) = (study.clone(), means.clone(), places.clone());
         // Building prompts is most of a replay's work, so trials are spread over the cores.
-        let task =
-            tokio::spawn(async move { study.grid.run(&trial, &speaker, &models, || places.add_permits(1)).await });
+        let task = tokio::spawn(async move { study.grid.run(&trial, &means, || places.add_permits(1)).await });
         let episodes = task.await.map_err(Error::failure)?;
         context.embed_early(episodes.iter().flat_map(Episode::answers));
         Ok(episodes)
     };
     let trials = study.grid.trials().filter(|trial| context.share.holds(&trial.question.address()));
-    context.each(trials, play).await.into_iter().flatten_ok().collect()
+    let episodes = context.each(trials, play).await;
+    means.selector.check()?;
+    episodes.into_iter().flatten_ok().collect()
 }
 
 /// An open episode always has a call to make, so an embedded model's batch is full with as many as it has slots. It

@@ -7,7 +7,7 @@ use super::design::{AgentDesign, Conditioning, History, Visibility};
 use crate::models::prompts::{File, Set, Templates, placeholders_in, prompt, prompt_set, render};
 
 const FOR_ANSWERS: &[&str] = &["question", "num_perspectives", "perspectives", "previous_answers"];
-pub const PROMPTS: [File; 12] = [
+pub const PROMPTS: [File; 14] = [
     prompt!(".", "system.txt", FOR_ANSWERS, 0),
     prompt!(".", "user.txt", FOR_ANSWERS, 0),
     prompt!(".", "perspectives.txt", &["question", "num_perspectives"], 1),
@@ -19,6 +19,8 @@ pub const PROMPTS: [File; 12] = [
     prompt!(".", "word-floor.txt", &["min_words"], 1),
     prompt!(".", "word-limit.txt", &["max_words"], 1),
     prompt!(".", "personas.txt", &[], 0),
+    prompt!(".", "revise.txt", &["own_drafts", "other_drafts"], 2),
+    prompt!(".", "verdict.txt", &["question", "answer"], 2),
     prompt!(".", "judge.txt", &["question", "answer"], 2),
 ];
 
@@ -34,7 +36,7 @@ const PAPER_LAYOUT: Set = prompt_set!("paper-layout", "system.txt", "user.txt", 
 pub const PROMPT_SETS: [Set; 4] = [MATCHED, Set::CLASSIC, HISTORY_FIRST, PAPER_LAYOUT];
 
 /// The placeholders that stand for lists.
-const LISTS: [&str; 3] = ["perspectives", "other_perspectives", "previous_answers"];
+const LISTS: [&str; 5] = ["perspectives", "other_perspectives", "previous_answers", "own_drafts", "other_drafts"];
 
 /// One condition's prompts.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -45,6 +47,8 @@ pub struct Prompts {
     others: String,
     /// Whether `others` follows `user` instead, and so leaves the system message the same for all agents.
     others_follow_user: bool,
+    /// Follows `user` for an agent that rewrites its drafts.
+    revise: String,
     /// Whether the reply has each answer under its perspective.
     pub are_keyed: bool,
 }
@@ -111,6 +115,7 @@ impl Templates {
             user: lay_out(&user_parts.join("\n\n")),
             others: if is_told_others { lay_out(all.text("other-perspectives.txt")) } else { String::new() },
             others_follow_user: is_told_others && !is_classic && !holds(&system, "perspectives"),
+            revise: if design.revisions > 0 { lists_on_own_lines(all.text("revise.txt")) } else { String::new() },
             are_keyed,
         })
     }
@@ -118,10 +123,6 @@ impl Templates {
     pub(super) fn for_perspectives(&self, question: &str, count: usize) -> Message {
         let fill = Fill { question, count, perspectives: &[], others: &[], previous_answers: &[] };
         Message::user(fill.render(self.text("perspectives.txt")))
-    }
-
-    pub(super) fn for_judge(&self, question: &str, answer: &str) -> Message {
-        Message::user(self.fill("judge.txt", &[("question", question), ("answer", answer)]))
     }
 }
 
@@ -135,6 +136,9 @@ impl Prompts {
         if self.others_follow_user {
             header["others_follow_user"] = json!(true);
         }
+        if !self.revise.is_empty() {
+            header["revise"] = json!(self.revise);
+        }
         header
     }
 
@@ -145,7 +149,12 @@ impl Prompts {
         } else {
             "added to the system message, where there are other perspectives"
         };
-        let all = [("system", &*self.system), ("user", &self.user), (others, &self.others)];
+        let all = [
+            ("system", &*self.system),
+            ("user", &self.user),
+            (others, &self.others),
+            ("added to the user message, for a revision", &self.revise),
+        ];
         all.into_iter().filter(|(_, template)| !template.is_empty()).collect()
     }
 
@@ -157,6 +166,11 @@ impl Prompts {
 
     pub(super) fn user(&self, fill: &Fill) -> Message {
         Message::user(self.render(&self.user, fill, self.system.is_empty() || self.others_follow_user))
+    }
+
+    /// What follows the last user message of a revision.
+    pub(super) fn revise(&self, own: &[&str], others: &[&str]) -> String {
+        render(&self.revise, |name| list(if name == "own_drafts" { own } else { others }))
     }
 
     fn render(&self, template: &str, fill: &Fill, with_others: bool) -> String {

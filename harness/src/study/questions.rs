@@ -4,7 +4,9 @@ use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use divlab_llm::Address;
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 use sha2::{Digest, Sha256};
 
 use crate::error::Result;
@@ -57,10 +59,18 @@ impl QuestionColumns {
 
 impl Question {
     pub fn built_in() -> Result<Vec<Self>> {
+        Self::of_json_lines("the built-in questions", BUILT_IN.to_owned())
+    }
+
+    /// Those that a config lists.
+    pub fn of_texts(texts: &[String]) -> Result<Vec<Self>> {
+        Self::of_json_lines("the list of questions", texts.iter().map(|text| json!({"text": text})).join("\n"))
+    }
+
+    fn of_json_lines(name: &str, lines: String) -> Result<Vec<Self>> {
         let reading = Reading { format: Some(Format::Json), ..Reading::default() };
-        let columns = QuestionColumns::default();
-        let name = Path::new("the built-in questions");
-        of_table(&Table::parse(name, BUILT_IN.into(), &reading, &columns.wanted(), &Events::default())?, &columns)
+        let (name, columns) = (Path::new(name), QuestionColumns::default());
+        of_table(&Table::parse(name, lines.into(), &reading, &columns.wanted(), &Events::default())?, &columns)
     }
 
     pub fn read(path: &Path, reading: &Reading, columns: &QuestionColumns, events: &Events) -> Result<Vec<Self>> {

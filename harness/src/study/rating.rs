@@ -6,6 +6,15 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
+/// What a judge may say of an answer, and whether that makes it on topic and sound.
+pub const VERDICTS: [(&str, bool, bool); 5] = [
+    ("valid", true, true),
+    ("flawed", true, false),
+    ("off topic", false, true),
+    ("no idea", false, true),
+    ("garbled", false, false),
+];
+
 /// An answer to a question, with nothing that tells where it came from.
 #[derive(Debug, Clone, Copy)]
 pub struct Item<'a> {
@@ -34,11 +43,16 @@ impl Item<'_> {
 }
 
 impl Rating {
+    /// Reads a reply to either of the judge's prompts.
     pub fn of_json(reply: &Value) -> Result<Self, String> {
-        let rating = Self::deserialize(reply).ok().filter(|rating| (1..=5).contains(&rating.quality));
-        rating.ok_or_else(|| {
-            "the reply lacks `on_topic` or `sound` as true or false, or `quality` from 1 to 5".to_owned()
-        })
+        let quality = reply["quality"].as_u64().filter(|quality| (1..=5).contains(quality));
+        let said = reply["verdict"].as_str().unwrap_or_default().trim().to_lowercase().replace(['_', '-'], " ");
+        let verdict =
+            VERDICTS.iter().find(|(verdict, ..)| *verdict == said).map(|&(_, on_topic, sound)| (on_topic, sound));
+        match (verdict.or(reply["on_topic"].as_bool().zip(reply["sound"].as_bool())), quality) {
+            (Some((on_topic, sound)), Some(quality)) => Ok(Self { on_topic, sound, quality: quality as u8 }),
+            _ => Err("the reply lacks the verdict that was asked for, or `quality` from 1 to 5".to_owned()),
+        }
     }
 
     pub fn is_valid(self) -> bool {

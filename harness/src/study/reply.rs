@@ -67,8 +67,8 @@ impl<'a> Form<'a> {
     }
 
     /// The reply that gives these `answers`.
-    pub fn reply_with(&self, answers: &[String]) -> String {
-        let keyed = || self.keys.iter().zip(answers).map(|(key, answer)| (&key.text, answer.as_str())).collect();
+    pub fn reply_with(&self, answers: &[&str]) -> String {
+        let keyed = || self.keys.iter().zip(answers).map(|(key, answer)| (&key.text, *answer)).collect();
         json!({"answers": if self.keys.is_empty() { json!(answers) } else { keyed() }}).to_string()
     }
 
@@ -153,7 +153,7 @@ mod tests {
             let form = form(&perspectives.iter().map(String::as_str).collect_vec());
             prop_assert!(form.keys.iter().all(|key| json!(key.text).to_string().len() == key.text.len() + 2));
             let answers = (0..perspectives.len()).map(|index| index.to_string()).collect_vec();
-            let reply: Value = serde_json::from_str(&form.reply_with(&answers)).unwrap();
+            let reply: Value = serde_json::from_str(&form.reply_with(&answers.iter().map(String::as_str).collect_vec())).unwrap();
             let reversed: Value = reply["answers"].as_object().unwrap().clone().into_iter().rev().collect();
             prop_assert_eq!(form.read(&json!({"answers": reversed})), Ok(answers));
         }

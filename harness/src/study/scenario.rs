@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use divlab_llm::Address;
 use divlab_llm::journal::{Inputs, Record};
 
-use super::condition::Condition;
+use super::condition::{Condition, Origin};
 use super::config::Study;
 use super::episode::Episode;
 use super::played::PlayedStudy;
@@ -34,7 +34,7 @@ impl Scenario for Study {
         Needs {
             players: self.studied.iter().map(|speaker| speaker.name.as_str()).chain(self.agent_models()).collect(),
             judge: self.judge.as_ref().map(|judge| judge.speaker.name.as_str()),
-            embedders: EmbedderUse::Scoring,
+            embedders: self.grid.selector.as_deref().map_or(EmbedderUse::Scoring, EmbedderUse::PlayingAndScoring),
         }
     }
 
@@ -89,6 +89,11 @@ impl Scenario for Study {
             let words = condition.plan().map_or(self.grid.min_words, |plan| plan.design.min_words)?;
             Some((condition.name.clone(), TYPICAL_WORD * words))
         };
+        let may_give_few = |it: &Condition| it.program().is_some() && !it.needs_perspectives();
+        let further = match self.grid.conditions.iter().any(may_give_few) {
+            true => " A program that gives fewer than k answers at once takes up to k times as many calls.",
+            false => "",
+        };
         StandInRules {
             choice: Choice::First,
             floors: self.grid.conditions.iter().filter_map(floor_of).collect(),
@@ -100,13 +105,14 @@ impl Scenario for Study {
             basis: format!(
                 "Calls are exact, barring re-asks; equal answers are judged and embedded only once. Tokens are \
                  estimates: they take an answer to be {TYPICAL_ANSWER} characters long, or as long as the model's \
-                 earlier ones in this run, and never shorter than `min_words`. They leave out thinking and discounts for cached prompts."
+                 earlier ones in this run, and never shorter than `min_words`. They leave out thinking and discounts for cached prompts.{further}"
             ),
         }
     }
 
     fn observe(&self, record: &Record, cost: Option<f64>) {
         lock(&self.calls_made).add(record, cost);
+        self.judge.iter().for_each(|judge| judge.observe(record));
     }
 }
 
@@ -143,10 +149,16 @@ impl Played for PlayedStudy {
         self.episodes.iter().all(|episode| episode.rounds.is_empty())
     }
 
-    fn supplied(&self, address: &Address) -> &[Vec<String>] {
+    fn unlike_replies(&self, address: &Address) -> Option<(&'static str, &[Vec<String>])> {
         let wanted = WorkShare::Episode(address.clone());
-        let episode = self.episodes.iter().find(|episode| episode.is_supplied && wanted.holds(&episode.id.address()));
-        episode.map_or(&[], |episode| &episode.rounds)
+        let episode = self.episodes.iter().find(|episode| wanted.holds(&episode.id.address()))?;
+        let condition = self.study.grid.conditions.iter().find(|it| it.name == episode.id.condition)?;
+        let word = match condition.origin {
+            Origin::Supplied(_) => Some("supplied"),
+            Origin::Program { takes_perspectives, .. } => (!takes_perspectives).then_some("kept"),
+            Origin::Generated(_) => condition.selects().then_some("kept"),
+        };
+        Some((word?, &episode.rounds))
     }
 }
 

@@ -135,7 +135,7 @@ fn each_stage_of_the_walk_throughs_config_passes_a_dry_run() {
             stages += 1;
         }
     }
-    assert_eq!(stages, 3);
+    assert_eq!(stages, 4);
 }
 
 #[test]

@@ -17,7 +17,12 @@ fn answer_in(request: &Request) -> String {
 
 fn judge() -> Mock {
     Mock::start(|request| {
-        request.saying(&json!({"on_topic": true, "sound": is_good(&answer_in(request)), "quality": 4}).to_string())
+        let is_good = is_good(&answer_in(request));
+        let reply = match request.prompt().contains("verdict") {
+            true => json!({"verdict": if is_good { "valid" } else { "flawed" }, "quality": 4}),
+            false => json!({"on_topic": true, "sound": is_good, "quality": 4}),
+        };
+        request.saying(&reply.to_string())
     })
 }
 
@@ -117,4 +122,22 @@ fn a_blind_sheet_comes_back_as_agreement_with_the_judge() {
     lab.edit("same.csv", ";4", ";good")
         .divlab(&["sheet", "agreement", "results/test", "same.csv"])
         .fails(2, &["line 2", "is `good`"]);
+}
+
+#[test]
+fn a_run_keeps_the_prompt_of_its_ratings_and_an_edited_prompt_is_used() {
+    let (model, judge) = (Mock::good(), judge());
+    let by_verdict = || judge.requests().iter().filter(|request| request.prompt().contains("verdict")).count();
+    let lab = judged_lab(&model, &judge, 1);
+    lab.model_setting("prompt = \"judge.txt\"").experiment(&[]).succeeds();
+    lab.edit(CONFIG, "prompt = \"judge.txt\"", "").experiment(&[]).succeeds().says(&["0 new calls"]);
+    assert_eq!((judge.count(), by_verdict()), (12, 0));
+    let ratings = lab.result("ratings.jsonl");
+    lab.model_setting("prompt = \"verdict.txt\"").experiment(&[]).succeeds().says(&["12 new calls"]);
+    assert_eq!((by_verdict(), lab.result("ratings.jsonl")), (12, ratings));
+
+    let lab = judged_lab(&model, &judge, 1);
+    lab.write("prompts/judge.txt", "Mine: {question}\nAnswer: {answer}").model_setting("[prompts]\npath = \"prompts\"");
+    lab.experiment(&[]).succeeds();
+    assert_eq!(judge.requests().iter().filter(|request| request.prompt().starts_with("Mine")).count(), 12);
 }

@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use serde_json::json;
 
+use crate::designs;
 use crate::lab::{CONFIG, Lab, files_in, parse_csv};
 use crate::mock::{Mock, Request, Response};
 use crate::money::dry_run_totals;
@@ -23,7 +24,15 @@ struct Case {
     narrowing: [&'static str; 2],
 }
 
-const CASES: [Case; 4] = [
+const CASES: [Case; 5] = [
+    Case {
+        name: "sweeps of revisions and candidates",
+        respond: Request::good,
+        lab: |mock| designs::lab(mock, 8, "revisions = [0, 1]\ncandidates = [1, 2]"),
+        texts: "answers.jsonl",
+        table: "scores.csv",
+        narrowing: ["revisions = [0, 1]", "revisions = [1]"],
+    },
     Case {
         name: "study",
         respond: Request::good,

@@ -12,6 +12,7 @@ mod commands;
 mod comparisons;
 mod conditions;
 mod default_measures;
+mod designs;
 mod docs;
 #[cfg(unix)]
 mod edits;
@@ -41,6 +42,8 @@ mod money;
 mod network;
 mod one_analysis;
 mod outcome;
+#[cfg(unix)]
+mod own_agents;
 mod page_layout;
 #[cfg(unix)]
 mod paths;
@@ -58,6 +61,7 @@ mod real_models;
 mod replies;
 mod report;
 mod roleplay;
+mod run_folders;
 mod score;
 mod scoring;
 mod selection;
@@ -66,6 +70,7 @@ mod shards;
 mod stored_runs;
 mod study;
 mod supplied;
+mod sweeps;
 mod tables;
 mod value;
 mod werewolf;

@@ -160,8 +160,8 @@ fn a_model_gets_the_thinking_and_the_temperature_that_its_docs_allow() {
         ("anthropic", "claude-haiku-4-5", "", Value::Null, 0.0),
         ("anthropic", "claude-opus-4-7", "", Value::Null, 1.0),
     ] {
-        let is_judges = |request: &Request| request.body.to_string().contains("on_topic");
-        let rating = r#"{"on_topic": true, "sound": true, "quality": 3}"#;
+        let is_judges = |request: &Request| request.body.to_string().contains("verdict");
+        let rating = r#"{"verdict": "valid", "quality": 3}"#;
         let (mock, embedder) =
             (Mock::start(move |it| if is_judges(it) { it.saying(rating) } else { it.good() }), Mock::good());
         let lab = Lab::new(&mock, 1);

@@ -71,3 +71,16 @@ fn the_opening_names_the_cheapest_condition_that_is_not_clearly_worse() {
     );
     assert!(lab.result("figures/frontier.svg").contains("Tokens an episode"));
 }
+
+#[test]
+fn a_design_that_needs_perspectives_pays_for_them_beside_one_that_does_not() {
+    let mock =
+        Mock::start(|request| request.good().with("/usage", json!({"prompt_tokens": 90, "completion_tokens": 10})));
+    let lab = Lab::new(&mock, 20);
+    lab.run_setting("conditions = [\"single\"]")
+        .embed_with(&mock)
+        .model_setting("granularity = 0.001\nheadline = \"ideas\"");
+    lab.model_setting("[[condition]]\nname = \"bare\"\nlike = \"single\"\nconditioning = \"none\"");
+    let printed = lab.experiment(&[]).succeeds().stdout.split_whitespace().join(" ");
+    assert!(printed.contains("is `bare`, at 200 tokens a question against 300"), "{printed}");
+}

@@ -27,7 +27,7 @@ const AXIS_TITLE_WIDTH: f64 = 12.0;
 const NANOS: f64 = 1e9;
 
 /// What the curves run along.
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub enum Along {
     Rounds,
     /// On a logarithmic scale.
@@ -35,6 +35,8 @@ pub enum Along {
     /// Likewise.
     Dollars,
     Answers,
+    /// The values of the setting that has this name.
+    Setting(String),
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -160,7 +162,7 @@ impl<'a> CurveGrid<'a> {
         match self.curves.along {
             Along::Tokens => mark.x.max(1.0).log10(),
             Along::Dollars => (mark.x * NANOS).max(1.0).log10(),
-            Along::Rounds | Along::Answers => mark.x,
+            Along::Rounds | Along::Answers | Along::Setting(_) => mark.x,
         }
     }
 
@@ -176,6 +178,13 @@ impl<'a> CurveGrid<'a> {
                 let whole =
                     RangedCoordf64::from(range.clone()).key_points(6).into_iter().filter(|at| at.fract() == 0.0);
                 (range, whole.map(|at| (at, format!("{:.0}", at.abs()))).collect())
+            }
+            Along::Setting(_) => {
+                let values = self.marks_at(k).map(|mark| mark.x).sorted_by(f64::total_cmp).dedup();
+                // A label is left out where it would run into the one before.
+                let gap = (range.end - range.start) / 10.0;
+                let apart = values.coalesce(|a, b| if b - a < gap { Ok(a) } else { Err((a, b)) });
+                (range, apart.map(|at| (at, at.to_string())).collect())
             }
             Along::Tokens => logarithmic_axis(range, |tokens| match tokens {
                 ..1000 => tokens.to_string(),
@@ -216,6 +225,7 @@ impl<'a> CurveGrid<'a> {
             Along::Tokens => "Tokens an episode",
             Along::Dollars => "Dollars for 1,000 episodes",
             Along::Answers => "Answers",
+            Along::Setting(name) => name,
         };
         write(area, axis_title, &lettering(7.0, HPos::Center), (centre, y.end + pt(17.0)))?;
 

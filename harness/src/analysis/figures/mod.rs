@@ -71,9 +71,8 @@ pub fn write_curves(folder: &Path, points: &[Point], events: &Events) -> Result<
     };
     let wanted: Vec<_> = embedders.iter().enumerate().flat_map(|embedder| KINDS.map(|kind| (embedder, kind))).collect();
     // A large figure takes a hundred megabytes while it is drawn.
-    (wanted.par_iter().with_min_len(wanted.len().div_ceil(4).max(1)))
-        .filter_map(|&(embedder, kind)| draw(embedder, kind))
-        .collect()
+    let in_turn = wanted.len().div_ceil(4).max(1);
+    (wanted.into_par_iter().with_min_len(in_turn)).filter_map(|(embedder, kind)| draw(embedder, kind)).collect()
 }
 
 /// Those of `points` that have the scope and the embedder.

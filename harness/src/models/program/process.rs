@@ -23,6 +23,8 @@ use crate::text::opening;
 const MAX_LINE_MIB: u64 = 16;
 const STDERR_BYTES: usize = 4000;
 const STDERR_LINES: usize = 20;
+
+type ReplySender = oneshot::Sender<Result<ReplyLine, Failure>>;
 /// How long a program has to end by itself, once its input or its output is closed.
 const GRACE: Duration = Duration::from_secs(2);
 
@@ -43,7 +45,7 @@ struct Shared {
 #[derive(Default)]
 struct State {
     /// By id, how many answers each round needs, and where its reply goes.
-    open: HashMap<u64, (usize, oneshot::Sender<Result<ReplyLine, Failure>>)>,
+    open: HashMap<u64, (Option<usize>, ReplySender)>,
     last_id: u64,
     has_answered: bool,
     has_strayed: bool,
@@ -96,7 +98,7 @@ impl Process {
     }
 
     /// Returns the reply to a `round` of `k` answers.
-    pub async fn ask(&self, id: u64, round: &Value, k: usize) -> Result<ReplyLine, Failure> {
+    pub async fn ask(&self, id: u64, round: &Value, k: Option<usize>) -> Result<ReplyLine, Failure> {
         let (sender, reply) = oneshot::channel();
         {
             let state = &mut *lock(&self.shared.state);

@@ -39,7 +39,8 @@ pub struct Round<'a> {
 pub(super) struct Asked {
     pub id: u64,
     pub round: Value,
-    pub k: usize,
+    /// How many answers the reply must have. Without perspectives, any number will do.
+    pub k: Option<usize>,
     pub seed: u32,
 }
 
@@ -64,9 +65,9 @@ impl Round<'_> {
 pub(super) fn to_send(request: &Request, id: u64, seed: u32) -> Result<Asked, Failure> {
     let round = request.messages.first().and_then(|message| serde_json::from_str(&message.content).ok());
     let round: Map<String, Value> = round.ok_or_else(|| Failure::new(Kind::Model, "a program answers only rounds"))?;
-    let k = round.get("k").and_then(Value::as_u64).unwrap_or_default();
+    let k = round.get("perspectives").and_then(Value::as_array).map(Vec::len).filter(|&k| k > 0);
     let fields = [("id".to_owned(), json!(id))].into_iter().chain(round).chain([("seed".to_owned(), json!(seed))]);
-    Ok(Asked { id, round: fields.collect(), k: k as usize, seed })
+    Ok(Asked { id, round: fields.collect(), k, seed })
 }
 
 /// The objects in `line`. Threads print without waiting for each other, so there may be several, among other text.
@@ -106,7 +107,7 @@ impl ReplyLine {
     }
 
     /// Whether it ends a round of `k` answers. A framework's log lines may be JSON too, with an `id` or an `error`.
-    pub fn is_reply(&self, k: usize) -> bool {
+    pub fn is_reply(&self, k: Option<usize>) -> bool {
         self.texts(k).is_ok() || !self.is_log && (self.answers.is_some() || self.error.is_some())
     }
 
@@ -121,7 +122,7 @@ impl ReplyLine {
     }
 
     /// Usable answers are taken, whatever else is said. A reply of no use stays in its failure, since it was paid for.
-    pub fn read(self, k: usize, warn: impl Fn(&str)) -> Result<Reply, Failure> {
+    pub fn read(self, k: Option<usize>, warn: impl Fn(&str)) -> Result<Reply, Failure> {
         let usage = self.usage.as_ref().and_then(tokens);
         if self.usage.is_some() && usage.is_none() {
             warn(
@@ -142,14 +143,27 @@ impl ReplyLine {
         Err(Failure { response: Some(Reply { usage, ..reply_of(self.json) }.into()), ..Failure::new(kind, reason) })
     }
 
-    fn texts(&self, k: usize) -> Result<Vec<String>, String> {
-        let answers = match &self.answers {
+    fn texts(&self, k: Option<usize>) -> Result<Vec<String>, String> {
+        let mut answers = match &self.answers {
             Some(Value::Array(answers)) => answers.clone(),
             Some(Value::String(text)) => serde_json::from_str(text).unwrap_or_else(|_| vec![json!(text)]),
-            _ => return Err(format!("the program's reply needs `answers`, a list of {}", count(k, "text"))),
+            _ => {
+                return Err(format!(
+                    "the program's reply needs `answers`, a list of {}",
+                    k.map_or("texts".to_owned(), |k| count(k, "text"))
+                ));
+            }
         };
-        if answers.len() != k {
-            return Err(format!("the program gave {}, and must give k = {k}", count(answers.len(), "answer")));
+        match k {
+            Some(k) if answers.len() != k => {
+                return Err(format!("the program gave {}, and must give k = {k}", count(answers.len(), "answer")));
+            }
+            Some(_) => {}
+            // Splitting a reply into lines leaves blank ones, which are no reason to pay for the rest again.
+            None => answers.retain(|answer| answer.as_str().is_none_or(|text| !text.trim().is_empty())),
+        }
+        if answers.is_empty() {
+            return Err("the program gave no answer".to_owned());
         }
         let text = |answer: &Value| match answer {
             Value::String(text) if !text.trim().is_empty() => Ok(text.clone()),
@@ -187,7 +201,7 @@ mod tests {
             let found: Vec<_> = found.into_iter().filter(|it| it.id == Some(7)).collect();
             proptest::prop_assert_eq!(found.len(), 2);
             for written in found {
-                proptest::prop_assert_eq!(&written.read(1, |_| ()).unwrap().text, &json);
+                proptest::prop_assert_eq!(&written.read(Some(1), |_| ()).unwrap().text, &json);
             }
         }
     }
@@ -200,7 +214,7 @@ mod tests {
             r#"{"id": 1, "level": "info", "answers": 2}"#,
             r#"{"id": 1, "previous_answers": []}"#,
         ] {
-            assert!(!objects_in(line)[0].is_reply(2), "{line}");
+            assert!(!objects_in(line)[0].is_reply(Some(2)), "{line}");
         }
     }
 }

@@ -37,7 +37,7 @@ pub trait Playable {
 
     fn conditions(&self) -> Vec<String>;
 
-    fn embedder_use(&self) -> EmbedderUse;
+    fn embedder_use(&self) -> EmbedderUse<'_>;
 
     /// Has the person type in what the config would give, unless they have. Returns `false` if they leave.
     fn create(&self, _person: &Person, _console: &dyn Console, _context: &Context) -> Result<bool> {

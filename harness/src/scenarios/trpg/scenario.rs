@@ -137,7 +137,7 @@ impl Playable for Trpg {
         self.conditions.iter().map(Condition::to_string).collect()
     }
 
-    fn embedder_use(&self) -> EmbedderUse {
+    fn embedder_use(&self) -> EmbedderUse<'_> {
         EmbedderUse::Never
     }
 

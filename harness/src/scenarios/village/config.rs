@@ -59,6 +59,8 @@ pub struct Village {
     pub(super) cast: Cast,
     /// The size at which sets of replies are scored.
     pub(super) set_size: usize,
+    /// The name of the embedder that retrieves memories.
+    pub(super) retriever: String,
     pub(super) file: VillageFile,
 }
 
@@ -137,8 +139,9 @@ pub fn read(text: &ConfigText, _: &Events) -> Checked<CheckedConfig> {
     }
     let setup = file.setup(text)?;
     setup.require_model()?;
-    let is_local = setup.scoring.embedders.first().is_some_and(|embedder| embedder.server().is_none());
-    require(is_local, "scoring.embedders", "the first embedder retrieves memories, so it cannot be a server's")?;
+    let retriever = setup.scoring.embedders.first().filter(|it| it.server().is_none()).map(|it| it.name.clone());
+    let problem = "the first embedder retrieves memories, so it cannot be a server's";
+    let retriever = retriever.ok_or_else(|| Problem::new("scoring.embedders", problem))?;
     let templates = Templates::chosen(&file.prompts, PROMPTS, &[Set::CLASSIC, GUIDED], text.folder())?;
 
     let table = &mut file.village;
@@ -155,7 +158,8 @@ pub fn read(text: &ConfigText, _: &Events) -> Checked<CheckedConfig> {
     world.residents.truncate(table.residents.unwrap_or(usize::MAX));
     let cast =
         Cast::check(&mut table.model, &mut table.user_model, table.language, templates, &setup).map_err(in_table)?;
-    let village = Village { rules: table.rules.clone(), world, days, replicates, conditions, cast, set_size, file };
+    let village =
+        Village { rules: table.rules.clone(), world, days, replicates, conditions, cast, set_size, retriever, file };
     Ok(CheckedConfig { setup, scenario: Arc::new(village) })
 }
 

@@ -93,8 +93,8 @@ impl Playable for Village {
         self.conditions.iter().map(Condition::to_string).collect()
     }
 
-    fn embedder_use(&self) -> EmbedderUse {
-        EmbedderUse::PlayingAndScoring
+    fn embedder_use(&self) -> EmbedderUse<'_> {
+        EmbedderUse::PlayingAndScoring(&self.retriever)
     }
 
     async fn play_with(&self, person: &Person, console: &dyn Console, context: &Context) -> Result<Sitting> {
@@ -107,7 +107,7 @@ impl Playable for Village {
 #[async_trait(?Send)]
 impl Scenario for Village {
     fn needs(&self) -> Needs<'_> {
-        Needs { players: self.cast.names(), judge: None, embedders: EmbedderUse::PlayingAndScoring }
+        Needs { players: self.cast.names(), judge: None, embedders: EmbedderUse::PlayingAndScoring(&self.retriever) }
     }
 
     fn inputs(&self) -> Inputs {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use toml::Value;
 
 use super::file::ConditionTable;
-use super::{MAX_FLOOR, MAX_K, MAX_ROUNDS, programs};
+use super::{MAX_CONDITIONS, MAX_FLOOR, MAX_K, MAX_ROUNDS, programs};
 use crate::analysis::sets::{PAPER_CONDITIONS, condition_rank};
 use crate::config::{
     Checked, ConfigText, Model, Problem, Setup, refuse_keys, require, require_distinct, require_name, require_within,
@@ -22,7 +22,8 @@ use crate::study::supplied::{Expected, Supplied};
 
 /// These stand in the `condition` column of usage.csv.
 const RESERVED: [&str; 3] = ["perspectives", "judge", "embeddings"];
-const MAX_CONDITIONS: usize = 32;
+const MAX_REVISIONS: usize = 10;
+const MAX_CANDIDATES: usize = 32;
 const VISIBILITIES: [(&str, Visibility); 5] = [
     ("all", Visibility::All),
     ("none", Visibility::None),
@@ -42,6 +43,13 @@ pub(super) struct Surroundings<'a> {
     pub events: &'a Events,
 }
 
+impl Surroundings<'_> {
+    /// Whether a model goes through the grid. Without one, only users' own systems can answer.
+    fn has_model(&self) -> bool {
+        self.setup.models.iter().any(|model| model.has_episodes)
+    }
+}
+
 /// The conditions to run, in the order of the files' rows, and the prompt files that each has of its own.
 ///
 /// `listed` picks among the paper's three. Every table runs too, unless `listed` names some of them.
@@ -51,7 +59,17 @@ pub(super) fn check(
     surroundings: &Surroundings,
 ) -> Checked<(Vec<Condition>, BTreeMap<String, Templates>)> {
     let all_of_paper = PAPER_CONDITIONS.map(str::to_owned);
-    let listed = listed.unwrap_or(&all_of_paper);
+    let has_model = surroundings.has_model();
+    let listed = listed.unwrap_or(if has_model { &all_of_paper } else { &[] });
+    let is_users = |table: &ConditionTable| table.command.is_some() || table.answers.is_some();
+    let names_papers = listed.iter().any(|name| all_of_paper.contains(name));
+    if !has_model && (tables.is_empty() || names_papers || !tables.iter().all(is_users)) {
+        surroundings.setup.require_model()?;
+        return Err(Problem::new(
+            "models.0.episodes",
+            "every model has `episodes = false`, so there is nothing to run",
+        ));
+    }
     if tables.is_empty() || !listed.is_empty() {
         require_distinct("conditions", listed)?;
     }
@@ -62,7 +80,7 @@ pub(super) fn check(
     require(
         tables.len() <= MAX_CONDITIONS,
         "condition",
-        format!("there are over {MAX_CONDITIONS} [[condition]] tables"),
+        format!("there are over {MAX_CONDITIONS} [[condition]] tables, counting each value of a sweep"),
     )?;
 
     let mut conditions = Vec::new();
@@ -75,7 +93,7 @@ pub(super) fn check(
         conditions.push(Condition { name: name.clone(), origin: Origin::Generated(Box::new(plan)) });
     }
     let runs_all = tables.iter().all(|table| !listed.contains(&table.name));
-    for (index, table) in tables.iter().enumerate() {
+    for table in tables {
         let name = &table.name;
         let mut check = || {
             require_name(name)?;
@@ -88,18 +106,21 @@ pub(super) fn check(
                     .map(|path| Templates::read(&surroundings.text.folder().join(path), &PROMPTS))
                     .transpose()?;
                 let origin = match &table.answers {
-                    _ if table.command.is_some() => {
-                        Origin::Program(Box::new(programs::check(table, surroundings.text, surroundings.setup)?))
-                    }
+                    _ if table.command.is_some() => Origin::Program {
+                        program: Box::new(programs::check(table, surroundings.text, surroundings.setup)?),
+                        takes_perspectives: table.conditioning.map_or(has_model, |it| it != Conditioning::None),
+                    },
                     Some(path) => Origin::Supplied(Arc::new(supplied(table, path, surroundings)?)),
                     None => Origin::Generated(Box::new(plan(table, &own.clone().unwrap_or_default(), surroundings)?)),
                 };
+                let lacks_writer = !has_model && matches!(origin, Origin::Program { takes_perspectives: true, .. });
+                require(!lacks_writer, "conditioning", "perspectives need a model; add one, or remove `conditioning`")?;
                 conditions.push(Condition { name: name.clone(), origin });
                 own_prompts.extend(own.map(|own| (name.clone(), own)));
             }
             Ok(())
         };
-        check().map_err(|problem: Problem| problem.within(format!("condition.{index}")))?;
+        check().map_err(|problem: Problem| problem.within(format!("condition.{}", table.place)))?;
     }
     conditions.sort_by(|a, b| condition_rank(&a.name).cmp(&condition_rank(&b.name)));
     Ok((conditions, own_prompts))
@@ -199,7 +220,11 @@ fn design(table: &ConditionTable, largest_k: usize) -> Checked<AgentDesign> {
         table.conditioning.or(table.personas.as_ref().map(|_| Conditioning::Personas)).unwrap_or(Conditioning::Own);
     design.history = table.history.unwrap_or(History::Pasted);
     design.probabilities = table.probabilities.unwrap_or(false);
+    require_within("revisions", table.revisions, 0..=MAX_REVISIONS)?;
+    require_within("candidates", table.candidates, 1..=MAX_CANDIDATES)?;
+    (design.revisions, design.candidates) = (table.revisions.unwrap_or(0), table.candidates.unwrap_or(1));
     if design.history == History::Conversation {
+        require(!design.selects(), "history", "a conversation cannot be combined with `candidates`")?;
         require(
             !is_forgetful,
             "history",

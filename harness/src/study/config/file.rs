@@ -115,6 +115,7 @@ with_reading_keys! {
     #[serde(deny_unknown_fields)]
     pub struct QuestionsTable {
         pub path: Option<PathBuf>,
+        pub texts: Option<Vec<String>>,
         pub categories: Option<Vec<String>>,
         pub per_category: Option<usize>,
         pub columns: Option<QuestionColumns>,
@@ -126,6 +127,9 @@ with_reading_keys! {
     #[serde(deny_unknown_fields)]
     pub struct ConditionTable {
         pub name: String,
+        /// Which of the config's tables it was written as. A sweep's conditions share one.
+        #[serde(skip)]
+        pub place: usize,
 
         pub like: Option<String>,
         /// A number, or "all".
@@ -138,6 +142,8 @@ with_reading_keys! {
         pub personas: Option<Vec<String>>,
         pub history: Option<History>,
         pub probabilities: Option<bool>,
+        pub revisions: Option<usize>,
+        pub candidates: Option<usize>,
         pub min_words: Option<usize>,
         pub max_words: Option<usize>,
         pub prompts: Option<PathBuf>,

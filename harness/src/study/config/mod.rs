@@ -3,7 +3,9 @@
 mod conditions;
 mod file;
 mod programs;
+mod selector;
 mod stored;
+mod sweeps;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -37,6 +39,9 @@ use crate::events::Events;
 use crate::models::prompts::{Set, Templates};
 use crate::run::{CheckedConfig, RunFolder};
 
+/// Stands in the `model` column where only users' own systems answer.
+const NO_MODEL: &str = "own";
+const MAX_CONDITIONS: usize = 32;
 const MAX_K: usize = 256;
 /// A server's grammar grows with the floor, and llama-server refuses a large one.
 const MAX_FLOOR: usize = 300;
@@ -70,7 +75,7 @@ impl Study {
 }
 
 pub fn read(text: &ConfigText, events: &Events) -> Checked<CheckedConfig> {
-    let mut file: StudyFile = text.parse()?;
+    let mut file = sweeps::parse(text)?;
     let folder = text.folder();
     let rounds = file.rounds;
     let replicates = *file.replicates.get_or_insert(1);
@@ -94,17 +99,11 @@ pub fn read(text: &ConfigText, events: &Events) -> Checked<CheckedConfig> {
     let names_embedder = file.scoring.embedders.is_some();
     let mut setup = file.setup(text)?;
     let measures = measures(&file.scoring).map_err(|problem| problem.within("scoring"))?;
-    setup.require_model()?;
-    let studied =
+    let mut studied =
         setup.models.iter().filter(|model| model.has_episodes).map(|model| model.speaker.clone()).collect_vec();
-    require(
-        !studied.is_empty(),
-        "models.0.episodes",
-        "every model has `episodes = false`, so there is nothing to run",
-    )?;
+    let has_model = !studied.is_empty();
+    studied.extend((!has_model).then(|| Speaker::of_program(NO_MODEL)));
     let judge = setup.judge(file.judge.as_ref(), Some("questions"))?;
-    let judge =
-        judge.map(|speaker| Judge { speaker, questions: file.judge.as_ref().and_then(|table| table.questions) });
     let questions =
         questions(&file.questions, folder, largest_k, events).map_err(|problem| problem.within("questions"))?;
     if !names_embedder && setup.scoring.edition != Edition::First {
@@ -120,7 +119,8 @@ pub fn read(text: &ConfigText, events: &Events) -> Checked<CheckedConfig> {
     }
     let templates = Templates::chosen(&file.prompts, &PROMPTS, &PROMPT_SETS, folder)?;
     require_within("min_words", file.min_words, 0..=MAX_FLOOR)?;
-    file.min_words = file.min_words.or((templates.set() == MATCHED).then_some(MATCHED_MIN_WORDS));
+    let judge = judge.zip(file.judge.as_ref()).map(|(speaker, table)| Judge::new(speaker, table, &templates));
+    file.min_words = file.min_words.or((has_model && templates.set() == MATCHED).then_some(MATCHED_MIN_WORDS));
     let min_words = file.min_words;
 
     let expected = Expected {
@@ -134,6 +134,12 @@ pub fn read(text: &ConfigText, events: &Events) -> Checked<CheckedConfig> {
     let surroundings =
         conditions::Surroundings { text, setup: &setup, templates: &templates, min_words, expected, events };
     let (conditions, own_prompts) = conditions::check(file.conditions.as_deref(), &file.condition, &surroundings)?;
+    let selects = conditions.iter().any(Condition::selects);
+    if selects && !names_embedder {
+        selector::add_second_embedder(&mut file.scoring);
+        setup = file.setup(text)?;
+    }
+    let selector = selector::check(&mut file.scoring, &setup.scoring, selects).map_err(|it| it.within("scoring"))?;
     setup.models.extend(conditions.iter().filter_map(|condition| condition.program().cloned()));
 
     check_contrasts(&file)?;
@@ -143,8 +149,18 @@ pub fn read(text: &ConfigText, events: &Events) -> Checked<CheckedConfig> {
     file.contrast.retain(|ContrastTable { a, b }| runs(a) && runs(b));
 
     let min_words = min_words.filter(|&words| words > 0);
-    let grid =
-        Grid { seed: setup.seed, rounds, k: file.k.clone(), replicates, min_words, conditions, questions, templates };
+    let grid = Grid {
+        seed: setup.seed,
+        rounds,
+        k: file.k.clone(),
+        replicates,
+        min_words,
+        conditions,
+        questions,
+        templates,
+        has_model,
+        selector,
+    };
     let study = Study { grid, studied, judge, measures, lead, calls_made: Mutex::default(), file, own_prompts };
     Ok(CheckedConfig { setup, scenario: Arc::new(study) })
 }
@@ -195,12 +211,13 @@ fn check_contrasts(file: &StudyFile) -> Checked<()> {
 }
 
 fn questions(table: &QuestionsTable, folder: &Path, largest_k: usize, events: &Events) -> Checked<Vec<Question>> {
+    refuse_keys("questions that no `path` names", &[("texts", table.texts.is_some() && table.path.is_some())])?;
     let mut questions = if let Some(path) = &table.path {
         Question::read(&folder.join(path), &table.reading()?, &table.columns.clone().unwrap_or_default(), events)?
     } else {
         let keys = [&[("columns", table.columns.is_some())], &table.reading_keys()[..]].concat();
         refuse_keys("a file that `path` names", &keys)?;
-        Question::built_in()?
+        table.texts.as_deref().map_or_else(Question::built_in, Question::of_texts)?
     };
     if let Some(categories) = &table.categories {
         require_distinct("categories", categories)?;

@@ -2,6 +2,7 @@
 
 use super::file::{ConditionTable, Words};
 use crate::config::{Checked, Code, ConfigText, Model, Problem, ProgramKeys, Setup, require};
+use crate::study::design::Conditioning;
 
 pub(super) const KEYS: [&str; 7] =
     ["command", "version", "concurrency", "timeout", "max_retries", "max_attempts", "prices"];
@@ -11,11 +12,12 @@ pub(super) fn add_functions(tables: &mut Vec<ConditionTable>, text: &ConfigText)
     for name in text.functions.keys() {
         let index = tables.iter().position(|table| table.name == *name).unwrap_or(tables.len());
         if index == tables.len() {
-            tables.push(ConditionTable { name: name.clone(), ..ConditionTable::default() });
+            tables.push(ConditionTable { name: name.clone(), place: index, ..ConditionTable::default() });
         }
+        let key = format!("condition.{}.command", tables[index].place);
         let Words::List(command) = tables[index].command.get_or_insert(Words::List(Vec::new()));
         let problem = format!("`{name}` has both a `command` and a function; remove one");
-        require(command.is_empty(), &format!("condition.{index}.command"), problem)?;
+        require(command.is_empty(), &key, problem)?;
     }
     Ok(())
 }
@@ -25,7 +27,15 @@ pub(super) fn check(table: &ConditionTable, text: &ConfigText, setup: &Setup) ->
     let Some(Words::List(command)) = &table.command else {
         return Err(Problem::new("command", "`command` is missing"));
     };
-    table.refuse_other_keys("another kind of condition, and a program answers this one", |key| KEYS.contains(&key))?;
+    table.refuse_other_keys("another kind of condition, and a program answers this one", |key| {
+        KEYS.contains(&key) || key == "conditioning"
+    })?;
+    let is_known = matches!(table.conditioning, None | Some(Conditioning::Own | Conditioning::None));
+    require(
+        is_known,
+        "conditioning",
+        "a program's `conditioning` is \"own\", or \"none\" if it takes only the question",
+    )?;
     let is_free = setup.called_models().all(|model| model.speaker.name != *name);
     require(is_free, "name", format!("a model is named `{name}` too; give this condition another name"))?;
 

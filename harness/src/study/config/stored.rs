@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::Study;
 use super::file::{ConditionTable, QuestionsTable};
-use crate::config::Setup;
+use crate::config::{JudgePrompt, Setup};
 use crate::error::{Error, Result};
 use crate::files::{create_with, short_hash, write_json_lines};
 use crate::models::prompts::Templates;
@@ -50,6 +50,6 @@ impl Study {
 /// Writes questions and prompts to edit, and returns the config that names them.
 pub fn write_starter(folder: &Path) -> Result<String> {
     write_json_lines(&folder.join(QUESTIONS), Question::first_of_each_category(Question::built_in()?, 1))?;
-    Templates::built_in(&PROMPTS, MATCHED).store(folder)?;
+    Templates::built_in(&PROMPTS, MATCHED).without(JudgePrompt::YesOrNo.file()).store(folder)?;
     Ok(include_str!("../../../../configs/starter.toml").to_owned())
 }

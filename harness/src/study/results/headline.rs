@@ -7,7 +7,8 @@ use itertools::{Itertools, chain};
 use super::common_trials::CommonTrials;
 use super::contrasts::{ContrastRow, Contrasts};
 use super::scores::{ScoreTable, as_set};
-use crate::analysis::comparison::{Comparison, Design};
+use crate::analysis::comparison::{Comparison, Design, Facet};
+use crate::analysis::figures::curves::{Along, Curves, Mark};
 use crate::analysis::measures::{Measure, Values};
 use crate::analysis::points::Scope;
 use crate::analysis::sets::condition_rank;
@@ -23,10 +24,21 @@ pub struct Headline<'a> {
 
 impl<'a> Headline<'a> {
     pub fn of(episodes: &'a [Episode], scores: &'a ScoreTable, measure: Measure, baseline: Option<&'a str>) -> Self {
+        Self::by_embedder(episodes, scores, measure, baseline, 0)
+    }
+
+    /// The same by the embedder at another `place`.
+    pub fn by_embedder(
+        episodes: &'a [Episode],
+        scores: &'a ScoreTable,
+        measure: Measure,
+        baseline: Option<&'a str>,
+        place: usize,
+    ) -> Self {
         let common = CommonTrials::all(episodes);
         let last = scores.rows.iter().filter(|row| {
             let rounds = common[&(row.episode.model.as_str(), row.episode.k)].rounds;
-            (row.round, row.scope, row.embedder) == (rounds, Scope::Cumulative, 0)
+            (row.round, row.scope, row.embedder) == (rounds, Scope::Cumulative, place)
         });
         let last: HashMap<_, _> = last.map(|row| (row.episode, row)).collect();
         // An episode that did not get so far is a set too, so that what is missing can be counted.
@@ -40,7 +52,7 @@ impl<'a> Headline<'a> {
             Design { measure, baseline, paired_by: Some("question"), level_noun: "condition", unit_noun: "question" };
         Self {
             comparison: Comparison::of(design, common.keys().map(facet)),
-            embedder: scores.embedders[0],
+            embedder: scores.embedders[place],
             last_rounds: common.iter().map(|(&within, trials)| (within, trials.rounds)).collect(),
         }
     }
@@ -70,6 +82,34 @@ impl<'a> Headline<'a> {
 
     pub fn is_at_last_round(&self, row: &ContrastRow) -> bool {
         row.scope == Scope::Cumulative && self.last_rounds.get(&(row.model, row.k)) == Some(&row.round)
+    }
+
+    /// Each condition's mean, if `place` gives it a position and a series.
+    pub fn marks(&self, place: impl Fn(&Facet, &str) -> Option<(f64, String)>) -> Vec<Mark> {
+        let facets = self.comparison.facets.iter().filter(|facet| facet.has_common_unit());
+        let means = facets.flat_map(|facet| facet.means.iter().map(move |mean| (facet, mean)));
+        let marks = means.filter_map(|(facet, mean)| {
+            let ((model, k), (x, series)) = (facet.within?, place(facet, mean.level)?);
+            Some(Mark { model: model.to_owned(), k: Some(k), series, x, y: mean.estimate(), units: mean.units.len() })
+        });
+        marks.collect()
+    }
+
+    /// A figure of such [`marks`](Self::marks).
+    pub fn curves(&self, title: String, marks: Vec<Mark>, along: Along) -> Curves {
+        let Comparison { design, facets } = &self.comparison;
+        Curves {
+            title,
+            marks,
+            along,
+            measure: design.measure.title(),
+            covered: "All rounds.".to_owned(),
+            embedder: self.embedder.to_owned(),
+            unit: design.unit_noun.to_owned(),
+            all_series: facets.iter().flat_map(|it| &it.levels).map(|level| level.name.to_owned()).unique().collect(),
+            size: (None, None),
+            has_frontier: false,
+        }
     }
 
     /// The condition that is subtracted from the others: the chosen one, or else the first.

@@ -113,7 +113,11 @@ fn models(study: &Study, setup: &Setup) -> String {
     let described = setup.models.iter().filter(|model| names.contains(&&model.speaker.name)).map(describe);
     let replies = "Replies were asked for as JSON of a fixed schema. In the prompts below, a name in braces stands for \
         what each call filled in, and a list has a line for each item.";
-    described.chain([replies.to_owned()]).join(" ")
+    if study.grid.has_model {
+        described.chain([replies.to_owned()]).join(" ")
+    } else {
+        "All answers came from other systems, with their own prompts and models.".to_owned()
+    }
 }
 
 /// The exact templates. Conditions that have the same ones share an entry.
@@ -125,12 +129,11 @@ pub fn prompts(Study { grid, judge, .. }: &Study) -> Vec<Transcript> {
         by_prompts.entry(chain(plan.prompts.templates(), personas).collect()).or_default().push(&condition.name);
     }
     let of_file = |title: &str, file| (title.to_owned(), vec![("user", grid.templates.text(file))]);
-    let writes_perspectives = grid.conditions.iter().any(Condition::needs_perspectives)
-        && grid.questions.iter().any(|question| question.perspectives.is_empty());
+    let writes_perspectives = grid.questions.iter().any(|question| grid.asks_for_perspectives(question));
     let all = chain!(
         by_prompts.into_iter().map(|(templates, names)| (format!("The prompts of {}", listed(&names)), templates)),
         writes_perspectives.then(|| of_file("The prompt for the perspectives", "perspectives.txt")),
-        judge.as_ref().map(|_| of_file("The judge's prompt", "judge.txt")),
+        judge.as_ref().map(|judge| of_file("The judge's prompt", judge.prompt().file())),
     );
     let line = |(role, text): (&str, &str)| Line::Speech {
         speaker: role.to_owned(),
@@ -143,9 +146,14 @@ pub fn prompts(Study { grid, judge, .. }: &Study) -> Vec<Transcript> {
 pub fn conditions(grid: &Grid) -> TextTable {
     let condition = |condition: &Condition| {
         let design = match &condition.origin {
-            Origin::Generated(plan) => describe(plan),
+            Origin::Generated(plan) => describe(plan, grid.selector.as_deref().unwrap_or_default()),
             Origin::Supplied(_) => "Answers from another system, supplied as a file.".to_owned(),
-            Origin::Program(_) => "Another program gives all k answers of a round. It gets the question, the \
+            Origin::Program { takes_perspectives: false, .. } => {
+                "Another program gets the question, and no perspectives. \
+                It is asked until it has given k answers. If its last reply has too many, a random part is kept."
+                    .to_owned()
+            }
+            Origin::Program { .. } => "Another program gives all k answers of a round. It gets the question, the \
                 perspectives and its earlier answers, and has its own prompts and models."
                 .to_owned(),
         };
@@ -154,7 +162,7 @@ pub fn conditions(grid: &Grid) -> TextTable {
     TextTable::new("Conditions", "", 2, grid.conditions.iter().map(condition))
 }
 
-fn describe(Plan { design, prompts, speakers, temperature, .. }: &Plan) -> String {
+fn describe(Plan { design, prompts, speakers, temperature, .. }: &Plan, selector: &str) -> String {
     let whose = |visibility: &Visibility| match visibility {
         Visibility::All => "all answers".to_owned(),
         Visibility::None => "no answers".to_owned(),
@@ -179,6 +187,18 @@ fn describe(Plan { design, prompts, speakers, temperature, .. }: &Plan) -> Strin
         .then(|| format!(", and {} given before it in this round", whose(&design.within_round)));
     let further = [
         (design.history == History::Conversation).then(|| " History is one continuing conversation.".to_owned()),
+        (design.revisions > 0).then(|| {
+            format!(
+                " The agents then read all drafts and rewrite their own, in {}.",
+                count(design.revisions, "revision")
+            )
+        }),
+        design.selects().then(|| {
+            format!(
+                " Each round is played {} times, and the k answers that are most varied by {selector} are kept.",
+                design.candidates
+            )
+        }),
         design.probabilities.then(|| " Answers are listed with probabilities.".to_owned()),
         prompts.are_keyed.then(|| " The reply names each perspective before its answer.".to_owned()),
         design.min_words.filter(|&words| words > 0).map(|words| format!(" Answers have a floor of {words} words.")),
@@ -197,6 +217,9 @@ fn describe(Plan { design, prompts, speakers, temperature, .. }: &Plan) -> Strin
 
 pub fn departures(study: &Study, setup: &Setup) -> Vec<String> {
     let grid = &study.grid;
+    if !grid.has_model {
+        return vec!["None of the paper's conditions, models or prompts was used.".to_owned()];
+    }
     let built_in = Question::built_in().unwrap_or_default();
     let is_built_in = grid.questions.iter().all(|own| built_in.iter().any(|known| known.text == own.text));
     let set = grid.templates.set();

@@ -15,8 +15,10 @@ mod planned;
 pub mod report;
 mod rows;
 pub mod scores;
+mod selected;
 pub mod stored_report;
 mod summary;
+mod sweeps;
 mod tables;
 #[cfg(test)]
 mod test_data;
@@ -124,12 +126,20 @@ pub fn analyse(played: &PlayedStudy, inputs: &AnalysisInputs) -> Result<Analysis
         findings
             .push(Finding::other("no question has a whole round in every condition yet, so there is nothing to plot"));
     }
+    let all_pairs = Headline::of(episodes, &scores, measure, None).adjusted_among(&contrasts).comparison;
+    if study.grid.selector.as_ref() == Some(&embedders[0].name) {
+        let second = (embedders.len() > 1).then(|| Headline::by_embedder(episodes, &scores, Measure::Vendi, None, 1));
+        let second = second.map(|it| it.adjusted_among(&contrasts)).map(|it| (it.embedder, it.comparison));
+        let selecting = study.grid.conditions.iter().filter(|condition| condition.selects());
+        findings
+            .extend(selecting.map(|it| selected::finding(&it.name, headline.embedder, &all_pairs, second.as_ref())));
+    }
     let all_findings = [&findings, of_calls].concat();
     let by_other_measures = &SECOND_OPINIONS.map(|measure| by(measure).comparison);
     let opening = Opening { comparison: &headline.comparison, by_other_measures, findings: &all_findings, cost };
-    let all_pairs = Headline::of(episodes, &scores, measure, None).adjusted_among(&contrasts).comparison;
+    let costs = frontier::Costs::of(played);
     let mut opening = opening.paragraphs();
-    opening[0].extend(frontier::sentence(&all_pairs).map(|sentence| format!(" {sentence}")));
+    opening[0].extend(costs.sentence(&all_pairs).map(|sentence| format!(" {sentence}")));
     let opening = chain(opening, outcome::sentence(&verdicts)).filter(|_| !main.rows.is_empty()).collect_vec();
     present::write_for_papers(draft, &opening, std::slice::from_ref(&main), &all_findings)?;
 
@@ -147,7 +157,8 @@ pub fn analyse(played: &PlayedStudy, inputs: &AnalysisInputs) -> Result<Analysis
             planned: planned::section(&planned),
             differences: planned::differences(&headline),
             curves: (measure != Measure::Vendi).then(|| Curves { title: measure.title(), ..curves() }),
-            frontier: frontier::figure(&headline),
+            frontier: costs.section(&headline),
+            sweeps: sweeps::section(&headline),
             why,
             ideas: Some(sorted.section(episodes, inputs)?),
             cautions: caveats::of_judge(played),

@@ -3,7 +3,6 @@
 use itertools::{Itertools, chain};
 
 use super::agreement::{self, AGREEMENT};
-use super::frontier;
 use super::outcome::{self, VerdictText};
 use crate::analysis::TextTable;
 use crate::analysis::figures::curves::Curves;
@@ -40,7 +39,8 @@ pub struct Extras {
     pub differences: Option<Forest>,
     /// Those of the headline measure, unless that is the Vendi Score, whose curves every run has.
     pub curves: Option<Curves>,
-    pub frontier: Option<Curves>,
+    pub frontier: Option<Section>,
+    pub sweeps: Option<Section>,
     pub why: Option<Section>,
     pub ideas: Option<Section>,
     /// If there is a judge, the last is on its agreement.
@@ -50,7 +50,8 @@ pub struct Extras {
 
 impl ReportParts {
     pub fn into_sections(self, folder: &RunFolder) -> Result<Vec<Section>> {
-        let Extras { gaps, planned, differences, curves, frontier, why, ideas, cautions, prompts } = self.extras;
+        let Extras { gaps, planned, differences, curves, frontier, sweeps, why, ideas, cautions, prompts } =
+            self.extras;
         let result = Section {
             has_curves: true,
             curves: Vec::from_iter(curves.map(|curves| ("headline".to_owned(), curves))),
@@ -58,11 +59,6 @@ impl ReportParts {
             tables: vec![self.main],
             ..Section::titled("Result")
         };
-        let frontier = frontier.map(|figure| Section {
-            paragraphs: vec![frontier::ABOUT.to_owned()],
-            curves: vec![("frontier".to_owned(), figure)],
-            ..Section::titled("For the money")
-        });
         let mut contrasts = Section { tables: self.contrasts, is_detail: true, ..Section::titled("Contrasts") };
         if contrasts.tables.is_empty() {
             contrasts.paragraphs.push("No two conditions have a question in common.".to_owned());
@@ -77,7 +73,7 @@ impl ReportParts {
         };
         let order = papers_order(&self.verdicts, gaps);
         let mut sections =
-            chain!(planned, [result], frontier, why, order, [self.answers, contrasts, checks], ideas, [method])
+            chain!(planned, [result], frontier, sweeps, why, order, [self.answers, contrasts, checks], ideas, [method])
                 .collect_vec();
         show_agreement(&mut sections, folder)?;
         Ok(sections)
