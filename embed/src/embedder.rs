@@ -1,37 +1,19 @@
-//! A sentence-transformers model: tokenise, run, pool, normalise.
+//! Loads a model of either kind, and makes unit vectors of what it gives.
 
-use std::cmp::Reverse;
-use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
 
 use divlab_runtime::ops::Compute;
 use divlab_runtime::{ModelFiles, OnDownload};
-use ndarray::{Array1, Array2};
-use rayon::prelude::*;
+use ndarray::Array2;
 use serde::Deserialize;
-use tokenizers::{Tokenizer, TruncationDirection, TruncationParams};
 
-use crate::encoder::{Config, Encoder, MODEL_TYPES};
-use crate::head::Head;
+use crate::encoder::MODEL_TYPES;
 use crate::scripts::Scripts;
-use crate::settings::{Settings, usual_prefix};
-use crate::{Device, Download, Error, LoadError, Precision, batch};
-
-/// Tokens in a batch: enough to repay reading the weights, few enough to stay in the processor's cache.
-const CPU_BATCH_TOKENS: usize = 192;
-const INT8_BATCH_TOKENS: usize = 96;
-const GPU_BATCH_TOKENS: usize = 32_768;
-
-/// A GPU works on this many texts while the next are tokenised.
-const GPU_STAGE_TEXTS: usize = 4096;
-
-/// The tokens of each piece of a text, and whether some were cut off.
-type Pieces = Vec<(Vec<u32>, bool)>;
-
-/// A piece that starts or ends inside a word may take a few more tokens by itself.
-const SPARE_TOKENS: usize = 8;
+use crate::settings::usual_prefix;
+use crate::token_table::{self, TokenTable};
+use crate::transformer::Transformer;
+use crate::{Device, Download, Error, LoadError, Pooled, Precision};
 
 /// How to load an [`Embedder`].
 #[derive(Clone, Default)]
@@ -91,20 +73,13 @@ pub struct Embeddings {
 /// Turns texts into unit vectors.
 pub struct Embedder {
     files: ModelFiles,
-    tokenizer: Tokenizer,
-    model: Encoder,
-    head: Head,
-    prefix: String,
-    /// How many of each text's first tokens are not pooled.
-    unpooled_tokens: usize,
+    model: Model,
     scripts: Scripts,
-    max_tokens: usize,
-    lower_case: bool,
-    /// The tokenizer without its limit, if long texts are embedded in pieces.
-    splitter: Option<Tokenizer>,
-    cpu_batch_tokens: usize,
-    /// `None` on the CPU. It shrinks when the GPU runs out of memory.
-    gpu_batch_tokens: Option<AtomicUsize>,
+}
+
+enum Model {
+    Transformer(Box<Transformer>),
+    Static(Box<TokenTable>),
 }
 
 impl Embedder {
@@ -139,7 +114,8 @@ impl Embedder {
     pub fn load_on(model: &str, options: Options, compute: Compute) -> Result<Self, LoadError> {
         #[derive(Deserialize)]
         struct Architecture {
-            model_type: String,
+            /// model2vec leaves it out of a model that was not distilled.
+            model_type: Option<String>,
         }
 
         let files = ModelFiles::open(model, options.revision.as_deref(), options.on_download)?;
@@ -151,69 +127,60 @@ impl Embedder {
             return Err(files.unsupported(format!("it is a folder, and so has no revision `{revision}` to choose")));
         }
         let Architecture { model_type } = files.json("config.json")?;
-        if !MODEL_TYPES.contains(&model_type.as_str()) {
-            let known = MODEL_TYPES.join(", ");
-            return Err(files.unsupported(format!("it is a `{model_type}` model, and the embedder runs {known}")));
-        }
-        let config: Config = files.json("config.json")?;
-        let settings = Settings::read(&files)?;
-        let head = Head::load(&files, config.hidden_size, settings.truncate_dim)?;
-        let max_tokens = config.max_tokens().min(settings.max_tokens.unwrap_or(usize::MAX));
-        if max_tokens < 3 {
-            return Err(files.unsupported("its max_seq_length leaves no room for text"));
-        }
-
-        let mut tokenizer = files.tokenizer()?;
-        let mut splitter = options.in_pieces.then(|| tokenizer.clone());
-        if let Some(splitter) = &mut splitter {
-            splitter.with_truncation(None).map_err(|error| files.unsupported(error))?;
-        }
-        let direction = if settings.truncates_left { TruncationDirection::Left } else { TruncationDirection::Right };
-        let truncation = TruncationParams { max_length: max_tokens, direction, ..Default::default() };
-        tokenizer.with_truncation(Some(truncation)).map_err(|error| files.unsupported(error))?;
-        let prefix = options.prefix.or(settings.default_prompt);
-        let mut embedder = Self {
-            model: Encoder::load(&config, max_tokens, files.weights(&compute)?, &compute)
-                .map_err(|error| files.unsupported(error))?,
-            files,
-            tokenizer,
-            head,
-            prefix: prefix.unwrap_or_else(|| usual_prefix(model, is_folder).to_owned()),
-            unpooled_tokens: 0,
-            scripts: Scripts::default(),
-            max_tokens,
-            lower_case: settings.lower_case,
-            splitter,
-            cpu_batch_tokens: if options.precision == Precision::Int8 { INT8_BATCH_TOKENS } else { CPU_BATCH_TOKENS },
-            gpu_batch_tokens: compute.is_plain().then(|| GPU_BATCH_TOKENS.into()),
+        let model = match model_type.as_deref() {
+            None | Some(token_table::MODEL_TYPE) => {
+                Model::Static(TokenTable::load(&files, options.in_pieces, options.prefix.unwrap_or_default())?.into())
+            }
+            Some(kind) if MODEL_TYPES.contains(&kind) => {
+                let prefix = |own| options.prefix.or(own).unwrap_or_else(|| usual_prefix(model, is_folder).to_owned());
+                let transformer = Transformer::load(&files, (&compute, options.precision), options.in_pieces, prefix)?;
+                Model::Transformer(transformer.into())
+            }
+            Some(kind) => {
+                let known = format!("{}, {}", MODEL_TYPES.join(", "), token_table::MODEL_TYPE);
+                return Err(files.unsupported(format!("it is a `{kind}` model, and the embedder runs {known}")));
+            }
         };
-        if !embedder.head.includes_prompt && !embedder.prefix.is_empty() {
-            // As in sentence-transformers, that is the prefix by itself, with its start mark and without its end mark.
-            let (tokens, _) = embedder.tokenise("").map_err(|error| embedder.files.unsupported(error))?;
-            embedder.unpooled_tokens = tokens.len().saturating_sub(1);
-        }
-        Ok(embedder)
+        Ok(Self { files, model, scripts: Scripts::default() })
+    }
+
+    /// Whether a text's vector is only the mean of its tokens' own. Such a model is very fast, but blind to word order.
+    pub fn is_static(&self) -> bool {
+        matches!(self.model, Model::Static(_))
     }
 
     /// The length of each vector.
     pub fn dimensions(&self) -> usize {
-        self.head.dimensions
+        match &self.model {
+            Model::Transformer(model) => model.head.dimensions,
+            Model::Static(table) => table.dimensions(),
+        }
     }
 
     /// How much of a text the model reads, its start and end marks included.
     pub fn max_tokens(&self) -> usize {
-        self.max_tokens
+        match &self.model {
+            Model::Transformer(model) => model.max_tokens,
+            Model::Static(table) => table.max_tokens,
+        }
     }
 
     /// What is put before each text.
     pub fn prefix(&self) -> &str {
-        &self.prefix
+        match &self.model {
+            Model::Transformer(model) => &model.prefix,
+            Model::Static(table) => &table.prefix,
+        }
     }
 
     /// The name of a script, such as Hiragana, that much of `text` is written in and that the model's vocabulary
     /// barely covers. The vector of such a text says little about its meaning.
     pub fn unknown_script(&self, text: &str) -> Option<&'static str> {
-        self.scripts.unknown_in(text, &self.tokenizer)
+        let tokenizer = match &self.model {
+            Model::Transformer(model) => &model.tokenizer,
+            Model::Static(table) => &table.tokenizer,
+        };
+        self.scripts.unknown_in(text, tokenizer)
     }
 
     /// Tells this version of the model from any other: the hub's commit, or a digest of the folder.
@@ -227,11 +194,13 @@ impl Embedder {
 
     /// How many texts to [embed](Self::embed) in one call, to keep the device busy and still see progress.
     pub fn texts_per_call(&self) -> usize {
-        if self.gpu_batch_tokens.is_some() { 4 * GPU_STAGE_TEXTS } else { 128 * rayon::current_num_threads() }
+        match &self.model {
+            Model::Transformer(model) => model.texts_per_call(),
+            Model::Static(_) => token_table::TEXTS_PER_CALL,
+        }
     }
 
-    /// Embeds `texts` on every core, and equal texts once. On the CPU, a text's vector does not depend on the
-    /// other texts, to the bit.
+    /// Embeds `texts` on every core. On the CPU, a text's vector does not depend on the other texts, to the bit.
     ///
     /// # Errors
     ///
@@ -241,86 +210,18 @@ impl Embedder {
         if let Some(index) = texts.iter().position(|text| text.is_empty()) {
             return Err(Error::EmptyText { index });
         }
-        let tokenise = |texts: &[&str]| texts.par_iter().map(|text| self.pieces(text)).collect::<Result<Vec<_>, _>>();
-        let mut stages = texts.chunks(if self.gpu_batch_tokens.is_some() { GPU_STAGE_TEXTS } else { usize::MAX });
-        let (mut tokenised, mut pooled) = (Vec::new(), HashMap::new());
-        let mut ready = tokenise(stages.next().unwrap_or_default())?;
-        while !ready.is_empty() {
-            let next = stages.next().unwrap_or_default();
-            let (added, next) = rayon::join(|| self.pool_new(&ready, &mut pooled), || tokenise(next));
-            added.map_err(Error::failed)?;
-            tokenised.extend(std::mem::replace(&mut ready, next?));
-        }
-
+        let pooled = match &self.model {
+            Model::Transformer(model) => model.embed(&texts)?,
+            Model::Static(table) => table.embed(&texts)?,
+        };
         let mut vectors = Array2::zeros((texts.len(), self.dimensions()));
-        for (index, pieces) in tokenised.iter().enumerate() {
-            let pieces = pieces.iter().map(|(tokens, _)| pooled[tokens].clone());
-            let vector = &pieces.reduce(|sum, piece| sum + piece).unwrap_or_default();
+        for (index, Pooled { vector, .. }) in pooled.iter().enumerate() {
             let length = vector.dot(vector).sqrt();
             if !length.is_normal() {
                 return Err(Error::BadVector { index });
             }
             vectors.row_mut(index).assign(&(vector / length));
         }
-        let is_cut = |&index: &usize| tokenised[index].iter().any(|&(_, is_cut)| is_cut);
-        Ok(Embeddings { vectors, truncated: (0..texts.len()).filter(is_cut).collect() })
-    }
-
-    /// What [`tokenise`](Self::tokenise) gives for each piece. A text is one piece, unless it is to be split.
-    fn pieces(&self, text: &str) -> Result<Pieces, Error> {
-        let whole = self.tokenise(text)?;
-        let Some(splitter) = self.splitter.as_ref().filter(|_| whole.1) else { return Ok(vec![whole]) };
-        let encoding = splitter.encode(text, false).map_err(Error::failed)?;
-        let mut starts: Vec<usize> = encoding.get_offsets().iter().map(|&(start, _)| start).collect();
-        starts.sort_unstable();
-        let room = self.max_tokens.saturating_sub(self.tokenise("")?.0.len() + SPARE_TOKENS).max(1);
-        let count = starts.len().div_ceil(room);
-        let inner = (1..count).map(|piece| text.floor_char_boundary(starts[piece * starts.len() / count]));
-        let bounds: Vec<usize> = [0].into_iter().chain(inner).chain([text.len()]).collect();
-        bounds.windows(2).map(|bounds| self.tokenise(text[bounds[0]..bounds[1]].trim())).collect()
-    }
-
-    /// The tokens, and whether some were cut off.
-    fn tokenise(&self, text: &str) -> Result<(Vec<u32>, bool), Error> {
-        let text = format!("{}{text}", self.prefix);
-        let text = if self.lower_case { text.to_lowercase() } else { text };
-        let encoding = self.tokenizer.encode_fast(text, true).map_err(Error::failed)?;
-        Ok((encoding.get_ids().to_vec(), !encoding.get_overflowing().is_empty()))
-    }
-
-    /// Adds the vector of each piece that `pooled` lacks.
-    fn pool_new(&self, texts: &[Pieces], pooled: &mut HashMap<Vec<u32>, Array1<f32>>) -> candle_core::Result<()> {
-        let pieces = texts.iter().flatten().map(|(tokens, _)| tokens.as_slice());
-        let mut new: Vec<&[u32]> = pieces.filter(|tokens| !pooled.contains_key(*tokens)).collect();
-        // Texts of one length lie together, so that a GPU pads little.
-        new.sort_unstable_by_key(|&tokens| Reverse((tokens.len(), tokens)));
-        new.dedup();
-        // A text with nothing to pool has no vector.
-        let (new, void) = new.split_at(new.partition_point(|tokens| tokens.len() > self.unpooled_tokens));
-        let vectors = self.pool(new)?.into_iter().chain(std::iter::repeat_with(|| Array1::zeros(self.dimensions())));
-        pooled.extend(new.iter().chain(void).map(|tokens| tokens.to_vec()).zip(vectors));
-        Ok(())
-    }
-
-    fn pool(&self, texts: &[&[u32]]) -> candle_core::Result<Vec<Array1<f32>>> {
-        if let Some(budget) = &self.gpu_batch_tokens {
-            return batch::run_shrinking(texts, budget, |batch| self.pool_batch(batch));
-        }
-        // Each core takes whole batches, and helps with the others' once none is left.
-        let batches: Vec<_> = batch::split(texts, self.cpu_batch_tokens).collect();
-        let pooled: candle_core::Result<Vec<_>> =
-            batches.into_par_iter().with_max_len(1).map(|batch| self.pool_batch(batch)).collect();
-        Ok(pooled?.into_iter().flatten().collect())
-    }
-
-    fn pool_batch(&self, texts: &[&[u32]]) -> candle_core::Result<Vec<Array1<f32>>> {
-        let mut end = 0;
-        let range = |text: &&[u32]| {
-            let start = end + self.unpooled_tokens;
-            end += text.len();
-            self.head.pooled(start..end)
-        };
-        let means = self.model.mean_states(texts, &texts.iter().map(range).collect::<Vec<_>>())?;
-        Ok(means.into_iter().map(|mean| self.head.apply(mean.into())).collect())
+        Ok(Embeddings { vectors, truncated: (0..texts.len()).filter(|&index| pooled[index].is_cut).collect() })
     }
 }

@@ -7,6 +7,8 @@ mod head;
 mod mpnet;
 mod scripts;
 mod settings;
+mod token_table;
+mod transformer;
 
 pub use divlab_runtime::{Device, Download, Error as LoadError, Precision};
 pub use embedder::{Embedder, Embeddings, Options};
@@ -27,6 +29,14 @@ pub enum Error {
 
     #[error("the embedder failed: {reason}")]
     Failed { reason: String },
+}
+
+/// What a model makes of one text.
+struct Pooled {
+    /// Of any length.
+    vector: ndarray::Array1<f32>,
+    /// Whether the text's end was not read.
+    is_cut: bool,
 }
 
 impl Error {

@@ -1,5 +1,5 @@
-//! Tiny random models as sentence-transformers saves them, against the vectors that it gives
-//! (`scripts/embedder_layouts.py`).
+//! Tiny random models as sentence-transformers and model2vec save them, against the vectors that those give
+//! (`scripts/embedder_layouts.py` and `scripts/static_layouts.py`).
 
 #![allow(clippy::unwrap_used, reason = "these are tests, helpers included")]
 
@@ -62,6 +62,25 @@ fn each_option_gives_the_vectors_of_sentence_transformers() {
     for folder in folders {
         assert_gives_expected_vectors(&folder);
     }
+}
+
+#[test]
+fn each_kind_of_static_model_gives_the_vectors_of_model2vec() {
+    let folders: Vec<PathBuf> = fs::read_dir(layout("../static")).unwrap().flatten().map(|it| it.path()).collect();
+    assert_eq!(folders.len(), 5);
+    for folder in folders {
+        assert_gives_expected_vectors(&folder);
+    }
+}
+
+#[test]
+fn a_static_model_can_read_a_text_whole_and_gives_an_unknown_text_a_vector() {
+    let embedder = load(&layout("../static/plain"), Options::default().in_pieces(true)).unwrap();
+    let long = "cat ".repeat(100) + &"dog ".repeat(100);
+    let embeddings = embedder.embed(&[&long, "dog cat", "777"]).unwrap();
+    let cosines = embeddings.vectors.dot(&embeddings.vectors.t());
+    assert!(embeddings.truncated.is_empty() && cosines[[0, 1]] > 0.99999);
+    assert!((cosines[[2, 2]] - 1.0).abs() < 1e-6);
 }
 
 #[test]

@@ -51,7 +51,8 @@ mod text;
 mod toy_scenario;
 
 pub use api::{
-    Backend, BackendError, Error, Experiment, Message, Reply, Request, Results, Role, Scores, Scoring, Stopped, Table,
+    Backend, BackendError, Error, Experiment, Message, Reply, Request, Results, Role, Scores, Scoring, Selection,
+    Stopped, Table,
 };
 pub use cli::run;
 pub use events::{Event, Task};

@@ -56,6 +56,17 @@ pub fn percent(share: Option<f64>) -> String {
     share.map(|share| format!("{:.0}%", 100.0 * share)).unwrap_or_default()
 }
 
+/// A part that is neither nothing nor all never reads as either.
+pub fn share_of(part: usize, all: usize) -> String {
+    match 100.0 * part as f64 / all.max(1) as f64 {
+        _ if part == 0 || part == all => percent(Some(f64::from(part > 0))),
+        ..0.05 => "under 0.1%".to_owned(),
+        99.95.. => "over 99.9%".to_owned(),
+        share @ 9.95..99.0 => format!("{share:.0}%"),
+        share => format!("{share:.1}%"),
+    }
+}
+
 /// Rounding never carries a p-value across 0.05.
 pub fn p_value(p: Option<f64>) -> String {
     match p {
@@ -79,6 +90,16 @@ pub fn wrapping<'a>(width: usize) -> textwrap::Options<'a> {
 pub fn opening(text: &str) -> String {
     let start: String = text.split_whitespace().join(" ").chars().take(60).collect();
     format!("“{start}…”")
+}
+
+/// On one line. If it has more than `most_chars`, its middle is left out, since texts of one pattern differ at their end.
+pub fn excerpt(text: &str, most_chars: usize) -> String {
+    let chars = text.split_whitespace().join(" ").chars().collect_vec();
+    if chars.len() <= most_chars {
+        return String::from_iter(chars);
+    }
+    let (start, end) = (&chars[..most_chars / 2], &chars[chars.len() - most_chars / 2..]);
+    format!("{} … {}", String::from_iter(start), String::from_iter(end))
 }
 
 /// Models, servers and files can send characters that a terminal would obey, so those are spelt out.

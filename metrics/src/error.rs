@@ -6,6 +6,9 @@ pub enum Error {
     #[error("there are no items to score")]
     Empty,
 
+    #[error("the work was stopped")]
+    Stopped,
+
     #[error("row {row} has {found} values, but row 0 has {expected}")]
     Ragged { row: usize, expected: usize, found: usize },
 

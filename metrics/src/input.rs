@@ -107,6 +107,17 @@ pub(crate) fn to_matrix<T: Real>(
     shape.and_then(|shape| Array2::from_shape_vec(shape, values).ok()).ok_or(Error::Empty)
 }
 
+/// Checks `vectors` and scales them to unit length where they are, since there may be no room for a copy.
+pub(crate) fn to_unit_rows(mut vectors: Array2<f32>) -> Result<Array2<f32>, Error> {
+    let mut unit = Vec::new();
+    for (row, mut vector) in vectors.outer_iter_mut().enumerate() {
+        unit.clear();
+        push_unit_vector(&mut unit, vector.view(), row, None)?;
+        vector.zip_mut_with(&ArrayView1::from(&unit), |value, &scaled| *value = scaled as f32);
+    }
+    if vectors.is_empty() { Err(Error::Empty) } else { Ok(vectors) }
+}
+
 /// Appends one row, and returns the sum of its squares. On an error it appends nothing.
 pub(crate) fn push_row<T: Real>(
     values: &mut Vec<f64>,

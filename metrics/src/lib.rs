@@ -1,12 +1,15 @@
 #![doc = include_str!("../README.md")]
 
 mod accumulator;
+mod cells;
 mod clusters;
 mod direction;
+mod duplicates;
 mod eigen;
 mod error;
 mod gram;
 mod input;
+mod partition;
 mod sample;
 mod selection;
 mod spectrum;
@@ -15,10 +18,12 @@ mod subsets;
 pub use accumulator::Accumulator;
 pub use clusters::clusters;
 pub use direction::remove_direction;
+pub use duplicates::{DuplicateSearch, Duplicates, Original};
 pub use error::Error;
 pub use input::{Real, Rows};
+pub use partition::partition;
 pub use sample::Sample;
-pub use selection::most_varied;
+pub use selection::VariedSubset;
 pub use spectrum::Spectrum;
 pub use subsets::Gain;
 

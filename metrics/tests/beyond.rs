@@ -3,7 +3,7 @@
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use vendi::{Error, Sample, clusters, most_varied, remove_direction};
+use vendi::{Error, Sample, VariedSubset, clusters, remove_direction};
 
 fn vectors() -> impl Strategy<Value = Vec<Vec<f64>>> {
     vec(vec(-1.0..1.0_f64, 3), 2..8)
@@ -85,7 +85,9 @@ proptest! {
 
     #[test]
     fn no_swap_makes_a_chosen_subset_more_varied(vectors in vectors(), count in 1..9_usize, held in 0..3_usize) {
-        let chosen = most_varied(&vectors, count, held).unwrap();
+        let (held, mut subset) = (held.min(vectors.len() - 1), VariedSubset::new());
+        vectors[..held].chunks(1).for_each(|one| subset.add(one, 1.0).unwrap());
+        let chosen: Vec<usize> = subset.pick(&vectors[held..], count).unwrap().iter().map(|row| held + row).collect();
         prop_assert_eq!(chosen.len(), count.min(vectors.len() - held));
         prop_assert!(chosen.is_sorted_by(|a, b| a < b) && chosen.iter().all(|&row| row >= held));
         let score = |rows: &[usize]| {

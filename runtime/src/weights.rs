@@ -8,7 +8,7 @@ use std::sync::{Mutex, PoisonError};
 
 use candle_core::{DType, Device, Shape, Tensor, bail};
 use candle_nn::var_builder::SimpleBackend;
-use safetensors::tensor::Metadata;
+use safetensors::tensor::{Dtype, Metadata};
 
 /// The format's own limit.
 const MAX_HEADER_BYTES: u64 = 100_000_000;
@@ -69,9 +69,13 @@ impl SimpleBackend for Weights {
         file.seek(SeekFrom::Start(weights.data_start + start as u64))?;
         file.read_exact(&mut bytes)?;
         drop(file);
-        Tensor::from_raw_buffer(&bytes, info.dtype.try_into()?, &info.shape, &Device::Cpu)?
-            .to_dtype(dtype)?
-            .to_device(device)
+        let stored = match info.dtype {
+            // candle has no signed bytes.
+            Dtype::I8 => Tensor::from_iter(bytes.iter().map(|byte| f32::from(byte.cast_signed())), &Device::Cpu)?
+                .reshape(&*info.shape)?,
+            other => Tensor::from_raw_buffer(&bytes, other.try_into()?, &info.shape, &Device::Cpu)?,
+        };
+        stored.to_dtype(dtype)?.to_device(device)
     }
 
     fn contains_tensor(&self, name: &str) -> bool {

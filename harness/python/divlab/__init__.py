@@ -2,11 +2,13 @@
 
 from divlab._core import VERSION as __version__
 from divlab._core import Error, InputError
+from divlab._embedding import DEFAULT_EMBEDDER, Encoder, embed
 from divlab._experiment import IncompleteError, experiment
 from divlab._listener import ResultWarning
 from divlab._own_agents import compare_agents
 from divlab._results import Figure, Results
-from divlab._scoring import DEFAULT_EMBEDDER, Comparison, Encoder, GateError, compare, embed, score, score_sets, vendi
+from divlab._scoring import Comparison, GateError, compare, score, score_sets, vendi
+from divlab._selection import Selection, select
 from divlab._table import Table
 
 __all__ = [
@@ -20,6 +22,7 @@ __all__ = [
     "InputError",
     "ResultWarning",
     "Results",
+    "Selection",
     "Table",
     "__version__",
     "compare",
@@ -28,5 +31,6 @@ __all__ = [
     "experiment",
     "score",
     "score_sets",
+    "select",
     "vendi",
 ]

@@ -13,8 +13,10 @@ from divlab import _core
 # Work that is over sooner shows no progress, and longer work draws this often.
 _SECONDS_BETWEEN_DRAWS = 0.5
 # The flags that messages recommend, which here are keyword arguments.
-_SWITCHES = "accept-losses|generate-only|keep-answers|offline|pool|rarefy|retry-failed|skip-empty|verbatim"
-_OPTIONS = "baseline|cache|compare|granularity|group|headline|long-texts|measure|out|pair|question|speaker|text|where"
+_SWITCHES = "accept-losses|distinct|generate-only|keep-answers|keep-outliers|offline|pool|rarefy|retry-failed"
+_SWITCHES += "|skip-empty|verbatim"
+_OPTIONS = "avoid|baseline|cache|compare|granularity|group|headline|long-texts|measure|n|out|pair|prefer|question"
+_OPTIONS += "|speaker|text|threshold|where"
 
 
 class ResultWarning(UserWarning):

@@ -2,24 +2,42 @@
 
 import datetime
 import json
+import os
 from collections.abc import Iterable, Mapping
 from decimal import Decimal
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+if TYPE_CHECKING:
+    import pandas
+    import polars
+
+Rows: TypeAlias = "Iterable[Mapping[str, Any]] | pandas.DataFrame | polars.DataFrame | str | os.PathLike[str]"
 
 # The Rust side refuses a cell that has this key, if it is in a column that is used, and names its row.
 _FOREIGN = "divlab: foreign value"
+_BATCH_ROWS = 4096
 _PLAIN = (str, int, float, type(None), dict, list, tuple)
 
 
 def json_lines(rows: Any) -> bytes:
-    """`rows` are dicts, or a pandas or polars frame."""
+    """`rows` are dicts, a pandas or polars frame, or a Hugging Face dataset."""
     lines = (json.dumps(row, ensure_ascii=False, default=_cell) for row in _records(rows))
     return "\n".join(lines).encode(errors="replace")
 
 
+def is_dataset(rows: object) -> bool:
+    """Whether they are a dataset of Hugging Face."""
+    return hasattr(rows, "with_format") and hasattr(rows, "features")
+
+
 def _records(rows: Any) -> Iterable[Mapping[str, object]]:
+    if hasattr(rows, "npartitions"):
+        raise TypeError("only `score_sets` takes a Dask frame; for this, call its compute() first")
     if hasattr(rows, "iter_rows"):
         rows = rows.iter_rows(named=True)
+    elif is_dataset(rows):
+        # Arrow's own values spare the decoding of images and sound, and ignore any format that is set.
+        rows = (row for batch in rows.with_format("arrow").iter(_BATCH_ROWS) for row in batch.to_pylist())
     elif hasattr(rows, "itertuples"):
         rows = _of_pandas(rows)
     for number, row in enumerate(rows, 1):

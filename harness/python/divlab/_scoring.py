@@ -1,34 +1,23 @@
 """Scores of vectors and of texts. Each function that takes `options` is `divlab score`, and they are its flags."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from divlab import _core
-from divlab._listener import Listener, with_keywords
-from divlab._rows import json_lines
+from divlab import _core, _dask
+from divlab._arrays import as_floats, as_vectors
+from divlab._embedding import DEFAULT_EMBEDDER, Embedder, EmbeddingListener, as_texts
+from divlab._listener import with_keywords
+from divlab._rows import Rows, json_lines
 from divlab._table import Table
 
 if TYPE_CHECKING:
     import pandas
     import polars
-
-DEFAULT_EMBEDDER: str = _core.DEFAULT_EMBEDDER
-
-
-class Encoder(Protocol):
-    """An embedder of your own, such as a SentenceTransformer."""
-
-    def encode(self, texts: list[str], /) -> Any:
-        """Gives a vector for each text."""
-
-
-Embedder: TypeAlias = str | os.PathLike[str] | Encoder
-Rows: TypeAlias = "Iterable[Mapping[str, Any]] | pandas.DataFrame | polars.DataFrame | str | os.PathLike[str]"
 
 
 @dataclass(frozen=True, repr=False)
@@ -73,22 +62,14 @@ def vendi(
 
     With `similarity=True`, `vectors` is instead the items' similarity matrix, with ones on its diagonal.
     """
-    shares = None if weights is None else _floats(weights, "weights", 1).astype(np.float64)
-    matrix = _vectors(vectors, "vectors")
+    shares = None if weights is None else as_floats(weights, "weights", 1).astype(np.float64)
+    matrix = as_vectors(vectors, "vectors")
     if similarity is None and _is_pairwise(matrix):
         raise _core.InputError(
             "this looks like a matrix of similarities or distances, and not like vectors; "
             "pass similarities with similarity=True, or say similarity=False"
         )
     return _core.vendi_score(matrix, float(q), shares, bool(similarity))
-
-
-def embed(texts: Iterable[str], embedder: Embedder = DEFAULT_EMBEDDER, **options: Any) -> NDArray[np.float32]:
-    """A unit vector for each text. `embedder` is a hub id, a folder, or any object with `encode`."""
-    listener = _EmbeddingListener(embedder)
-    job = _core.embed(listener.flags(options), _texts(texts), listener.encoder_name)
-    vectors: NDArray[np.float32] = listener.follow(job)
-    return vectors
 
 
 def score(
@@ -102,7 +83,7 @@ def score(
 
     With the `question` that the texts answer, it also gives `vendi_adjusted`.
     """
-    rows = [{"text": text, "question": question} for text in _texts(texts)]
+    rows = [{"text": text, "question": question} for text in as_texts(texts)]
     if not rows:
         raise _core.InputError("there are no texts to score")
     columns = {"text": "text", "question": None if question is None else "question"}
@@ -120,8 +101,11 @@ def score_sets(
 ) -> Table:
     """Scores the texts in the column `text`, with a row for each value of `group`.
 
-    `rows` are dicts, a pandas or polars frame, or the path of a file or log.
+    `rows` are dicts, a pandas, polars or Dask frame, a Hugging Face dataset, or the path of a file or log. With `out`,
+    it also writes a report into that folder.
     """
+    if _dask.is_frame(rows):
+        return _dask.score_sets(rows, text, group, embedder, {"measures": list(measures) or None} | options)
     return _score(rows, "rows", embedder, measures, {"text": text, "group": group} | options).scores
 
 
@@ -143,7 +127,7 @@ def compare(
 
 
 def _score(rows: Rows, name: str, embedder: Embedder, measures: Iterable[str], options: dict[str, Any]) -> Comparison:
-    listener = _EmbeddingListener(embedder)
+    listener = EmbeddingListener(embedder)
     flags = listener.flags({"measure": measures} | options)
     if isinstance(rows, str | os.PathLike):
         job = _core.score([*flags, "--", os.fspath(rows)], None, listener.encoder_name)
@@ -158,43 +142,6 @@ def _score(rows: Rows, name: str, embedder: Embedder, measures: Iterable[str], o
     return results
 
 
-class _EmbeddingListener(Listener):
-    def __init__(self, embedder: Embedder) -> None:
-        super().__init__()
-        self._embedder = embedder
-        self.encoder_name = None if isinstance(embedder, str | os.PathLike) else type(embedder).__name__
-        if self.encoder_name and not hasattr(embedder, "encode"):
-            raise TypeError(f"`embedder` must be a hub id, a folder or have `encode`, but is {self.encoder_name}")
-
-    def flags(self, options: Mapping[str, Any]) -> list[str]:
-        # A loop that scores a few new texts at a time would only be slowed by the cache on disk.
-        is_default = self.encoder_name or self._embedder == DEFAULT_EMBEDDER
-        defaults = {"embedder": None if is_default else self._embedder, "no_cache": "cache" not in options}
-        return [flag for name, value in {**defaults, **options}.items() for flag in _flags(name, value)]
-
-    def encode(self, texts: list[str]) -> NDArray[np.float32]:
-        encoder: Any = self._embedder
-        return _vectors(encoder.encode(texts), "what `encode` gives").astype(np.float32)
-
-
-def _flags(name: str, value: object) -> list[str]:
-    flag = "--" + name.replace("_", "-")
-    if value is None or isinstance(value, bool):
-        return [flag] if value else []
-    values = value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
-    return [f"{flag}={each}" for each in values]
-
-
-def _texts(texts: Iterable[str]) -> list[str]:
-    if isinstance(texts, str | bytes | Mapping) or hasattr(texts, "columns"):
-        raise TypeError(f"`texts` must be a list of texts, but is {type(texts).__name__}")
-    listed = list(texts)
-    for index, text in enumerate(listed):
-        if not isinstance(text, str):
-            raise TypeError(f"the text at index {index} must be a str, but is {type(text).__name__}")
-    return listed
-
-
 def _is_pairwise(matrix: NDArray[np.floating[Any]]) -> bool:
     """Whether it has a number for each two items. Where all are alike or all unlike, both readings agree."""
     size = len(matrix)
@@ -207,22 +154,3 @@ def _is_pairwise(matrix: NDArray[np.floating[Any]]) -> bool:
     return np.allclose(matrix, matrix.T, atol=1e-3) and not (
         np.allclose(matrix, np.eye(size)) or np.allclose(matrix, 1)
     )
-
-
-def _vectors(values: ArrayLike, name: str) -> NDArray[np.floating[Any]]:
-    array = np.asarray(values)
-    if array.dtype in (np.int8, np.uint8) and not np.isin(array, (-1, 0, 1)).all():
-        raise _core.InputError(
-            f"{name} are of the type {array.dtype}, so they may be packed bits or shifted, and their cosines wrong; "
-            "pass floats, such as np.unpackbits(bits.view(np.uint8), axis=1) * 2.0 - 1"
-        )
-    return _floats(array, name, 2)
-
-
-def _floats(values: ArrayLike, name: str, axes: int) -> NDArray[np.floating[Any]]:
-    array = np.asarray(values)
-    if array.ndim != axes or array.dtype.kind not in "biuf":
-        shape = "a row of numbers for each item" if axes == 2 else "a number for each item"
-        raise _core.InputError(f"{name} must have {shape}, but has the shape {array.shape} and the type {array.dtype}")
-    is_single = array.dtype.kind == "f" and array.dtype.itemsize <= 4
-    return np.require(array, np.float32 if is_single else np.float64, "A")

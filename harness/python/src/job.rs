@@ -7,7 +7,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
 
-use divlab::{Event, Results, Scores, Scoring, Table};
+use divlab::{Event, Results, Scores, Scoring, Selection, Table};
 use futures::FutureExt;
 use futures::channel::oneshot;
 use futures::future::BoxFuture;
@@ -44,6 +44,7 @@ pub struct Stop(Arc<Notify>);
 
 pub enum Output {
     Scores(Scores),
+    Selection(Selection),
     Vectors(Array2<f32>),
     Results(Results),
 }
@@ -194,6 +195,9 @@ fn tell(listener: &Bound<PyAny>, event: &Event) -> PyResult<()> {
 fn finished(py: Python<'_>, output: Result<Output, divlab::Error>) -> PyResult<Bound<'_, PyAny>> {
     let (results, reasons) = match output {
         Ok(Output::Vectors(vectors)) => return vectors.into_pyarray(py).into_bound_py_any(py),
+        Ok(Output::Selection(Selection { kept, summary, dropped, outcome, .. })) => {
+            return (kept, table(py, &summary)?, table(py, &dropped)?, outcome).into_bound_py_any(py);
+        }
         Ok(Output::Scores(found)) => return (scores(py, found)?, None::<()>).into_bound_py_any(py),
         Err(divlab::Error::Gate { reason, is_inconclusive, scores: found, .. }) => {
             return (scores(py, *found)?, (reason, is_inconclusive)).into_bound_py_any(py);

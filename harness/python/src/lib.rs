@@ -14,6 +14,9 @@ use numpy::{Element, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 use vendi::{Real, Sample};
 
+/// A name, and JSON Lines.
+type NamedRows = (String, Vec<u8>);
+
 /// The type tells `vendi` how much round-off the vectors may carry.
 #[derive(FromPyObject)]
 enum Vectors<'py> {
@@ -75,15 +78,31 @@ fn vendi_score(
     score.map_err(|error| errors::InputError::new_err(error.to_string()))
 }
 
-/// `rows` are a name and JSON Lines. `encoder` names the embedder, if the listener's `encode` is to be that.
+/// `encoder` names the embedder, if the listener's `encode` is to be that.
 #[pyfunction]
-fn score(arguments: Vec<OsString>, rows: Option<(String, Vec<u8>)>, encoder: Option<String>) -> PyResult<Job> {
+fn score(arguments: Vec<OsString>, rows: Option<NamedRows>, encoder: Option<String>) -> PyResult<Job> {
     Job::start(|caller, stop| {
         let mut scoring = caller.serving(Scoring::new(arguments), encoder);
         if let Some((name, rows)) = rows {
             scoring = scoring.rows(name, rows);
         }
         stop.cancels(async { scoring.run().await.map(Output::Scores) })
+    })
+}
+
+/// `avoided` are further rows, as `rows` are for `score`.
+#[pyfunction]
+fn select(
+    arguments: Vec<OsString>,
+    rows: Option<NamedRows>,
+    avoided: Option<NamedRows>,
+    encoder: Option<String>,
+) -> PyResult<Job> {
+    Job::start(|caller, stop| {
+        let scoring = caller.serving(Scoring::new(arguments), encoder);
+        let scoring = rows.into_iter().fold(scoring, |scoring, (name, rows)| scoring.rows(name, rows));
+        let scoring = avoided.into_iter().fold(scoring, |scoring, (name, rows)| scoring.avoiding(name, rows));
+        stop.cancels(async { scoring.select().await.map(Output::Selection) })
     })
 }
 
@@ -153,5 +172,5 @@ mod _core {
     #[pymodule_export]
     use super::job::{Job, Pending};
     #[pymodule_export]
-    use super::{embed, experiment, read_table, run, score, vendi_score};
+    use super::{embed, experiment, read_table, run, score, select, vendi_score};
 }

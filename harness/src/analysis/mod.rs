@@ -7,6 +7,7 @@
 pub mod breakdown;
 pub mod comparison;
 pub mod contrast;
+pub mod dataset;
 pub mod figures;
 pub mod findings;
 mod frame;

@@ -48,7 +48,7 @@ fn in_brief(Finding { kind, levels, .. }: &Finding, Comparison { design, facets 
         FindingKind::Disagreement => format!("{} can swap places once wording is allowed for", named(levels)),
         FindingKind::Favoured => {
             format!(
-                "{} chose its answers with the embedder that scores them, and no second one bears its lead out",
+                "{} chose its answers with the embedder that scores them, and no other embedder has confirmed its lead",
                 named(levels)
             )
         }

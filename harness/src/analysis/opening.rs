@@ -4,7 +4,7 @@
 use indicatif::HumanCount;
 use itertools::{Itertools, chain};
 
-use super::comparison::{Comparison, Design, Facet, Within};
+use super::comparison::{Comparison, Design, Facet};
 use super::contrast::{Contrast, FEW_UNITS};
 use super::findings::Finding;
 use super::measures::Measure;
@@ -25,8 +25,6 @@ pub struct Opening<'a> {
     /// The same sets, by measures that a lead should hold by too.
     pub by_other_measures: &'a [Comparison<'a>],
     pub findings: &'a [Finding],
-    /// What a level of a facet has cost in all, if that is known.
-    pub cost: &'a dyn Fn(Within, &str) -> Option<f64>,
 }
 
 impl Opening<'_> {
@@ -60,7 +58,7 @@ impl Opening<'_> {
         let levels = facets.iter().flat_map(|facet| &facet.sets).map(|set| set.level).unique().collect_vec();
         vec![
             format!("This run {lack} Its numbers only show that the setup works."),
-            format!("It tries {}, with k answers in each round. {}", some_of(&levels, design), meaning(design.measure)),
+            format!("It tries {}. {}", some_of(&levels, design), meaning(design.measure)),
         ]
     }
 
@@ -77,7 +75,13 @@ impl Opening<'_> {
         let mut sentences = vec![meaning(design.measure)];
         if let Some((facet, lead)) = leads.last() {
             let widest = if leads.len() > 1 {
-                format!("The lead over the next best is widest {}, where ", place(facet))
+                // With a baseline, the leader is tested against that alone.
+                let is_over_baseline = design.baseline.is_some() && facet.levels.len() > 2;
+                format!(
+                    "The lead{} is widest {}, where ",
+                    if is_over_baseline { "" } else { " over the next best" },
+                    place(facet)
+                )
             } else {
                 String::new()
             };
@@ -102,8 +106,9 @@ impl Opening<'_> {
             return Some(format!("Their answers average {of_a:.1} and {of_b:.1} words; their cost is not known."));
         };
         let [of_a, of_b] = [tokens.0, tokens.1].map(|tokens| HumanCount(tokens.round() as u64));
-        let paid = (self.cost)(facet.within, a).zip((self.cost)(facet.within, b)).filter(|(a, b)| a + b > 0.0);
-        let paid = paid.map(|(a, b)| format!(", which cost {} and {} in all", dollars(Some(a)), dollars(Some(b))));
+        let paid =
+            both(Measure::Cost).filter(|(a, b)| a + b > 0.0).map(|(a, b)| [a, b].map(|it| dollars(Some(1000.0 * it))));
+        let paid = paid.map(|[a, b]| format!(", which cost {a} and {b} for 1,000 questions"));
         Some(format!("For that, they take {of_a} and {of_b} tokens a question{}.", paid.unwrap_or_default()))
     }
 }
@@ -175,10 +180,13 @@ fn against_baseline(facet: &Facet, baseline: &str, design: &Design) -> String {
     let above = facet.levels.iter().map(|level| level.name).filter(|name| facet.beaten_by(name).contains(&baseline));
     let (above, below) = (above.collect_vec(), facet.beaten_by(baseline));
     let verb = if above.len() == 1 { "is" } else { "are" };
+    let leader = facet.leader().filter(|_| facet.levels.len() > 2);
     let clauses = chain!(
+        leader.map(|leader| format!("`{leader}` scores highest")),
         (!above.is_empty()).then(|| format!("{} {verb} {higher} than `{baseline}`", named(&above))),
         (!below.is_empty()).then(|| format!("`{baseline}` is {higher} than {}", some_of(&below, design))),
-        (above.len() + below.len() < facet.contrasts.len()).then(|| "no other difference is clear".to_owned()),
+        (above.len() + below.len() < facet.contrasts.len())
+            .then(|| format!("no other difference from `{baseline}` is clear")),
     );
     clauses.format("; ").to_string()
 }
@@ -235,6 +243,9 @@ pub fn meaning(measure: Measure) -> String {
     match measure {
         Measure::Vendi => "The Vendi Score says how many wholly different answers a set is worth.".to_owned(),
         Measure::Ideas => "The score is a set's number of ideas, which are groups of like answers.".to_owned(),
+        Measure::ValidIdeas => {
+            "The score is a set's number of ideas among the answers that a judge model passed.".to_owned()
+        }
         _ if measure.definition().counts_texts => {
             format!("The score, {measure}, says how many wholly different answers a set is worth.")
         }

@@ -9,7 +9,7 @@ mod table;
 pub use backend::{Backend, BackendError, Message, Reply, Request, Role};
 pub use experiment::Experiment;
 pub use results::{Error, Results, Stopped};
-pub use scoring::{Scores, Scoring};
+pub use scoring::{Scores, Scoring, Selection};
 pub use table::Table;
 use tokio::runtime::Handle;
 

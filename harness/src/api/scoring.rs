@@ -3,12 +3,13 @@
 use std::ffi::OsString;
 use std::sync::Arc;
 
+use itertools::Itertools;
 use ndarray::Array2;
 
 use super::{Error, Table, in_background};
 use crate::embedding::Loaded;
 use crate::events::{Event, Events};
-use crate::score::{self, Flags};
+use crate::score::{self, Flags, select};
 use crate::stop::StopSwitch;
 use crate::text::inert;
 
@@ -20,6 +21,7 @@ use crate::text::inert;
 pub struct Scoring {
     arguments: Vec<OsString>,
     rows: Option<(String, Vec<u8>)>,
+    avoided: Option<(String, Vec<u8>)>,
     embedder: Option<(String, Loaded)>,
     events: Events,
 }
@@ -40,16 +42,36 @@ pub struct Scores {
     pub warnings: Vec<String>,
 }
 
+/// What [`Scoring::select`] has kept.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Selection {
+    /// The places of the kept rows, from 0 and in ascending order.
+    pub kept: Vec<usize>,
+    /// A row for each group, with its counts and its scores before and after.
+    pub summary: Table,
+    /// A row for each that was dropped for a cause, such as being a near-duplicate.
+    pub dropped: Table,
+    /// The same in a few sentences, for a person to read.
+    pub outcome: String,
+}
+
 impl Scoring {
     /// `arguments` are the files and flags that would follow `divlab score`.
     pub fn new(arguments: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
         let arguments = arguments.into_iter().map(Into::into).collect();
-        Self { arguments, rows: None, embedder: None, events: Events::default() }
+        Self { arguments, rows: None, avoided: None, embedder: None, events: Events::default() }
     }
 
     /// Scores these JSON Lines in place of any file. Messages call them `name`.
     pub fn rows(mut self, name: impl Into<String>, json_lines: impl Into<Vec<u8>>) -> Self {
         self.rows = Some((name.into(), json_lines.into()));
+        self
+    }
+
+    /// For [`select`](Self::select), these JSON Lines take the place of the file of `--avoid`.
+    pub fn avoiding(mut self, name: impl Into<String>, json_lines: impl Into<Vec<u8>>) -> Self {
+        self.avoided = Some((name.into(), json_lines.into()));
         self
     }
 
@@ -93,6 +115,20 @@ impl Scoring {
             }
             None => Ok(scores),
         }
+    }
+
+    /// Does what `divlab select` does, whose flags the arguments then are. It needs no `--out`.
+    pub async fn select(self) -> Result<Selection, Error> {
+        let flags = select::Flags::of_library(self.arguments, [self.rows, self.avoided], self.embedder)?;
+        let stop = StopSwitch::default();
+        let selected =
+            in_background(stop.clone(), async move || select::run(&flags, &stop, &self.events).await).await?;
+        Ok(Selection {
+            kept: selected.are_kept.iter().positions(|&is_kept| is_kept).collect(),
+            summary: Table::of(&selected.summary),
+            dropped: Table::of(&selected.dropped),
+            outcome: inert(selected.outcome),
+        })
     }
 
     /// Scores nothing, and gives the embedder's unit vector for each of `texts`.

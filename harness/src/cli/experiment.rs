@@ -100,7 +100,9 @@ pub async fn run_and_print(experiment: CheckedConfig, options: Options) -> Resul
         for path in &analysis.written {
             terminal::note(format!("  {}", path.display()));
         }
-        terminal::note(format!("  and the rest of {}", folder.display()));
+        if !analysis.written.iter().any(|path| path == folder) {
+            terminal::note(format!("  and the rest of {}", folder.display()));
+        }
     }
     if errors.is_empty() { Ok(run) } else { Err(Error::Failure(errors.join("\n"))) }
 }

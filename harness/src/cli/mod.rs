@@ -66,6 +66,10 @@ enum Command {
     ///
     /// Prints CSV: a row for each set of texts or, with --compare, for each pair of levels.
     Score(Box<score::Flags>),
+    /// Keep the varied rows of a dataset, or drop its near-duplicates
+    ///
+    /// Writes whole rows, in the input's format. Prints CSV: what was kept, and the score before and after.
+    Select(Box<score::select::Flags>),
     /// Print how well each measure agrees with people's ratings of some sets of texts
     ///
     /// Prints CSV: Spearman's correlation for each embedder and measure.
@@ -143,6 +147,10 @@ impl Command {
                 let outcome = score::run(&request, &signals::stop_on_signal()?, events).await?;
                 terminal::print_whole(outcome.compared.as_ref().map_or(&outcome.sets, |it| &it.contrasts).to_csv()?)?;
                 gate.judge(&outcome.evidence, &outcome.findings)?.require_pass()
+            }
+            Self::Select(flags) => {
+                let selected = score::select::run(&flags, &signals::stop_on_signal()?, events).await?;
+                terminal::print_whole(selected.summary.to_csv()?)
             }
             Self::Validate(arguments) => {
                 terminal::print_whole(score::validate::run(*arguments, &signals::stop_on_signal()?, events).await?)

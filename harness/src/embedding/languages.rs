@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use divlab_embed::DEFAULT_MODEL;
 use itertools::Itertools;
+use rayon::prelude::*;
 use regex::Regex;
 use unicode_segmentation::UnicodeSegmentation;
 use whatlang::{Detector, Lang, Script};
@@ -56,10 +57,10 @@ pub(super) fn other_language(texts: &[&str]) -> Option<String> {
     commonest(languages, passages.len(), MOST_IN_OTHER_LANGUAGES).or(script)
 }
 
-/// `None` for English, and where it is in doubt.
+/// `None` for English, and where it is in doubt. What is taken for Latin is nearly always technical English.
 fn language_of(passage: &str) -> Option<&'static str> {
     let passage = &passage[..passage.floor_char_boundary(10 * PASSAGE_BYTES)];
-    let guess = whatlang::detect(passage).filter(|guess| guess.lang() != Lang::Eng)?;
+    let guess = whatlang::detect(passage).filter(|guess| ![Lang::Eng, Lang::Lat].contains(&guess.lang()))?;
     // Close kin, such as Spanish and Portuguese, make a guess unsure although it is surely not English.
     let accents = passage.chars().filter(|c| c.is_alphabetic() && !c.is_ascii()).count();
     let against_english = Detector::with_allowlist(vec![Lang::Eng, guess.lang()]).detect(passage);
@@ -96,7 +97,9 @@ fn commonest(names: impl Iterator<Item = String>, all: usize, share: f64) -> Opt
 
 /// At most `most` distinct texts, whatever order they come in.
 pub(super) fn sample<'a>(texts: &[&'a str], most: usize) -> Vec<&'a str> {
-    let distinct = texts.iter().copied().sorted_unstable().dedup().collect_vec();
+    let mut distinct = texts.to_vec();
+    distinct.par_sort_unstable();
+    distinct.dedup();
     distinct.iter().copied().step_by(distinct.len().div_ceil(most).max(1)).collect()
 }
 

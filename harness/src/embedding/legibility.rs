@@ -26,6 +26,11 @@ impl Embedder {
         )))
     }
 
+    /// Whether it is known not to read the script of `text`.
+    pub fn cannot_read(&self, text: &str) -> bool {
+        matches!(&self.source, Source::Local(Loaded::Own { model, .. }) if model.unknown_script(text).is_some())
+    }
+
     /// What to try if it cannot read some texts.
     pub(super) fn alternative(&self) -> &'static str {
         if self.label.starts_with(MULTILINGUAL_EMBEDDER) { "one on a server" } else { MULTILINGUAL_EMBEDDER }

@@ -23,6 +23,7 @@ pub use languages::default_model_for;
 pub use loaded::{Computing, Loaded, ModelChoice, to_unit_length};
 use ndarray::Array2;
 pub use purchases::Purchases;
+use rayon::prelude::*;
 use server::Server;
 pub use server::{EMBEDDINGS, batches_to_buy};
 use store::VectorStore;
@@ -58,6 +59,8 @@ enum Source {
 pub struct Stores {
     /// These can be computed again.
     pub computed: PathBuf,
+    /// Whether that folder is the cache that many commands share.
+    pub is_cache: bool,
     pub paid: PathBuf,
 }
 
@@ -89,7 +92,8 @@ impl Opener<'_> {
     ) -> Result<Embedder> {
         let Self { computing, events, stop, .. } = *self;
         let name = &config.name;
-        let open_store = |folder, fingerprint: &str| Arc::new(RwLock::new(VectorStore::open(folder, fingerprint)));
+        let open = if self.stores.is_cache { VectorStore::open_cache } else { VectorStore::open };
+        let open_store = |fingerprint: &str| Arc::new(RwLock::new(open(&self.stores.computed, fingerprint)));
         let embedder = |label, revision, source, store| Embedder {
             name: name.clone(),
             label,
@@ -110,7 +114,7 @@ impl Opener<'_> {
             ModelChoice { address, revision: revision.as_deref(), prefix: config.prefix.as_deref(), computing };
         let loaded = load(&choice, events)?;
         let Loaded::Own { model, revision } = &loaded else {
-            return Ok(embedder(name.clone(), None, Source::Local(loaded), open_store(&self.stores.computed, name)));
+            return Ok(embedder(name.clone(), None, Source::Local(loaded), open_store(name)));
         };
         let precision = computing.precision;
         let pieces = if computing.long_texts == LongTexts::Pieces { ":pieces" } else { "" };
@@ -126,7 +130,7 @@ impl Opener<'_> {
             LongTexts::Cut => label + ":cut",
             LongTexts::Pieces => label + pieces,
         };
-        let store = open_store(&self.stores.computed, &fingerprint);
+        let store = open_store(&fingerprint);
         Ok(embedder(label, Some(revision.clone()), Source::Local(loaded), store))
     }
 }
@@ -157,20 +161,37 @@ impl Embedder {
             return Err(Error::Failure(format!("`{}` gave {fault}", self.label)));
         }
         let mut progress = self.events.progress("embedding", missing.len(), "texts");
-        for texts in missing.chunks(self.texts_per_step()) {
-            if self.stop.is_requested() {
-                return Err(Error::failure("interrupted"));
-            }
-            self.compute(texts)?;
+        let Source::Local(model) = &self.source else { return Ok(()) };
+        let mut steps = missing.chunks(self.texts_per_step());
+        let mut ready: Option<(&[&str], _)> = None;
+        loop {
+            // One step is stored while the next is computed, and so even if that fails or is not begun.
+            let next = steps.next().filter(|_| !self.stop.is_requested());
+            let (computed, stored) = std::thread::scope(|scope| {
+                let storing = ready.take().map(|(texts, it)| scope.spawn(move || self.keep(texts, &it)));
+                (next.map(|texts| model.embed(texts)), storing.map(|storing| storing.join()))
+            });
+            stored.transpose().map_err(|_| Error::failure("cannot store the vectors"))?.transpose()?;
+            let Some((texts, computed)) = next.zip(computed.transpose()?) else { break };
             progress.advance(texts.len());
+            ready = Some((texts, computed));
         }
-        Ok(())
+        if self.stop.is_requested() && !missing.is_empty() { Err(Error::failure("interrupted")) } else { Ok(()) }
     }
 
     /// The same, and the vectors of `extras` too where they cost nothing.
     pub fn embed_with(&self, texts: &[&str], extras: &[&str]) -> Result<()> {
         let extras = if let Source::Local(_) = self.source { extras } else { &[] };
         self.embed(&[texts, extras].concat())
+    }
+
+    /// Whether divlab runs the model itself, and so may give it texts of its own at no cost.
+    pub fn is_own(&self) -> bool {
+        matches!(self.source, Source::Local(Loaded::Own { .. }))
+    }
+
+    pub fn is_static(&self) -> bool {
+        matches!(&self.source, Source::Local(Loaded::Own { model, .. }) if model.is_static())
     }
 
     pub fn has(&self, texts: &[&str]) -> bool {
@@ -182,8 +203,9 @@ impl Embedder {
     pub fn warnings(&self, texts: &[&str], owners: &[&str], noun: &str) -> Vec<String> {
         let label = &self.label;
         let store = read(&self.store);
-        let truncated: Vec<&str> = texts.iter().copied().filter(|text| store.is_truncated(text)).collect();
-        let is_cut = texts.iter().map(|text| store.is_truncated(text));
+        let is_cut = texts.iter().map(|text| store.is_truncated(text)).collect_vec();
+        let truncated: Vec<&str> =
+            texts.iter().zip(&is_cut).filter_map(|(&text, is_cut)| is_cut.then_some(text)).collect();
         let number = count(truncated.len(), noun) + &by_owner(owners.iter().copied().zip(is_cut));
         let Source::Local(Loaded::Own { model: embedder, .. }) = &self.source else {
             let Some(longest) = truncated.iter().max_by_key(|text| text.len()) else { return Vec::new() };
@@ -222,6 +244,20 @@ impl Embedder {
 
     /// One unit vector for each of `texts`, which have been embedded.
     pub fn vectors(&self, texts: &[&str]) -> Result<Array2<f32>> {
+        const STEP: usize = 2048;
+        if texts.len() <= STEP {
+            return self.read_or_compute(texts);
+        }
+        let mut vectors = Array2::zeros((texts.len(), self.read_or_compute(&texts[..1])?.ncols()));
+        let values = vectors.as_slice_mut().unwrap_or_default();
+        let steps = values.par_chunks_mut(values.len() / texts.len() * STEP).zip(texts.par_chunks(STEP));
+        steps.try_for_each(|(values, texts)| {
+            self.read_or_compute(texts).map(|read| values.copy_from_slice(read.as_slice().unwrap_or_default()))
+        })?;
+        Ok(vectors)
+    }
+
+    fn read_or_compute(&self, texts: &[&str]) -> Result<Array2<f32>> {
         let stored = read(&self.store).vectors(texts);
         let (Err(error), Source::Local(model)) = (&stored, &self.source) else { return stored };
         for texts in texts.iter().copied().unique().collect_vec().chunks(self.texts_per_step()) {
@@ -255,9 +291,12 @@ impl Embedder {
 
     fn compute(&self, texts: &[&str]) -> Result<()> {
         let Source::Local(model) = &self.source else { return Ok(()) };
-        let (vectors, truncated) = model.embed(texts)?;
-        let inserted = write(&self.store).insert(texts, &vectors, &truncated);
-        inserted.or_else(|error| self.hold(texts, &vectors, &truncated, &error))
+        self.keep(texts, &model.embed(texts)?)
+    }
+
+    fn keep(&self, texts: &[&str], (vectors, truncated): &(Array2<f32>, Vec<usize>)) -> Result<()> {
+        let inserted = write(&self.store).insert(texts, vectors, truncated);
+        inserted.or_else(|error| self.hold(texts, vectors, truncated, &error))
     }
 
     /// A score does not depend on the cache, so one that fails costs only time and memory.

@@ -27,6 +27,8 @@ pub enum Purpose {
     Figure,
     Gate,
     Vectors,
+    /// The rows that `divlab select` has kept, or its list of those that it dropped.
+    Selection,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -15,7 +15,7 @@ use super::layouts::Log;
 use super::names::{ancestors, is_same_name, plain, row_prefixes};
 use super::survey::Survey;
 use super::table::{Origin, RowPlace, Table};
-use super::wanted::{ENDING_NAMES, PROMPT_NAMES, ROLE_NAMES, SYSTEM_NAMES, Source};
+use super::wanted::{ENDING_NAMES, PROMPT_NAMES, ROLE_NAMES, SYSTEM_NAMES, Source, is_rival};
 use crate::error::{Error, Result};
 
 pub(super) const MAX_ROWS: usize = 2_000_000;
@@ -72,13 +72,18 @@ impl Builder {
         let names = names.cartesian_product(&prefixes).map(|(name, prefix)| format!("{prefix}{name}"));
         let on_the_way = chain([""], texts.iter().flat_map(|text| ancestors(text)));
         let hints = iproduct!(chain!(PROMPT_NAMES, SYSTEM_NAMES, ROLE_NAMES, ENDING_NAMES), on_the_way.collect_vec());
-        let hints =
-            hints.map(|(name, prefix)| format!("{prefix}{name}")).filter(|_| wanted.are_answers && !reading.verbatim);
-        let paths = chain!(names, texts.clone(), log.iter().flat_map(Log::columns), hints);
+        let hints = hints
+            .map(|(name, prefix)| format!("{prefix}{name}"))
+            .filter(|_| wanted.are_answers && !reading.verbatim || wanted.keeps_context);
+        // A rival of the texts must stay unread, since that is how it is known.
+        let is_rival = |name: &str| !wanted.names_text() && texts.iter().any(|text| is_rival(name, text));
+        let context = survey.prose_columns().filter(|name| wanted.keeps_context && !is_rival(name)).map(str::to_owned);
+        let paths = chain!(names, texts.clone(), log.iter().flat_map(Log::columns), hints, context);
         let paths = paths.map(|path| plain(&path)).unique().collect();
         let (path, reading) = (source.path.to_owned(), reading.clone());
         let unit = if reading.in_memory { "row" } else { unit };
-        let origin = Origin { path, unit, survey, log, texts, prefixes, reading, ..Origin::default() };
+        let keeps_context = wanted.keeps_context;
+        let origin = Origin { path, unit, survey, log, texts, prefixes, reading, keeps_context, ..Origin::default() };
         Self { origin, paths, columns: IndexMap::new(), places: Vec::new(), bytes: 0 }
     }
 
@@ -103,6 +108,12 @@ impl Builder {
             entry.or_insert_with(|| (StringChunkedBuilder::new(name.into(), 0), Vec::new()));
             number
         })
+    }
+
+    /// The place of the next record, which starts on the line or row of this `number`.
+    pub fn next_record(&mut self, number: usize) -> RowPlace {
+        self.origin.starts.push(number);
+        RowPlace { number, record: self.origin.starts.len(), item: None }
     }
 
     pub fn push(&mut self, place: RowPlace, cells: &[Cell]) -> Result<()> {
@@ -155,14 +166,14 @@ pub(super) fn too_large_unpacked(path: &Path) -> Error {
     Error::in_file(path, format!("unpacked, the file is over the limit of {} MiB; split it", MAX_UNPACKED_BYTES >> 20))
 }
 
-pub(super) fn unpack(source: Source, packed: impl Read, max_bytes: u64) -> Result<Vec<u8>> {
+pub(super) fn unpack(path: &Path, packed: impl Read, max_bytes: u64) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     // Reading up to the limit and no further keeps the buffer from doubling past it.
     let mut packed = packed.take(max_bytes);
     let is_over = packed.read_to_end(&mut bytes).and_then(|_| packed.into_inner().read(&mut [0]));
     match is_over {
         Ok(0) => Ok(bytes),
-        Ok(_) => Err(too_large_unpacked(source.path)),
-        Err(error) => Err(source.fault(format!("cannot unpack this, so it may be cut short: {error}"))),
+        Ok(_) => Err(too_large_unpacked(path)),
+        Err(error) => Err(Error::in_file(path, format!("cannot unpack this, so it may be cut short: {error}"))),
     }
 }

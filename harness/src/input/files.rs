@@ -5,15 +5,12 @@ use std::path::{Path, PathBuf};
 use itertools::Itertools;
 use polars::prelude::{ChunkFull, StringChunked};
 
-use super::names::{MAX_STEPS, is_same_name, steps};
+use super::names::{FILE, MAX_STEPS, is_same_name, steps};
 use super::text::read_bytes;
 use super::wanted::Source;
 use super::{Reading, Table, Wanted, answers, formats, lists, select};
 use crate::error::{Error, Result};
 use crate::events::Events;
-
-/// The column that tells which file a row is from.
-pub const FILE: &str = "file";
 
 impl Table {
     pub fn read(path: &Path, max_mib: u64, reading: &Reading, wanted: &Wanted, events: &Events) -> Result<Self> {
@@ -104,6 +101,9 @@ impl Table {
             _ => {}
         }
         if let Some(text) = text.filter(|_| wanted.are_answers) {
+            if wanted.keeps_context {
+                self.remember(text)?;
+            }
             answers::keep(self, text, wanted)?;
         }
         Ok(miss)

@@ -13,7 +13,6 @@ use super::kind::Kind;
 use super::names::{is_same_name, plain};
 use super::records::Records;
 use super::survey::Survey;
-use super::table::RowPlace;
 use super::wanted::Source;
 use super::{Table, promptfoo_csv};
 use crate::error::{Error, Result};
@@ -132,7 +131,6 @@ pub(super) fn read(
     let mut rows = Records::new(builder);
     let is_stepped_into = rows.steps_into(header.filled());
     let mut columns = Columns::new(header, &mut rows.builder)?;
-    let mut records = 0;
     let mut repeats = Vec::new();
     for line in top.into_iter().map(Ok).chain(lines) {
         let line = line?;
@@ -155,19 +153,19 @@ pub(super) fn read(
             rows.builder.origin.warnings.push(warning);
         }
         check(&columns, &line)?;
-        records += 1;
         if is_stepped_into {
             let fields: IndexMap<_, _> = columns.header.cells.iter().zip(line.cells.iter().chain(repeat(""))).collect();
             rows.push(line.number, &to_raw_value(&fields).map_err(Error::failure)?)?;
         } else {
-            rows.builder
-                .push(RowPlace { number: line.number, record: records, item: None }, &cells(&columns, &line))?;
+            let place = rows.builder.next_record(line.number);
+            rows.builder.push(place, &cells(&columns, &line))?;
         }
     }
     if let Some(first) = repeats.first() {
         notes.push(format!("skipped {}, first on {unit} {first}", count(repeats.len(), "repeated header")));
     }
     rows.builder.origin.notes.extend(notes);
+    rows.builder.origin.repeated_headers = repeats;
     rows.builder.finish()
 }
 

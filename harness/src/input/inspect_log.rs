@@ -33,7 +33,7 @@ pub(super) fn parse(source: Source, mut archive: Archive) -> Result<Table> {
     let mut room = MAX_UNPACKED_BYTES;
     let mut samples = names.iter().map(|name| {
         let damaged = |error: &dyn ToString| source.fault(format!("cannot read `{name}` in it: {}", error.to_string()));
-        let bytes = unpack(source, archive.by_name(name).map_err(|error| damaged(&error))?, room)?;
+        let bytes = unpack(source.path, archive.by_name(name).map_err(|error| damaged(&error))?, room)?;
         room -= bytes.len() as u64;
         RawValue::from_string(mend(&decode(source.path, &bytes, None, "")?).into_owned())
             .map_err(|error| damaged(&error))

@@ -1,5 +1,7 @@
 //! Finds the records in JSON and JSON Lines.
 
+use std::path::Path;
+
 use serde_json::Deserializer;
 use serde_json::value::RawValue;
 
@@ -8,6 +10,8 @@ use super::json_layer::{Json, inside, mend};
 use super::layouts::Log;
 use super::records::Records;
 use super::survey::{SAMPLE, Survey};
+use super::table::Container;
+use super::text::holds;
 use super::wanted::Source;
 use super::{Table, lone_object};
 use crate::error::{Error, Result};
@@ -24,28 +28,34 @@ pub(super) fn looks_like(text: &str) -> bool {
 /// Takes records one after another, an array of them, or an object that holds them.
 pub(super) fn parse(source: Source, text: &str) -> Result<Table> {
     let text = mend(text);
-    let is_array = text.trim_start().starts_with('[') && !text.trim().contains("]\n[");
+    let is_array = text.trim_start().starts_with('[') && !holds(&text, "]\n[");
     // A path that starts with `[` means the file's own array, unless that holds further arrays.
     let is_stepped_into = source.names().any(|name| name.starts_with('['))
         && !text.trim_start().get(1..).is_some_and(|inside| inside.trim_start().starts_with('['));
-    let records = values(source, &text, is_array && !is_stepped_into)?;
+    let records = values(source.path, &text, is_array && !is_stepped_into)?;
+    let container = if is_array && !is_stepped_into { Container::Array } else { Container::Values };
     if let Some(decoded) = encoded_twice(source, &records) {
         return match &decoded[..] {
-            [whole] => parse(source, whole.get()),
+            [whole] => Ok(parse(source, whole.get())?.held_in(Container::Other)),
             _ => Records::read(
                 source,
                 "line",
                 &records.iter().zip(&decoded).map(|(&(line, _), record)| (line, &**record)).collect::<Vec<_>>(),
-            ),
+            )
+            .map(|table| table.held_in(container)),
         };
     }
     if let [(_, root)] = records[..]
         && !is_array
         && let Some(inner) = lone_object::records(source, root)?
     {
-        return Records::read(source, "record", &(1..).zip(inner.iter().map(AsRef::as_ref)).collect::<Vec<_>>());
+        let table = Records::read(source, "record", &(1..).zip(inner.iter().map(AsRef::as_ref)).collect::<Vec<_>>())?;
+        let items = lone_object::only_array(root).and_then(|array| values(source.path, array.get(), true).ok());
+        let are_items =
+            items.is_some_and(|items| items.iter().map(|it| it.1.get()).eq(inner.iter().map(|it| it.get())));
+        return Ok(table.held_in(if are_items { Container::Array } else { Container::Other }));
     }
-    Records::read(source, "line", &records)
+    Ok(Records::read(source, "line", &records)?.held_in(container))
 }
 
 /// The records that were dumped as strings. Without a wanted column in them, they are answers that happen to be JSON.
@@ -58,12 +68,12 @@ fn encoded_twice(source: Source, records: &[Numbered]) -> Option<Vec<Box<RawValu
 }
 
 /// The values of `text`, or of the array that it is, each with its line.
-fn values<'a>(source: Source, text: &'a str, is_array: bool) -> Result<Vec<Numbered<'a>>> {
+pub(super) fn values<'a>(path: &Path, text: &'a str, is_array: bool) -> Result<Vec<Numbered<'a>>> {
     let mut rest = text.trim_start();
     let mut line = 1 + text[..text.len() - rest.len()].matches('\n').count();
     if is_array {
         let inside = rest[1..].trim_end().strip_suffix(']');
-        rest = inside.ok_or_else(|| source.fault("the array is never closed, so the file may be cut short"))?;
+        rest = inside.ok_or_else(|| Error::in_file(path, "the array is never closed, so the file may be cut short"))?;
     }
     let mut records = Vec::new();
     loop {
@@ -75,10 +85,10 @@ fn values<'a>(source: Source, text: &'a str, is_array: bool) -> Result<Vec<Numbe
             let message = error.to_string();
             let reason = message.split(" at line ").next().unwrap_or_default();
             let problem = format!(r#"this is not a JSON object ({reason}); each line should be like {{"text": "…"}}"#);
-            Error::at_line(source.path, line + error.line().saturating_sub(1) * usize::from(!error.is_eof()), problem)
+            Error::at_line(path, line + error.line().saturating_sub(1) * usize::from(!error.is_eof()), problem)
         })?;
         if records.len() == MAX_ROWS {
-            return Err(too_many_rows(source.path));
+            return Err(too_many_rows(path));
         }
         records.push((line, value));
         line += value.get().matches('\n').count();

@@ -7,6 +7,8 @@ use indexmap::IndexMap;
 use regex::{Captures, Regex};
 use serde_json::value::RawValue;
 
+use super::text::holds;
+
 /// The outermost layer of a JSON value.
 pub(super) enum Json<'a> {
     Null,
@@ -43,6 +45,15 @@ pub(super) fn inside(text: &str) -> Option<Box<RawValue>> {
 
 /// Python writes `NaN`, and half of an emoji that was cut, though JSON has neither.
 pub fn mend(text: &str) -> Cow<'_, str> {
+    mend_with(text, |_| "null".to_owned())
+}
+
+/// The same with a stand-in of equal length for each such number, so that every value stays where it is.
+pub(super) fn mend_in_place(text: &str) -> Cow<'_, str> {
+    mend_with(text, |number| "1".repeat(number.len()))
+}
+
+fn mend_with(text: &str, for_number: fn(&str) -> String) -> Cow<'_, str> {
     static NUMBERS: LazyLock<Option<Regex>> =
         LazyLock::new(|| Regex::new(r#"("(?:[^"\\]|\\(?s:.))*"?)|NaN|-?Infinity"#).ok());
     static HALVES: LazyLock<Option<Regex>> = LazyLock::new(|| {
@@ -50,11 +61,12 @@ pub fn mend(text: &str) -> Cow<'_, str> {
         Regex::new(&format!(r"(\\\\|{}{})|{}", unit("89abAB"), unit("c-fC-F"), unit("89a-fA-F"))).ok()
     });
     let mut text = Cow::from(text);
-    let repairs = [(&NUMBERS, ["NaN", "Infinity"], "null"), (&HALVES, [r"\ud", r"\uD"], r"\ufffd")];
+    let repairs = [(&NUMBERS, ["NaN", "Infinity"], for_number), (&HALVES, [r"\ud", r"\uD"], |_| r"\ufffd".to_owned())];
     for (regex, signs, replacement) in repairs {
-        if let Some(regex) = regex.as_ref().filter(|_| signs.iter().any(|sign| text.contains(sign))) {
+        if let Some(regex) = regex.as_ref().filter(|_| signs.iter().any(|sign| holds(&text, sign))) {
             // The first group is what must stay as it is.
-            let replace = |found: &Captures| found.get(1).map_or(replacement, |kept| kept.as_str()).to_owned();
+            let replace =
+                |found: &Captures| found.get(1).map_or_else(|| replacement(&found[0]), |kept| kept.as_str().to_owned());
             text = regex.replace_all(&text, replace).into_owned().into();
         }
     }

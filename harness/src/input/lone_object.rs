@@ -27,11 +27,10 @@ pub(super) fn records(source: Source, root: &RawValue) -> Result<Option<Vec<Box<
     }
     let is_wanted = |key: &String| source.wanted.texts.iter().any(|name| is_same_name(name, key));
     let records = match fields.keys().any(is_wanted) {
-        true => by_columns(&fields).or_else(|| wrapped(&fields)),
-        false => split(&fields)
-            .or_else(|| keyed(source, &fields))
-            .or_else(|| wrapped(&fields))
-            .or_else(|| by_columns(&fields)),
+        true => by_columns(&fields).or_else(|| wrapped(root)),
+        false => {
+            split(&fields).or_else(|| keyed(source, &fields)).or_else(|| wrapped(root)).or_else(|| by_columns(&fields))
+        }
     };
     records.map(|records| records.into_iter().try_collect().map_err(Error::failure)).transpose()
 }
@@ -49,9 +48,14 @@ fn is_one_record(source: Source, root: &RawValue, fields: &Fields) -> bool {
         || Log::recognise(&Survey::of_records([root]), source.wanted).is_some()
 }
 
+pub(super) fn only_array(object: &RawValue) -> Option<&RawValue> {
+    let Json::Object(fields) = Json::of(object) else { return None };
+    fields.into_values().filter(|value| value.get().starts_with('[')).exactly_one().ok()
+}
+
 /// The only array in the object, if it holds records.
-fn wrapped(fields: &Fields) -> Rewritten {
-    let array = fields.values().filter(|value| value.get().starts_with('[')).exactly_one().ok()?;
+fn wrapped(root: &RawValue) -> Rewritten {
+    let array = only_array(root)?;
     let Json::Array(items) = Json::of(array) else { return None };
     items.first()?.get().starts_with('{').then(|| items.into_iter().map(|item| Ok(item.to_owned())).collect())
 }

@@ -5,6 +5,7 @@
 
 mod answers;
 mod builder;
+mod context;
 mod delimited;
 mod envelope;
 mod files;
@@ -28,6 +29,7 @@ mod reading;
 mod records;
 mod row;
 mod select;
+mod subset;
 mod survey;
 mod table;
 mod text;
@@ -35,12 +37,13 @@ mod vectors;
 mod wanted;
 mod workbook;
 
-pub use files::{FILE, short_name};
+pub use files::short_name;
 pub use json_layer::mend;
 pub use layouts::RUN_MARK;
-pub use names::is_same_name;
+pub use names::{FILE, is_same_name};
 pub use reading::{Filter, Format, Reading, YesOrNo};
 pub use row::Row;
+pub use subset::WholeRecords;
 pub use table::{Column, Table};
 pub use text::{encoding_named, line_of, read_bytes, read_text};
 pub use vectors::{NUMPY_MAGIC, parse_vectors};

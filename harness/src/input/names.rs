@@ -3,6 +3,8 @@
 
 use itertools::Itertools;
 
+/// The column that tells which file a row is from.
+pub const FILE: &str = "file";
 /// A path may take this many steps, which bounds how deep a record is followed.
 pub(super) const MAX_STEPS: usize = 128;
 

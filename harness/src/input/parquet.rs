@@ -2,6 +2,7 @@
 
 use std::io::Cursor;
 use std::panic::{self, AssertUnwindSafe};
+use std::path::Path;
 use std::sync::Once;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
@@ -31,8 +32,12 @@ const MAX_VALUES: usize = MAX_UNPACKED_BYTES as usize / 16;
 /// How many files are being read, on any thread.
 static READING: AtomicUsize = AtomicUsize::new(0);
 
-/// polars panics on some damaged files. The user gets a message about the file, and none about polars' source.
 pub(super) fn parse(source: Source, bytes: Vec<u8>) -> Result<Table> {
+    guarded(source.path, || read(source, &Buffer::from(bytes)))
+}
+
+/// polars panics on some damaged files. The user gets a message about the file, and none about polars' source.
+pub(super) fn guarded<T>(path: &Path, work: impl FnOnce() -> Result<T>) -> Result<T> {
     static QUIET: Once = Once::new();
     QUIET.call_once(|| {
         let report = panic::take_hook();
@@ -43,9 +48,9 @@ pub(super) fn parse(source: Source, bytes: Vec<u8>) -> Result<Table> {
         }));
     });
     READING.fetch_add(1, SeqCst);
-    let table = panic::catch_unwind(AssertUnwindSafe(|| read(source, &Buffer::from(bytes))));
+    let done = panic::catch_unwind(AssertUnwindSafe(work));
     READING.fetch_sub(1, SeqCst);
-    table.unwrap_or_else(|_| Err(source.fault("cannot read this Parquet file; save it again, or as JSON Lines")))
+    done.unwrap_or_else(|_| Err(Error::in_file(path, "cannot read this Parquet file; save it again, or as JSON Lines")))
 }
 
 fn read(source: Source, bytes: &Buffer<u8>) -> Result<Table> {

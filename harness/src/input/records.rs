@@ -91,7 +91,7 @@ impl Records {
 
     /// A bare text, or a list of them, is the column `text`.
     pub fn push(&mut self, number: usize, record: &RawValue) -> Result<()> {
-        self.place = RowPlace { number, record: self.place.record + 1, item: None };
+        self.place = self.builder.next_record(number);
         let is_followed =
             |root: &Node| record.get().starts_with('[') && (root.each_item.is_some() || !root.items.is_empty());
         if record.get().starts_with('{') || is_followed(&self.nodes[0]) {

@@ -58,7 +58,7 @@ pub(super) fn keep_asked(table: &mut Table) -> Result<Option<String>> {
 
 pub(super) fn skip_empty(table: &mut Table, text: Column) -> Result<()> {
     let skipped = table.keep_or_lose(&table.cells(text)?.not_equal(""))?;
-    table.origin.notes.push(format!("left out {}", count(skipped, "empty text")));
+    table.origin.notes.extend((skipped > 0).then(|| format!("left out {}", count(skipped, "empty text"))));
     Ok(())
 }
 

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::{HashSet, VecDeque};
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use serde_json::value::RawValue;
 
 use super::json_layer::{Json, inside};
@@ -23,6 +23,8 @@ pub(super) struct Survey {
     paths: IndexMap<String, bool>,
     /// Each plain path alone, and as `path=value` with each of its short values.
     marks: HashSet<String>,
+    /// The plain columns that were seen to hold a sentence, and not only an id or a label.
+    prose: IndexSet<String>,
 }
 
 impl Survey {
@@ -75,6 +77,11 @@ impl Survey {
             return;
         }
         *self.paths.entry(path.to_owned()).or_default() |= text.is_some();
+        let is_prose =
+            |text: &str| text.split_whitespace().nth(2).is_some() || !text.is_ascii() && text.len() > MAX_MARK_BYTES;
+        if text.is_some_and(is_prose) && !path.contains(['.', '[', '*']) {
+            self.prose.insert(path.to_owned());
+        }
         let path = plain(path);
         if let Some(text) = text.filter(|text| text.len() <= MAX_MARK_BYTES) {
             self.marks.insert(format!("{path}={}", text.trim().to_lowercase()));
@@ -99,6 +106,10 @@ impl Survey {
 
     pub fn paths(&self) -> impl Iterator<Item = &str> {
         self.paths.keys().map(String::as_str)
+    }
+
+    pub fn prose_columns(&self) -> impl Iterator<Item = &str> {
+        self.prose.iter().map(String::as_str)
     }
 
     pub fn text_paths(&self) -> impl Iterator<Item = &str> {

@@ -8,7 +8,7 @@ use polars::prelude::{BooleanChunked, DataFrame, IdxCa, IdxSize, IntoColumn, Pol
 
 use super::kind::Kind;
 use super::layouts::Log;
-use super::names::is_same_name;
+use super::names::{FILE, is_same_name};
 use super::survey::{SAMPLE, Survey};
 use super::wanted::is_rival;
 use super::{Reading, Row, offers};
@@ -29,12 +29,38 @@ pub(super) struct RowPlace {
     pub item: Option<usize>,
 }
 
+/// How a file holds its records.
+#[derive(Default, Clone)]
+pub(super) enum Container {
+    /// Its records are made by the reader, and stand nowhere in the file.
+    #[default]
+    Other,
+    PlainLines,
+    Delimited,
+    /// JSON values, one after another.
+    Values,
+    /// A JSON array, which is the file or its only one.
+    Array,
+    Parquet,
+    /// The sheet of this name.
+    Sheet(String),
+}
+
 /// What is known of a table's file.
 #[derive(Default)]
 pub(super) struct Origin {
     pub path: PathBuf,
     /// What a row's number counts, such as "line".
     pub unit: &'static str,
+    pub container: Container,
+    /// The line or row where each record starts, even one that gives no row.
+    pub starts: Vec<usize>,
+    /// Those where the header stands again.
+    pub repeated_headers: Vec<usize>,
+    /// Whether the rows that are left out are held.
+    pub keeps_context: bool,
+    /// If so, the texts as they were before all that is no answer was taken out.
+    pub as_read: Option<Column>,
     pub reading: Reading,
     pub survey: Survey,
     pub log: Option<Log>,
@@ -59,6 +85,8 @@ pub struct Table {
     frame: DataFrame,
     /// The rows that were left out for having no answer.
     lost: Vec<DataFrame>,
+    /// All the rows that were left out, if they are wanted as context.
+    left_out: Vec<DataFrame>,
     names: Vec<String>,
     /// For each column, by `READ_AS`.
     kinds: Vec<Vec<Kind>>,
@@ -93,6 +121,7 @@ impl Table {
             origin,
             frame,
             lost: Vec::new(),
+            left_out: Vec::new(),
             names: Vec::new(),
             kinds: Vec::new(),
             places,
@@ -111,6 +140,21 @@ impl Table {
     /// Those whose text is empty, or a failed reply. Their labels say what is missing.
     pub fn lost_rows(&self) -> impl Iterator<Item = Row<'_>> {
         self.lost.iter().flat_map(|frame| self.rows_of(frame))
+    }
+
+    /// Such as the turns of a chat's user. There are none unless they were [wanted](super::Wanted::with_context).
+    pub(super) fn left_out_rows(&self) -> impl Iterator<Item = Row<'_>> {
+        self.left_out.iter().flat_map(|frame| self.rows_of(frame))
+    }
+
+    /// How many records the file has, whether or not they gave a row.
+    pub fn records(&self) -> usize {
+        self.origin.starts.len()
+    }
+
+    pub(super) fn held_in(mut self, container: Container) -> Self {
+        self.origin.container = container;
+        self
     }
 
     fn rows_of<'t>(&'t self, frame: &'t DataFrame) -> impl ExactSizeIterator<Item = Row<'t>> {
@@ -230,6 +274,11 @@ impl Table {
         self.origin.survey.paths().map(str::to_owned).collect()
     }
 
+    /// Whether the file has nothing but texts.
+    pub fn has_one_column(&self) -> bool {
+        self.origin.survey.paths().filter(|&path| path != FILE).count() == 1
+    }
+
     pub fn name(&self, column: Column) -> &str {
         &self.names[column.0]
     }
@@ -268,6 +317,12 @@ impl Table {
         self.names.iter_mut().filter(|known| is_same_name(known, name)).for_each(String::clear);
         self.origin.survey.add(name, None);
         self.add(name.to_owned(), texts, Vec::new())
+    }
+
+    /// Keeps a copy of the texts in `column`, under no name.
+    pub(super) fn remember(&mut self, column: Column) -> Result<()> {
+        self.origin.as_read = Some(Column(self.names.len()));
+        self.add(String::new(), self.cells(column)?.clone(), Vec::new())
     }
 
     fn add(&mut self, name: String, texts: StringChunked, kinds: Vec<Kind>) -> Result<()> {
@@ -321,6 +376,9 @@ impl Table {
     /// Returns how many rows were left out.
     pub(super) fn keep(&mut self, mask: &BooleanChunked) -> Result<usize> {
         let before = self.len();
+        if self.origin.keeps_context {
+            self.left_out.push(self.frame.filter(&!mask)?);
+        }
         self.frame = self.frame.filter(mask)?;
         self.frame.rechunk_mut();
         Ok(before - self.len())

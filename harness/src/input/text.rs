@@ -52,11 +52,16 @@ pub(super) fn decode<'a>(
     }
     // Files that were joined end to end each bring their byte-order mark.
     for line_end in ["\r\n", "\r", "\n\u{feff}"] {
-        if text.contains(line_end) {
+        if holds(&text, line_end) {
             text = text.replace(line_end, "\n").into();
         }
     }
     Ok(text)
+}
+
+/// As `str::contains`, which is slow on a whole file unless the build is fully optimised.
+pub(super) fn holds(text: &str, part: &str) -> bool {
+    memchr::memmem::find(text.as_bytes(), part.as_bytes()).is_some()
 }
 
 pub fn encoding_named(name: &str) -> Result<&'static Encoding, String> {

@@ -92,6 +92,8 @@ pub struct Wanted {
     pub(super) finds_logs: bool,
     /// Whether every line of a plain text file is a row, even a blank one or one that could be a header.
     pub(super) keeps_lines: bool,
+    /// Whether all that a text may answer is kept: its prompts, and the other turns of its chat.
+    pub(super) keeps_context: bool,
 }
 
 impl Wanted {
@@ -123,6 +125,10 @@ impl Wanted {
 
     pub fn keeping_lines(self) -> Self {
         Self { keeps_lines: true, ..self }
+    }
+
+    pub fn with_context(self, keeps_context: bool) -> Self {
+        Self { keeps_context, ..self }
     }
 
     /// Whether the user has said where the texts are.

@@ -9,6 +9,7 @@ use itertools::Itertools;
 use super::Table;
 use super::grid::{self, MAX_COLUMNS};
 use super::header::{Header, Line, TOP_ROWS};
+use super::table::Container;
 use super::wanted::Source;
 use crate::error::{Result, suggest};
 
@@ -54,6 +55,7 @@ pub(super) fn parse(source: Source, bytes: &[u8]) -> Result<Table> {
     let lines = lines(&mut workbook, sheet, merges).map_err(damaged)?;
     // Notes beside a table harm nothing, since cells cannot run into each other.
     grid::read(source, "row", lines.map(|line| line.map_err(damaged)), |_, _| Ok(()))
+        .map(|table| table.held_in(Container::Sheet(sheet.clone())))
 }
 
 /// A cell that is not empty.

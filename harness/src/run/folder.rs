@@ -58,7 +58,7 @@ impl RunFolder {
     }
 
     pub fn vector_stores(&self) -> Stores {
-        Stores { computed: self.file("cache"), paid: self.journal() }
+        Stores { computed: self.file("cache"), is_cache: false, paid: self.journal() }
     }
 
     /// Whether a run has started here. One that has called no model has no journal, but has stored its inputs.

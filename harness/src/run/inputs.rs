@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use divlab_llm::journal::{Inputs, Journal, Settings};
+use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::RunFolder;
@@ -13,6 +14,7 @@ use crate::models::AGENT_MODEL;
 
 const MODEL: &str = "model";
 const SEED: &str = "seed";
+const TEMPERATURE: &str = "temperature";
 const TOKEN_CAP: &str = "max_tokens_per_answer";
 const MOST_CHANGES_LISTED: usize = 10;
 
@@ -36,7 +38,7 @@ fn settings_of(model: &Model) -> Settings {
     let common = [
         ("model", json!(speaker.model)),
         ("provider", json!(model.provider())),
-        ("temperature", json!(speaker.sampling.temperature)),
+        (TEMPERATURE, json!(speaker.sampling.temperature)),
         ("top_p", json!(speaker.sampling.top_p)),
         ("extra", json!(speaker.sampling.extra)),
         ("one_sentence", json!(speaker.one_sentence)),
@@ -78,6 +80,9 @@ pub fn check(now: &Inputs, journal: &Journal, folder: &RunFolder) -> Result<()> 
     for then in earlier {
         changes.extend(differences(&then.run, &now.run));
     }
+    let mut temperatures = now.parts.get(MODEL).into_iter().flatten().filter_map(|(_, model)| model.get(TEMPERATURE));
+    let usual_temperature = temperatures.all_equal_value().ok();
+    let identity = |settings| identity(settings, usual_temperature);
     for (part, entries) in &now.parts {
         let recorded = || earlier.iter().filter_map(|inputs| inputs.parts.get(part)).flatten();
         let part = if part == AGENT_MODEL { MODEL } else { part };
@@ -129,9 +134,12 @@ fn refuse_stray_file(now: &Inputs, journal: &Journal) -> Result<()> {
     }
 }
 
-/// What stays the same when something is only renamed.
-fn identity(settings: &Settings) -> String {
+/// What stays the same when something is only renamed. To name the temperature that all models have changes nothing.
+fn identity(settings: &Settings, usual_temperature: Option<&Value>) -> String {
     let mut settings = json!(settings);
+    if settings[TEMPERATURE].is_null() {
+        settings[TEMPERATURE] = usual_temperature.cloned().unwrap_or_default();
+    }
     settings[TOKEN_CAP] = Value::Null;
     settings.sort_all_objects();
     settings.to_string()

@@ -14,7 +14,7 @@ use super::{
     Analysis, AnalysisInputs, CheckedConfig, Context, EmbedderUse, Needs, OpenRun, Options, Played, Status, Unjudged,
     edits, losses, versions,
 };
-use crate::analysis::comparison::{Lead, Within};
+use crate::analysis::comparison::Lead;
 use crate::analysis::findings::{Finding, FindingKind};
 use crate::analysis::report::{self, Report};
 use crate::config::{Edition, EmbedderConfig, Model};
@@ -336,9 +336,8 @@ fn analyse(
 ) -> Result<Analysis> {
     let OpenRun { setup, folder, .. } = open;
     let draft = folder.output().draft(Purpose::Results)?;
-    let cost = &|within: Within, condition: &str| lock(&open.monitor).usage.of_condition(within?, condition).cost();
     let mut analysis =
-        played.analyse(&AnalysisInputs { setup, folder, draft: draft.path(), embedders, lead, of_calls, cost })?;
+        played.analyse(&AnalysisInputs { setup, folder, draft: draft.path(), embedders, lead, of_calls })?;
     analysis.printed.splice(..0, analysis.opening.iter().map(|paragraph| wrapped(paragraph)));
     let monitor = lock(&open.monitor);
     versions::write(&draft.path().join(versions::FILE), setup, embedders, &monitor)?;

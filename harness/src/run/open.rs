@@ -158,7 +158,7 @@ impl OpenRun {
                     let is_programs = record.reply.as_ref().is_some_and(|reply| reply.by_program);
                     match monitor.programs_records.as_mut().filter(|_| is_programs) {
                         Some(records) => records.push(record.clone()),
-                        None => scenario.observe(record, monitor.usage.cost_of(record)),
+                        None => scenario.observe(record, monitor.usage.cost_today(record)),
                     }
                 }
             }
@@ -173,7 +173,7 @@ impl OpenRun {
             let records = monitor.programs_records.take().into_iter().flatten();
             records
                 .filter(|record| !is_replaced(record, &setup))
-                .for_each(|record| scenario.observe(&record, monitor.usage.cost_of(&record)));
+                .for_each(|record| scenario.observe(&record, monitor.usage.cost_today(&record)));
             let budget = monitor.usage.budget(|name| programs.iter().any(|it| it.name == name && it.is_new_code));
             monitor.programs = programs;
             budget

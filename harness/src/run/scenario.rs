@@ -10,7 +10,7 @@ use divlab_llm::{Address, AskError, Part};
 
 use super::people::ByPeople;
 use super::{Context, Options, RunFolder};
-use crate::analysis::comparison::{Lead, Within};
+use crate::analysis::comparison::Lead;
 use crate::analysis::findings::Finding;
 use crate::analysis::gate::Evidence;
 use crate::analysis::report::Section;
@@ -163,8 +163,6 @@ pub struct AnalysisInputs<'a> {
     pub lead: &'a Lead,
     /// What the runner has found of the calls. It adds these to the report itself.
     pub of_calls: &'a [Finding],
-    /// The dollars that a condition has cost for a model and k, if they are known.
-    pub cost: &'a dyn Fn(Within, &str) -> Option<f64>,
 }
 
 #[derive(Default)]

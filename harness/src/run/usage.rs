@@ -157,8 +157,10 @@ impl UsageTable {
         totals.known_cost += cost.unwrap_or(0.0);
     }
 
-    pub fn cost_of(&self, record: &Record) -> Option<f64> {
-        record.cost(self.prices.get(answerer(&record.address)).copied())
+    /// What the call would cost at the config's prices, so that calls made before and after a change of price compare.
+    pub fn cost_today(&self, record: &Record) -> Option<f64> {
+        let prices = self.prices.get(answerer(&record.address)).filter(|_| !record.is_uncounted());
+        prices.map(|prices| prices.cost(record.usage())).or(record.cost(None))
     }
 
     /// What the user should know about the cost.
@@ -188,12 +190,6 @@ impl UsageTable {
     /// The sum of the calls that one model answered.
     pub fn of_model(&self, model: &str) -> Totals {
         Totals::sum(self.groups.iter().filter(|(group, _)| group.agent_model == model).map(|(_, totals)| totals))
-    }
-
-    /// The sum of one condition's calls, for a model and k.
-    pub fn of_condition(&self, (model, k): (&str, usize), condition: &str) -> Totals {
-        let is_own = |group: &UsageKey| (&*group.model, group.k, &*group.condition) == (model, k, condition);
-        Totals::sum(self.groups.iter().filter(|(group, _)| is_own(group)).map(|(_, totals)| totals))
     }
 
     /// What this process may still spend under the config's limits. A program that `is_edited` may now give its usage.

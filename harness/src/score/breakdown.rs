@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use itertools::Itertools;
+use itertools::{Itertools, izip};
 
 use super::scores::SetScores;
 use super::sets::{Items, TextSet};
@@ -44,15 +44,18 @@ pub fn write(
     draft: &Path,
 ) -> Result<ForReport> {
     let Items { sets, speakers, labelling, .. } = vectors.items;
-    let answers = sets.iter().zip(&scores.ideas).map(|(TextSet { labels, members, .. }, ideas)| {
+    let members = sets.iter().map(|set| set.sample(scores.idea_sample)).collect_vec();
+    let answers = izip!(sets, &members, &scores.ideas).map(|(TextSet { labels, .. }, members, ideas)| {
         let names = || members.iter().map(|&member| speakers[member].clone()).collect();
         let speakers = speaker.iter().map(|by| Speakers { by, names: names(), is_often_unique: false });
-        let texts = vectors.texts(members);
+        let texts = vectors.dataset.texts(members);
         Answers { labels: labels.clone(), places: members.clone(), texts, ideas, speakers: speakers.collect() }
     });
     let breakdown = Breakdown {
         sets: answers.collect(),
-        vectors: &|set| vectors.of(&sets[set].members),
+        vectors: &|set, answers| {
+            vectors.dataset.vectors(&answers.iter().map(|&answer| members[set][answer]).collect_vec())
+        },
         embedder: scores.embedder,
         labelling,
         pool,

@@ -47,7 +47,7 @@ impl Compared<'_> {
 
     pub fn opening(&self) -> Vec<String> {
         let Self { headline: comparison, by_other_measures, findings, .. } = self;
-        Opening { comparison, by_other_measures, findings, cost: &|_, _| None }.paragraphs()
+        Opening { comparison, by_other_measures, findings }.paragraphs()
     }
 
     /// The means, and the differences.

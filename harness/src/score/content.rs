@@ -9,10 +9,10 @@ use super::noted::Noted;
 use super::pooling;
 use super::request::Input;
 use crate::error::{Error, Result};
-use crate::input::{NUMPY_MAGIC, Table, Wanted, parse_vectors, read_bytes};
+use crate::input::{NUMPY_MAGIC, Table, parse_vectors, read_bytes};
 use crate::text::count;
 
-const MAX_MIB: u64 = 1024;
+pub const MAX_MIB: u64 = 1024;
 
 /// What the files hold.
 pub enum Content {
@@ -50,10 +50,13 @@ impl Content {
             bytes if bytes.starts_with(NUMPY_MAGIC) => Err(has_no_columns(file)),
             bytes => Ok(bytes),
         });
-        let wanted = Wanted::columns(columns.all_but_text()).with_any_texts(columns.text.as_deref());
-        let wanted = wanted.knowing(columns.compare.clone(), columns.question.clone());
-        let tables =
-            Table::parse_all(files, contents, reading, &wanted.with_extras(&pooling::watched(input)), noted.events)?;
+        let tables = Table::parse_all(
+            files,
+            contents,
+            reading,
+            &input.wanted().with_extras(&pooling::watched(input)),
+            noted.events,
+        )?;
         tables
             .iter()
             .flat_map(|table| table.warnings().chain(table.removals()))

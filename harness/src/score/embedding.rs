@@ -42,12 +42,12 @@ pub(super) struct Embedding {
     #[command(flatten)]
     losses: LossFlag,
     #[arg(skip)]
-    pub source: ModelSource,
+    source: ModelSource,
 }
 
 /// Where a local embedder's model comes from.
 #[derive(Clone, Default)]
-pub(super) enum ModelSource {
+enum ModelSource {
     #[default]
     Files,
     /// Its files are read once in the life of the process.
@@ -56,6 +56,14 @@ pub(super) enum ModelSource {
 }
 
 impl Embedding {
+    /// Keeps each model that it loads. One that is `supplied` takes the place of the one that is `named`.
+    pub fn serve_library(&mut self, named: &mut Option<String>, supplied: Option<(String, Loaded)>) {
+        self.source = ModelSource::Kept;
+        if let Some((name, loaded)) = supplied {
+            (*named, self.source) = (Some(name), ModelSource::Supplied(loaded));
+        }
+    }
+
     /// Whether divlab runs the embedder itself, and so may give it texts of its own at no cost.
     pub fn is_own(&self) -> bool {
         self.base_url.is_none() && !matches!(self.source, ModelSource::Supplied(_))
@@ -118,7 +126,11 @@ impl Embedding {
         // Nothing tells whether a caller's own embedder is still the one that it was.
         let is_supplied = matches!(self.source, ModelSource::Supplied(_));
         let cache = if is_paid || is_supplied || self.no_cache { None } else { self.cache() };
-        let stores = Stores { computed: cache.unwrap_or_else(|| scratch.to_owned()), ..folder.vector_stores() };
+        let stores = Stores {
+            is_cache: cache.is_some(),
+            computed: cache.unwrap_or_else(|| scratch.to_owned()),
+            ..folder.vector_stores()
+        };
         let opener = Opener {
             computing: self.model.computing(),
             edition: Edition::default(),

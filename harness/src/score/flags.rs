@@ -3,18 +3,16 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use clap::{Args, FromArgMatches};
-
-use super::embedding::{Embedding, ModelSource};
+use super::embedding::Embedding;
 use super::request::{Input, NamedColumns, Rarefy, ScoreRequest};
-use super::runs;
+use super::{library, runs};
 use crate::analysis::comparison::Lead;
 use crate::analysis::gate::Gate;
 use crate::analysis::measures::Measure;
 use crate::config::GRANULARITIES;
 use crate::embedding::Loaded;
 use crate::error::{Error, Result};
-use crate::input::{Format, Reading, YesOrNo, short_name};
+use crate::input::{Reading, short_name};
 
 #[derive(clap::Args)]
 pub struct Flags {
@@ -30,7 +28,7 @@ pub struct Flags {
     /// list, or a known log's sets]
     #[arg(long, value_name = "COL")]
     group: Vec<String>,
-    /// Score texts as one set, although a column tells the questions that they answer apart
+    /// Score texts as one set, although a column, a list or a chat tells their questions apart
     #[arg(long)]
     pool: bool,
     /// The column of the question that a set answers. It adds vendi_adjusted, and makes ideas more exact
@@ -39,7 +37,7 @@ pub struct Flags {
     /// The column that says who gave each text, such as an agent or a model. It adds contributions.csv
     #[arg(long, value_name = "COL")]
     speaker: Option<String>,
-    /// The folder for tables and figures [default with --compare or --speaker: results/<file>-by-<column>]
+    /// The folder for tables, figures and a report [default with --compare or --speaker: results/<file>-by-<column>]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
 
@@ -98,32 +96,18 @@ impl Flags {
         rows: Option<(String, Vec<u8>)>,
         embedder: Option<(String, Loaded)>,
     ) -> Result<Self> {
-        let command = Self::augment_args(clap::Command::new("score").no_binary_name(true).disable_help_flag(true));
-        let parsed = command.try_get_matches_from(&words).and_then(|matches| Self::from_arg_matches(&matches));
-        let mut flags = parsed.map_err(|error| {
-            Gate::withdraw(&words);
-            // The later paragraphs are about the command line.
-            let message = error.to_string();
-            Error::Input(message.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default().to_owned())
-        })?;
+        let mut flags: Self = library::parse(&words).inspect_err(|_| Gate::withdraw(&words))?;
         flags.is_library = true;
-        flags.embedding.source = ModelSource::Kept;
+        flags.embedding.serve_library(&mut flags.embedder, embedder);
         if let Some((name, rows)) = rows {
             flags.take_rows(name, rows);
-        }
-        if let Some((name, loaded)) = embedder {
-            flags.embedder = Some(name);
-            flags.embedding.source = ModelSource::Supplied(loaded);
         }
         Ok(flags)
     }
 
     fn take_rows(&mut self, name: String, rows: Vec<u8>) {
         (self.files, self.rows) = (vec![name.into()], Some(rows));
-        self.reading.format = Some(Format::Json);
-        // Rows in memory pass through none of the guesses that are meant for files.
-        self.reading.lists.get_or_insert(YesOrNo::No);
-        (self.reading.verbatim, self.reading.in_memory) = (true, true);
+        library::read_in_memory(&mut self.reading);
     }
 
     /// A run's layout is known, so it needs no flag.
@@ -165,10 +149,11 @@ impl Flags {
             return refuse("`vendi_adjusted` needs the questions; name their column with --question");
         }
         let out = self.out.clone().or_else(|| self.usual_folder());
+        let keeps_context = out.is_some() && self.compare.is_none() && !self.pool;
         let Self { files, rows, reading, vectors, pool, text, compare, pair, group, question, speaker, .. } = self;
         let columns = NamedColumns { text, compare, pair, groups: group, question, speaker, rating: None };
         let request = ScoreRequest {
-            input: Input { files, rows, reading, columns, vectors, pools_questions: pool, are_runs },
+            input: Input { files, rows, reading, columns, vectors, pools_questions: pool, are_runs, keeps_context },
             mixes: self.mix,
             rarefy: self.rarefy.map(|size| size.map_or(Rarefy::ToUsualSize, Rarefy::To)),
             measures,

@@ -78,6 +78,9 @@ pub fn labels_of(table: &Table, text: Option<Column>, input: &Input) -> Result<V
         return Ok([labels, own].concat());
     }
 
+    if input.pools_questions && labels.is_empty() && columns.question.is_none() && !input.are_runs {
+        return Ok(labels);
+    }
     // Lists are most likely the answers to one question each, which must not be pooled unasked.
     if own.is_empty() && text.is_some_and(|text| table.rows().any(|row| row.is_item(text))) {
         own.push((ROW.to_owned(), Label::Row));

@@ -5,11 +5,13 @@
 mod breakdown;
 mod compare;
 mod content;
+mod describe;
 mod design;
 mod doubts;
 mod embedding;
 mod flags;
 mod labels;
+mod library;
 mod method;
 mod mix;
 mod noted;
@@ -19,6 +21,7 @@ mod report;
 mod request;
 mod runs;
 mod scores;
+pub mod select;
 mod sets;
 mod sorting;
 pub mod validate;
@@ -38,6 +41,7 @@ use vectors::ItemVectors;
 
 use crate::analysis::ResultTable;
 use crate::analysis::comparison::Comparison;
+use crate::analysis::dataset::VectorSource;
 use crate::analysis::findings::{self, Finding};
 use crate::analysis::gate::Evidence;
 use crate::analysis::measures::{Measure, Reads};
@@ -63,6 +67,9 @@ pub async fn run(request: &ScoreRequest, stop: &StopSwitch, events: &Events) -> 
     let (is_comparison, speaker) = (input.columns.compare.is_some(), input.columns.speaker.as_deref());
     let mut noted = Noted::new(events);
     let mut content = Content::read(input, &mut noted)?;
+    if input.are_runs && input.files.iter().any(|run| RunFolder::new(run).file("ratings.jsonl").is_file()) {
+        noted.warn("all answers are scored here, even those that the run's judge rejected, and nonsense scores high");
+    }
     let mut items = Items::of(&mut content, input, &mut noted)?;
     if request.mixes {
         mix::add_mixed_sets(&mut items)?;
@@ -81,9 +88,10 @@ pub async fn run(request: &ScoreRequest, stop: &StopSwitch, events: &Events) -> 
     let shows_ideas = request.out.is_some() && design.paired_by.is_some() && items.vectors.is_none();
     let sorting = match measures.contains(&Measure::Ideas) {
         true => Some(sorting()?),
-        false => {
-            shows_ideas.then(|| sorting().ok()).flatten().filter(|it| it.extra_texts().is_empty() || embedding.is_own())
-        }
+        false => shows_ideas
+            .then(|| sorting().ok())
+            .flatten()
+            .filter(|it| it.sample_size.is_none() && (it.extra_texts().is_empty() || embedding.is_own())),
     };
     breakdown::check_speakers(&items, speaker)?;
     let folder = request.out.as_ref().map(|out| RunFolder::new(out).for_other_results(&input.files)).transpose()?;
@@ -99,22 +107,24 @@ pub async fn run(request: &ScoreRequest, stop: &StopSwitch, events: &Events) -> 
 
     let scratch = tempfile::tempdir().map_err(Error::writing(&std::env::temp_dir()))?;
     let extras = sorting.as_ref().map_or(&[][..], Sorting::extra_texts);
-    let embedder = match items.vectors {
-        Some(_) => None,
-        None => Some(
-            embedding
-                .embed(request.embedder.as_deref(), (&items.to_embed(), extras), scratch.path(), stop, events)
-                .await?,
-        ),
+    let embedder;
+    let source = match &items.vectors {
+        Some(ready) => VectorSource::Ready(ready),
+        None => {
+            let texts = (&items.to_embed()[..], extras);
+            embedder = embedding.embed(request.embedder.as_deref(), texts, scratch.path(), stop, events).await?;
+            embedder.warnings(&items.texts, &items.owners(), "text").into_iter().for_each(|it| noted.warn(it));
+            VectorSource::Embedder(&embedder)
+        }
     };
-    embedder.iter().flat_map(|it| it.warnings(&items.texts, &items.owners(), "text")).for_each(|it| noted.warn(it));
-    let vectors = ItemVectors { items: &items, embedder: embedder.as_ref() };
+    let vectors = ItemVectors::new(&items, source);
     let checks = chain(is_comparison.then_some(Measure::RepeatShare), is_balanced.then_some(Measure::OpeningShare));
     let scores = SetScores::of(vectors, &chain(measures.clone(), checks).collect_vec(), sorting.as_ref())?;
     scores.remarks(vectors, &mut noted)?;
     if request.lead.headline.is_some() && scores.values.iter().all(|values| values.get(headline).is_none()) {
         return Err(Error::Input(format!(
-            "--headline: no set has a value of `{headline}`; choose a column of scores.csv"
+            "--headline: `divlab score` has no value of `{headline}` for any set; the measures that need rounds, calls or \
+             a judge come only from `divlab experiment`, which takes --offline"
         )));
     }
 
@@ -149,7 +159,8 @@ pub async fn run(request: &ScoreRequest, stop: &StopSwitch, events: &Events) -> 
         }
         None => {
             let name = input.files.iter().map(|file| short_name(file)).join(", ");
-            report::of_sets(name, &comparison, breakdown, &scored.findings)
+            let described = describe::write(vectors, &scores, &breakdown.growth, draft.path(), (stop, events))?;
+            report::of_sets(name, &comparison, described, breakdown, &scored.findings)
         }
     };
     report.write(draft.path(), draft.path(), events)?;

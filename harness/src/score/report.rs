@@ -7,6 +7,7 @@ use itertools::{Itertools, chain};
 use serde_json::json;
 
 use super::compare::{Compared, ComparedTables};
+use super::describe::Described;
 use super::method;
 use super::vectors::ItemVectors;
 use crate::analysis::breakdown::ForReport;
@@ -40,12 +41,21 @@ pub fn write_tables(compared: &Compared, tables: &ComparedTables, draft: &Path) 
 }
 
 /// `all` has every set.
-pub fn of_sets(name: String, all: &Comparison, breakdown: ForReport, findings: &[Finding]) -> Report {
+pub fn of_sets(
+    name: String,
+    all: &Comparison,
+    described: Described,
+    breakdown: ForReport,
+    findings: &[Finding],
+) -> Report {
     let measure = all.design.measure;
     let scores =
         all.facets.iter().flat_map(|facet| &facet.sets).filter_map(|set| set.values.get(measure)).collect_vec();
     let found = scores.iter().minmax().into_option().map(|(least, most)| match scores.len() {
-        1 => format!("The texts score {most:.2}."),
+        1 => format!(
+            "The {} score {most:.2}.",
+            count(all.facets.iter().flat_map(|it| &it.sets).map(|set| set.size).sum::<usize>(), "text")
+        ),
         sets => format!(
             "The {} score {} on average, from {least:.2} to {most:.2}.",
             count(sets, "set"),
@@ -55,9 +65,10 @@ pub fn of_sets(name: String, all: &Comparison, breakdown: ForReport, findings: &
     Report {
         name,
         summary: format!("How varied are these texts? {SCORES} has each set's score."),
-        opening: Vec::from_iter(found.map(|found| format!("{found} {}", opening::meaning(measure)))),
+        opening: chain!(found.map(|found| format!("{found} {}", opening::meaning(measure))), described.opening)
+            .collect(),
         warnings: findings.iter().map(Finding::to_string).collect(),
-        sections: vec![breakdown_section(breakdown)],
+        sections: chain(described.sections, [breakdown_section(breakdown)]).collect(),
         is_flat: true,
     }
 }
@@ -73,13 +84,14 @@ pub fn of_comparison(compared: &Compared, vectors: ItemVectors, breakdown: ForRe
         tables: compared.for_people().into(),
         ..Section::titled("Result")
     };
-    let texts = vectors.embedder.map(|embedder| {
+    let texts = vectors.dataset.embedder().map(|embedder| {
         why_and_answers(compared.headline, pages(compared, vectors), "drawn at random.", (embedder, Edition::default()))
     });
     let (why, answers) = texts.transpose()?.unzip();
     let others = (!compared.by_other_measures.is_empty())
         .then(|| Section { tables: vec![compared.other_measures()], ..Section::titled("Other measures") });
-    let method = Section { paragraphs: method::paragraphs(compared, vectors.embedder), ..Section::titled(METHOD) };
+    let method =
+        Section { paragraphs: method::paragraphs(compared, vectors.dataset.embedder()), ..Section::titled(METHOD) };
     Ok(Report {
         name,
         summary: format!("Which {} gives the more varied answers?", design.level_noun),
@@ -111,9 +123,9 @@ fn pages<'a>(compared: &Compared<'a>, vectors: ItemVectors<'a>) -> Vec<Page<'a>>
             set.members.iter().filter_map(|&member| items.speakers.get(member)).map(String::as_str).collect();
         let column = ShownSet {
             name: items.label(set, Role::Level),
-            texts: vectors.texts(&set.members),
+            texts: vectors.dataset.texts(&set.members),
             captions,
-            ideas,
+            ideas: if ideas.len() == set.members.len() { ideas } else { &[] },
             rejections: Vec::new(),
         };
         let question = set.question.filter(|question| *question != id).unwrap_or_default();

@@ -7,7 +7,7 @@ use itertools::chain;
 use super::embedding::Embedding;
 use crate::analysis::comparison::Lead;
 use crate::analysis::measures::Measure;
-use crate::input::Reading;
+use crate::input::{Reading, Wanted};
 
 pub struct ScoreRequest {
     pub(super) input: Input,
@@ -37,6 +37,8 @@ pub struct Input {
     pub pools_questions: bool,
     /// Whether the `rows` are the answers in run folders.
     pub are_runs: bool,
+    /// Whether what each text answers is wanted, to tell near-duplicates by.
+    pub keeps_context: bool,
 }
 
 /// The columns that the user has named.
@@ -55,6 +57,14 @@ pub struct NamedColumns {
 pub enum Rarefy {
     ToUsualSize,
     To(usize),
+}
+
+impl Input {
+    pub fn wanted(&self) -> Wanted {
+        let columns = &self.columns;
+        let wanted = Wanted::columns(columns.all_but_text()).with_any_texts(columns.text.as_deref());
+        wanted.knowing(columns.compare.clone(), columns.question.clone()).with_context(self.keeps_context)
+    }
 }
 
 impl NamedColumns {

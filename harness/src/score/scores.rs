@@ -22,8 +22,10 @@ pub struct SetScores<'a> {
     pub embedder: &'a str,
     /// For each set.
     pub values: Vec<Values>,
-    /// For each set, its texts' ideas, if they were sorted.
+    /// For each set, the ideas of the texts that were sorted.
     pub ideas: Vec<Vec<Option<Idea>>>,
+    /// How many those are at most, if they are only a sample.
+    pub idea_sample: Option<usize>,
     /// By a set's labels, its unit. Outside a comparison, each set is one.
     units: HashMap<&'a Vec<String>, String>,
 }
@@ -33,9 +35,14 @@ impl<'a> SetScores<'a> {
         let items = vectors.items;
         let ideas = sorting.map_or_else(|| Ok(vec![Vec::new(); items.sets.len()]), |sorting| sorting.sort(vectors))?;
         let values = |(set, ideas): (&TextSet, &Vec<Option<Idea>>)| {
-            let texts = vectors.texts(&set.members);
-            let mut series = Series::new(&texts, vectors.of(&set.members)?);
+            let texts = vectors.dataset.texts(&set.members);
+            let mut series = match measures.iter().any(|measure| measure.needs_vectors()) {
+                true => Series::new(&texts, vectors.dataset.vectors(&set.members)?),
+                false => Series::of_spectrum(&texts, set.members.len(), vectors.dataset.spectrum(&set.members)?),
+            };
             (series.question, series.ideas) = (vectors.question(set)?, ideas::by_text(ideas));
+            // Texts outside a sample have no idea. No measure asks which those are.
+            series.ideas.resize(if sorting.is_some() { set.members.len() } else { 0 }, None);
             score(&series, measures)
         };
         let values = items.sets.par_iter().zip(&ideas).map(values).collect::<Result<_>>()?;
@@ -44,14 +51,24 @@ impl<'a> SetScores<'a> {
         };
         let units =
             items.sets.iter().map(|set| &set.labels).chain(&items.lost).map(|labels| (labels, unit(labels))).collect();
-        let embedder = vectors.embedder.map_or("", |embedder| &embedder.label);
-        Ok(Self { items, embedder, values, ideas, units })
+        let embedder = vectors.dataset.embedder().map_or("", |embedder| &embedder.label);
+        let idea_sample = sorting.and_then(|sorting| sorting.sample_size);
+        Ok(Self { items, embedder, values, ideas, idea_sample, units })
     }
 
     /// Says what a reader should know of the scores themselves.
     pub fn remarks(&self, vectors: ItemVectors, noted: &mut Noted) -> Result<()> {
         let largest = self.items.sets.iter().map(|set| set.members.len()).max().unwrap_or(0);
-        findings::ceiling(largest, vectors.of(&[0])?.ncols()).into_iter().for_each(|finding| noted.add(finding));
+        findings::ceiling(largest, vectors.dataset.vectors(&[0])?.ncols())
+            .into_iter()
+            .for_each(|finding| noted.add(finding));
+        if let Some(size) = self.idea_sample {
+            noted.warn(format!(
+                "ideas, and the tables of the breakdown, come from a random sample of {} of each larger set; the whole \
+                 has more ideas",
+                count(size, "text")
+            ));
+        }
         let mean_of = |measure| stats::mean(self.values.iter().filter_map(|values| values.get(measure)));
         if let Some((coverage, unseen)) = mean_of(Measure::IdeaCoverage).zip(mean_of(Measure::UnseenIdeas)) {
             let unseen =
@@ -90,6 +107,9 @@ impl<'a> SetScores<'a> {
             .each(names.iter().enumerate(), |table, (place, name)| table.label(name, |(set, _)| &set.labels[place]))
             .integer("n", |(set, _)| set.members.len() as u64)
             .each(measures, |table, &measure| table.measure(measure, |(_, values)| values.get(measure)))
+            .each(self.idea_sample, |table, size| {
+                table.integer("ideas_n", |(set, _)| set.members.len().min(size) as u64)
+            })
             .text("embedder", |_| self.embedder);
         Ok(table.finish()?.with_literals(literals.clone()))
     }

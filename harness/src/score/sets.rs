@@ -12,13 +12,11 @@ use super::labels::{Label, labels_of, question_column, with_roles};
 use super::noted::Noted;
 use super::pooling;
 use super::request::Input;
+use crate::analysis::dataset::sample;
 use crate::analysis::sets::{Labelling, Role};
 use crate::error::{Error, Result};
 use crate::input::{Column, FILE, Row, Table, is_same_name};
-use crate::text::{count, plain_label};
-
-/// A set's vectors are held at once, which for this many texts takes about 1 GB.
-const MAX_SET_TEXTS: usize = 250_000;
+use crate::text::plain_label;
 
 #[derive(Default)]
 pub struct Items<'a> {
@@ -31,6 +29,10 @@ pub struct Items<'a> {
     pub lost: Vec<Vec<String>>,
     /// Empty if there are only vectors.
     pub texts: Vec<&'a str>,
+    /// For each text, the number of its record in its file.
+    pub records: Vec<usize>,
+    /// For each text, a hash of what it answers. It is empty unless every file tells that, and it was asked for.
+    pub contexts: Vec<u64>,
     pub vectors: Option<Array2<f32>>,
     /// For each item, if their columns were named.
     pub speakers: Vec<String>,
@@ -42,6 +44,13 @@ pub struct TextSet<'a> {
     pub question: Option<&'a str>,
     /// The places of its items.
     pub members: Vec<usize>,
+}
+
+impl TextSet<'_> {
+    /// At most `size` of its members, and always the same ones.
+    pub fn sample(&self, size: Option<usize>) -> Vec<usize> {
+        sample(&self.members, size.unwrap_or(usize::MAX))
+    }
 }
 
 impl<'a> Items<'a> {
@@ -89,7 +98,11 @@ impl<'a> Items<'a> {
                         )));
                     }
                 }
+                items.records.push(row.record());
                 items.texts.extend(text.map(|text| row.filled(text)).transpose()?);
+            }
+            if let Some(text) = text {
+                items.contexts.extend(table.contexts(text, &input.wanted())?.unwrap_or_default());
             }
             items
                 .lost
@@ -98,6 +111,9 @@ impl<'a> Items<'a> {
         let total = tables.iter().map(Table::len).sum();
         if total == 0 {
             return Err(tables[0].fault("no text is left to score"));
+        }
+        if items.contexts.len() < total {
+            items.contexts.clear();
         }
         if ![0, total].contains(&items.texts.len()) {
             return Err(Error::Input("only some of the files have a column of texts; name it with --text".to_owned()));
@@ -134,16 +150,12 @@ impl<'a> Items<'a> {
     /// Finds the signs that these are not the sets that the user means.
     fn check(&self, tables: &[Table], input: &Input, noted: &mut Noted) -> Result<()> {
         let members = self.sets.iter().map(|set| &set.members[..]).collect_vec();
-        if let Some(large) = members.iter().find(|members| members.len() > MAX_SET_TEXTS && self.vectors.is_none()) {
-            let size = count(large.len(), "text");
-            return Err(
-                tables[0].fault(format!("a set of {size} is over the limit of {MAX_SET_TEXTS}; split it with --group"))
-            );
-        }
         pooling::check(tables, &members, input, noted)?;
         if members.len() > 1 && members.iter().all(|members| members.len() == 1) {
             let advice = tables[0].log_advice().unwrap_or("group by a column that several rows share");
-            noted.warn(format!("every set has one text, and so scores 1; {advice}"));
+            noted.warn(format!(
+                "every set has one text, and so scores 1; {advice}, or score all as one set with --pool"
+            ));
         }
         if let Some((column, [a, b])) = self.lookalike_labels() {
             noted.warn(format!(

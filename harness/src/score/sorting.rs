@@ -13,30 +13,39 @@ use crate::config::Edition;
 use crate::error::{Error, Result};
 use crate::text::count;
 
+/// A smaller sample would say too little of its set.
+const SMALLEST_SAMPLE: usize = 1000;
+
 pub struct Sorting {
     /// Sets are sorted together if their labels of these roles agree.
     pub roles: &'static [Role],
     pools: Vec<Vec<usize>>,
+    /// If some sets are too large to be sorted whole, the size of the sample that stands for any larger set.
+    pub sample_size: Option<usize>,
     granularity: Option<f64>,
     /// A question's vector holds what all vectors share, so without one that must be found otherwise.
     needs_probes: bool,
 }
 
 impl Sorting {
-    /// Takes the first of the `choices` of roles whose pools can be sorted.
+    /// Takes the first of the `choices` of roles whose pools can be sorted whole, or else the last.
     pub fn check(
         items: &Items,
         choices: &[&'static [Role]],
         granularity: Option<f64>,
         noted: &mut Noted,
     ) -> Result<Self> {
-        let tried = choices.iter().map(|&roles| Ok((roles, pools(items, roles)?)));
-        let (roles, pools) = tried.find_or_last(Result::is_ok).unwrap_or(Ok::<_, Error>((&[], Vec::new())))?;
+        let tried = choices.iter().map(|&roles| {
+            let pools = pools(items, roles)?;
+            Ok::<_, Error>((roles, sample_size(items, &pools)?, pools))
+        });
+        let chosen = tried.find_or_last(|tried| matches!(tried, Ok((_, None, _))));
+        let (roles, sample_size, pools) = chosen.unwrap_or(Ok((&[], None, Vec::new())))?;
         if items.vectors.is_some() && granularity.is_none() {
             noted.warn("ready vectors are sorted into ideas as if unrelated texts had a cosine near 0; if yours have a higher one, lower --granularity");
         }
         let needs_probes = granularity.is_none() && items.sets.iter().all(|set| set.question.is_none());
-        Ok(Self { roles, pools, granularity, needs_probes })
+        Ok(Self { roles, pools, sample_size, granularity, needs_probes })
     }
 
     /// What must be embedded beside the items.
@@ -44,22 +53,35 @@ impl Sorting {
         if self.needs_probes { &PROBES } else { &[] }
     }
 
-    /// For each set, its texts' ideas.
+    /// For each set, the ideas of its texts or of their sample.
     pub fn sort(&self, vectors: ItemVectors) -> Result<Vec<Vec<Option<Idea>>>> {
         let sets = &vectors.items.sets;
-        let probes =
-            vectors.embedder.filter(|_| self.needs_probes).map(|embedder| embedder.vectors(&PROBES)).transpose()?;
+        let probes = vectors
+            .dataset
+            .embedder()
+            .filter(|_| self.needs_probes)
+            .map(|embedder| embedder.vectors(&PROBES))
+            .transpose()?;
         let sorter = Sorter {
             edition: Edition::default(),
             granularity: self.granularity,
             shared: probes.and_then(|it| shared_part(&it)),
         };
         let sort = |pool: &Vec<usize>| {
-            let members = pool.iter().flat_map(|&set| &sets[set].members).copied().collect_vec();
+            let by_set = pool.iter().map(|&set| sets[set].sample(self.sample_size)).collect_vec();
+            let members = by_set.concat();
             let question = vectors.question(&sets[pool[0]])?;
-            let ideas = sorter.sort(&vectors.texts(&members), &vectors.of(&members)?, question.as_ref())?;
+            let ideas = sorter.sort(
+                &vectors.dataset.texts(&members),
+                &vectors.dataset.vectors(&members)?,
+                question.as_ref(),
+            )?;
             let mut ideas = ideas.into_iter();
-            Ok(pool.iter().map(|&set| (set, ideas.by_ref().take(sets[set].members.len()).collect_vec())).collect_vec())
+            Ok(pool
+                .iter()
+                .zip(by_set)
+                .map(|(&set, own)| (set, ideas.by_ref().take(own.len()).collect_vec()))
+                .collect_vec())
         };
         let sorted = self.pools.par_iter().map(sort).collect::<Result<Vec<_>>>()?.into_iter().flatten();
         Ok(sorted.sorted_by_key(|&(set, _)| set).map(|(_, ideas)| ideas).collect())
@@ -79,14 +101,21 @@ fn pools(items: &Items, roles: &[Role]) -> Result<Vec<Vec<usize>>> {
         if !sets().map(|set| set.question).all_equal() {
             return Err(Error::Input(format!("{name} has several questions, so its ideas cannot be compared")));
         }
-        let distinct =
-            sets().flat_map(|set| &set.members).map(|&member| items.texts.get(member).ok_or(member)).unique().count();
-        if distinct > MAX_IDEA_TEXTS {
-            return Err(Error::Input(format!(
-                "{name} has {}, and at most {MAX_IDEA_TEXTS} can be sorted into ideas; split it with --group",
-                count(distinct, "distinct text")
-            )));
-        }
     }
     Ok(pools)
+}
+
+/// `None` if every pool can be sorted whole. All sets get one size, so that their counts can be compared.
+fn sample_size(items: &Items, pools: &[Vec<usize>]) -> Result<Option<usize>> {
+    let is_too_large = |pool: &&Vec<usize>| {
+        let members = pool.iter().flat_map(|&set| &items.sets[set].members);
+        members.map(|&member| items.texts.get(member).ok_or(member)).unique().nth(MAX_IDEA_TEXTS).is_some()
+    };
+    match pools.iter().filter(is_too_large).map(|pool| MAX_IDEA_TEXTS / pool.len()).min() {
+        Some(..SMALLEST_SAMPLE) => Err(Error::Input(format!(
+            "the sets of one pair have over {} in all, which is too many to sort into ideas; choose some with --where",
+            count(MAX_IDEA_TEXTS, "distinct text")
+        ))),
+        size => Ok(size),
+    }
 }

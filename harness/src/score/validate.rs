@@ -14,6 +14,7 @@ use super::sets::Items;
 use super::sorting::Sorting;
 use super::vectors::ItemVectors;
 use crate::analysis::Frame;
+use crate::analysis::dataset::VectorSource;
 use crate::analysis::measures::{Measure, Reads};
 use crate::analysis::sets::Role;
 use crate::analysis::stats::spearman;
@@ -81,7 +82,16 @@ pub async fn run(arguments: Arguments, stop: &StopSwitch, events: &Events) -> Re
         ..NamedColumns::default()
     };
     // People have rated these very sets, whatever they hold.
-    let input = Input { files, rows: None, reading, columns, vectors: None, pools_questions: true, are_runs: false };
+    let input = Input {
+        files,
+        rows: None,
+        reading,
+        columns,
+        vectors: None,
+        pools_questions: true,
+        are_runs: false,
+        keeps_context: false,
+    };
     let mut noted = Noted::new(events);
     let mut content = Content::read(&input, &mut noted)?;
     let items = Items::of(&mut content, &input, &mut noted)?;
@@ -101,7 +111,7 @@ pub async fn run(arguments: Arguments, stop: &StopSwitch, events: &Events) -> Re
             .await?;
         embedder.warnings(&items.texts, &[], "text").iter().for_each(|warning| events.warn(warning));
         let scores =
-            SetScores::of(ItemVectors { items: &items, embedder: Some(&embedder) }, &measures, Some(&sorting))?;
+            SetScores::of(ItemVectors::new(&items, VectorSource::Embedder(&embedder)), &measures, Some(&sorting))?;
         rows.extend(measures.iter().map(|&measure| correlations(&scores, measure, &parts)));
     }
     rows.sort_by_key(|row| row.embedder.is_empty());

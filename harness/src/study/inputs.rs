@@ -48,7 +48,7 @@ pub fn of_grid(grid: &Grid) -> Inputs {
     Inputs { run, parts: parts.map(|(part, entries)| (part.to_owned(), entries)).into() }
 }
 
-fn settings_of_plan(
+pub fn settings_of_plan(
     Plan { design, prompts, personas, speakers, temperature }: &Plan,
     selector: Option<&str>,
 ) -> Settings {

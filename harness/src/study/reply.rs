@@ -9,7 +9,10 @@
 //! In a long list, a model loses its place among the perspectives. A key makes it write each perspective just before
 //! its answer. Pairs do the same for a server that cannot take other keys in every call.
 
+use std::sync::LazyLock;
+
 use itertools::Itertools;
+use regex::Regex;
 use serde_json::{Map, Value, json};
 
 use super::design::AgentDesign;
@@ -85,13 +88,26 @@ impl<'a> Form<'a> {
             _ => return Err("the reply has no `answers` array".to_owned()),
         };
         let text = |item: &Value| match item {
-            _ if self.probabilities => text_of(&item["text"]).filter(|_| item["probability"].is_number()),
+            _ if self.probabilities => text_of(&item["text"])
+                .filter(|_| item["probability"].is_number())
+                .map(|text| self.without_estimate(text)),
             Value::Object(_) if is_keyed => text_of(&item["text"]).or_else(|| text_of(&item["answer"])),
             _ => text_of(item),
         };
         let texts = all_texts(named.iter().map(|(_, item)| text(item)), "answers", self.count)?;
         let places = places_of(&named.iter().map(|(name, _)| name.unwrap_or_default()).collect_vec(), &self.keys)?;
         Ok(places.into_iter().zip(texts).sorted().map(|(_, text)| text).collect())
+    }
+
+    /// A model that may not end its answer before the floor goes on to its probability inside the answer.
+    fn without_estimate(&self, text: String) -> String {
+        static ESTIMATE: LazyLock<Option<Regex>> = LazyLock::new(|| {
+            Regex::new(r"(?s)\b[,.;] (?:probability: ?[01]\.\d.*|with a probability of 0\.\d+\.?)$").ok()
+        });
+        match ESTIMATE.as_ref().filter(|_| self.min_words > Some(0)) {
+            Some(estimate) => estimate.replace(&text, ".").into_owned(),
+            None => text,
+        }
     }
 }
 
@@ -121,6 +137,18 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+
+    #[test]
+    fn a_probability_that_ran_into_its_answer_is_cut_off() {
+        let form = Form { count: 1, probabilities: true, min_words: Some(18), keys: Vec::new() };
+        let read = |text: &str| form.read(&json!({"answers": [{"text": text, "probability": 1}]})).unwrap().remove(0);
+        assert_eq!(read("Add a torch, probability: 0.75}]}, JSON."), "Add a torch.");
+        assert_eq!(read("Grow food, with a probability of 0.85."), "Grow food.");
+        assert_eq!(
+            read("It rains, with a probability of 0.7 on weekdays."),
+            "It rains, with a probability of 0.7 on weekdays."
+        );
+    }
 
     fn form<'a>(perspectives: &[&'a str]) -> Form<'a> {
         Form::new(&AgentDesign::of_paper("single").unwrap(), perspectives.len(), perspectives)

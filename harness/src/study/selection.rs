@@ -36,7 +36,7 @@ impl Selector {
             address.with("kept_of", short_hash(json!([round.text("model"), all]).to_string().as_bytes()).as_str());
         let decide = || match self.place {
             Some(place) => {
-                let rows = most_varied(&self.embedders[place], &all, k, held.len());
+                let rows = most_varied(&self.embedders[place], drawn, k, held);
                 rows.map_err(|error| self.failure.set(error.to_string())).ok()
             }
             None => self.models.stand_in(|| (0..k).collect()),
@@ -52,7 +52,10 @@ impl Selector {
     }
 }
 
-fn most_varied(embedder: &Embedder, texts: &[&str], count: usize, held: usize) -> Result<Vec<usize>> {
-    let rows = vendi::most_varied(&embedder.vectors_now(texts)?, count, held).map_err(Error::failure)?;
-    Ok(rows.into_iter().map(|row| row - held).collect())
+fn most_varied(embedder: &Embedder, drawn: &[&str], count: usize, held: &[&str]) -> Result<Vec<usize>> {
+    let mut subset = vendi::VariedSubset::new();
+    if !held.is_empty() {
+        subset.add(&embedder.vectors_now(held)?, 1.0).map_err(Error::failure)?;
+    }
+    subset.pick(&embedder.vectors_now(drawn)?, count).map_err(Error::failure)
 }

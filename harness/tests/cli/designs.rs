@@ -107,7 +107,10 @@ fn a_lead_by_the_embedder_that_selects_is_checked_with_a_second_one() {
     let second = format!("v2\", {{ name = \"dice\", model = \"e\", base_url = \"{}\" }}]", mock.url());
     lab.edit(CONFIG, "rounds = 2", "rounds = 1").edit(CONFIG, "v2\"]", &second);
     let output = lab.experiment(&[]).succeeds();
-    assert!(output.stdout.split_whitespace().join(" ").contains("no second one bears its lead out"), "{output:?}");
+    assert!(
+        output.stdout.split_whitespace().join(" ").contains("no other embedder has confirmed its lead"),
+        "{output:?}"
+    );
     output.says(&["By the Vendi Score of dice, its lead over `mine:candidates=1` is not clear"]);
 
     let config = lab.read(CONFIG).lines().filter(|line| !line.starts_with("embedders")).join("\n");

@@ -222,7 +222,7 @@ fn any_measure_can_lead_the_tables_the_figure_and_the_gate() {
         reader.0.read("o/comparison.svg").contains("distinct_1")
             && reader.0.read("o/contrasts_by_measure.csv").contains(",vendi,")
     );
-    gate(&reader, &table(builds(25, 2)), &["--headline", "tokens"]).fails(2, &["no set has a value of `tokens`"]);
+    gate(&reader, &table(builds(25, 2)), &["--headline", "tokens"]).fails(2, &["no value of `tokens` for any set"]);
 }
 
 #[test]

@@ -87,6 +87,7 @@ fn a_comparison_sorts_both_systems_texts_together() {
         left,
         [
             ".divlab-files",
+            "duplicates.csv",
             "report.html",
             "report.json",
             "saturation-vendi.pdf",
@@ -111,8 +112,6 @@ fn a_users_columns_and_files_are_never_replaced() {
 
 #[test]
 fn what_cannot_be_done_is_refused_before_any_text_is_embedded() {
-    let many: String = (0..=20_000).map(|number| format!("text {number}\n")).collect();
-    assert_refused("t.txt", many, &["--measure", "ideas"], &["20,001 distinct texts", "at most 20000"]);
     let table = "agent,text\nx,a\ny,b\n";
     assert_refused("t.csv", table, &["--group", "agent", "--speaker", "agent"], &["only one `agent`"]);
     assert_refused("t.csv", table, &["--granularity", "0.3"], &["--measure ideas"]);

@@ -64,3 +64,15 @@ fn a_mistake_in_or_after_a_sweep_names_its_line() {
     }
     assert_eq!(mock.count(), 0);
 }
+
+#[test]
+fn the_plain_condition_is_on_its_sweeps_line_and_is_not_bought_again_as_one_of_its_values() {
+    let mock = Mock::good();
+    let lab = lab(&mock, "name = \"plain\"\n[[condition]]\nname = \"hot\"\ntemperature = [0.25, 1.75]");
+    lab.edit(CONFIG, "name = \"m\"", "name = \"m\"\ntemperature = 1.0").experiment(&[]).succeeds();
+    let figure = lab.result("figures/sweep-temperature.svg");
+    assert!(figure.lines().any(|line| line.trim() == "1"), "{figure}");
+
+    lab.edit(CONFIG, "name = \"plain\"", "name = \"plain\"\ntemperature = [0.5, 1.0]");
+    lab.generate().fails(2, &["`plain` is now called `plain:temperature=1.0`"]);
+}

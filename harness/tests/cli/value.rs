@@ -53,9 +53,16 @@ fn cost_and_valid_ideas_equal_what_the_calls_and_the_ratings_give() {
     assert_eq!(last.iter().filter(|row| row["valid_ideas"].is_empty()).count(), 2 * 3);
 
     let figure = lab.result("figures/frontier.svg");
-    assert!(figure.contains("Dollars for 1,000 episodes") && figure.matches("<circle").count() == 1);
+    assert!(figure.contains("Dollars for 1,000 questions") && figure.matches("<circle").count() == 1);
     lab.experiment(&["--fail-below", "1.5"]).fails(3, &["sequential − parallel"]);
     lab.experiment(&["--headline", "vendi", "--baseline", "single"]).succeeds().prints(&["minus single"]);
+
+    // The bill stays what it was, but designs are ranked by one list of prices.
+    let bill = lab.result("usage.csv");
+    lab.edit(CONFIG, "output = 0.07", "output = 0.7").experiment(&[]).succeeds().says(&["0 new calls"]);
+    let first = lab.csv("scores.csv").into_iter().find(|row| row["condition"] == "single").unwrap();
+    assert!((number(&first, "cost") / (call + 10.0 * 0.63 / 1e6) - 1.0).abs() < 1e-5, "{first:?}");
+    assert_eq!(lab.result("usage.csv"), bill);
 }
 
 #[test]
@@ -66,10 +73,11 @@ fn the_opening_names_the_cheapest_condition_that_is_not_clearly_worse() {
     let output = lab.experiment(&[]).succeeds();
     let printed = output.stdout.split_whitespace().join(" ");
     assert!(
-        printed.starts_with("No difference is clear") && printed.contains("`single` is also the cheapest, at "),
+        printed.starts_with("No difference is clear")
+            && printed.contains("`single` is also the best for the money, at "),
         "{printed}"
     );
-    assert!(lab.result("figures/frontier.svg").contains("Tokens an episode"));
+    assert!(lab.result("figures/frontier.svg").contains("Tokens for one question"));
 }
 
 #[test]
@@ -82,5 +90,8 @@ fn a_design_that_needs_perspectives_pays_for_them_beside_one_that_does_not() {
         .model_setting("granularity = 0.001\nheadline = \"ideas\"");
     lab.model_setting("[[condition]]\nname = \"bare\"\nlike = \"single\"\nconditioning = \"none\"");
     let printed = lab.experiment(&[]).succeeds().stdout.split_whitespace().join(" ");
-    assert!(printed.contains("is `bare`, at 200 tokens a question against 300"), "{printed}");
+    assert!(
+        printed.contains("is `bare`: it scores 4.00 against 4.00, at 200 tokens a question against 300"),
+        "{printed}"
+    );
 }

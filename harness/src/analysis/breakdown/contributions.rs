@@ -112,7 +112,8 @@ fn of_set<'a>(breakdown: &'a Breakdown, set: usize) -> Result<Vec<Contribution<'
     if speakers.is_empty() {
         return Ok(Vec::new());
     }
-    let sample = Sample::from_vectors(&(breakdown.vectors)(set)?).map_err(Error::failure)?;
+    let all = Vec::from_iter(0..breakdown.sets[set].places.len());
+    let sample = Sample::from_vectors(&(breakdown.vectors)(set, &all)?).map_err(Error::failure)?;
     let mut rows = Vec::new();
     for speakers in speakers {
         let givers = ideas.iter().zip(&speakers.names).filter_map(|(idea, name)| Some((idea.as_ref()?.number, name)));

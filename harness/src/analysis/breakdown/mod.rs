@@ -48,10 +48,12 @@ pub struct Speakers<'a> {
     pub is_often_unique: bool,
 }
 
+/// Given the place of a set and those of some of its answers, it gives a unit vector for each.
+type SetVectors<'a> = dyn Fn(usize, &[usize]) -> Result<Array2<f32>> + Sync + 'a;
+
 pub struct Breakdown<'a> {
     pub sets: Vec<Answers<'a>>,
-    /// A unit vector for each answer of the set at this place.
-    pub vectors: &'a (dyn Fn(usize) -> Result<Array2<f32>> + Sync),
+    pub vectors: &'a SetVectors<'a>,
     pub embedder: &'a str,
     /// Without a unit, means are over sets.
     pub labelling: &'a Labelling,
@@ -69,6 +71,8 @@ pub struct ForReport {
     pub tables: Vec<TextTable>,
     /// After the names of their files.
     pub figures: Vec<(String, Curves)>,
+    /// The first saturation curve: numbers of answers, each with its Vendi Score.
+    pub growth: Vec<(usize, f64)>,
 }
 
 type Observations<const N: usize> = [Option<f64>; N];

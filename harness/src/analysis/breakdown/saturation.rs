@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use itertools::Itertools;
-use ndarray::Axis;
+use ndarray::Array2;
 use rayon::prelude::*;
-use vendi::Sample;
+use vendi::{Accumulator, Sample};
 
 use super::table;
 use super::{Breakdown, ForReport, Means, draws, grouped};
@@ -16,8 +16,10 @@ use crate::error::{Error, Result};
 
 const FILE: &str = "saturation.csv";
 
-/// Each point takes many decompositions, whose time grows with the cube of this.
+/// Each point up to this many answers takes many decompositions. Larger subsets vary so little that one will do.
 const MAX_ANSWERS: usize = 512;
+/// How many vectors are held at a time.
+const STEP: usize = 16_384;
 
 /// A summary's labels, and a number of answers.
 type CurvePoint<'a> = (Vec<&'a str>, usize);
@@ -28,7 +30,8 @@ pub fn write(breakdown: &Breakdown, folder: &Path, written: &mut ForReport) -> R
     // A curve rests on the same sets throughout, or it would bend where the small ones end.
     let mut wanted = Vec::new();
     for sets in grouped((0..breakdown.sets.len()).map(|set| (breakdown.summary_labels(set), set))).values() {
-        let median = sets.iter().map(|&set| size(set)).sorted().nth((sets.len() - 1) / 2).unwrap_or(1).min(MAX_ANSWERS);
+        let median = sets.iter().map(|&set| size(set)).sorted().nth((sets.len() - 1) / 2).unwrap_or(1);
+        let median = if breakdown.is_ordered { median.min(MAX_ANSWERS) } else { median };
         wanted.extend(sets.iter().filter(|&&set| size(set) >= median).map(|&set| (set, median)));
     }
     let curves = wanted.par_iter().map(|&(set, end)| curve(breakdown, set, end)).collect::<Result<Vec<_>>>()?;
@@ -46,6 +49,8 @@ pub fn write(breakdown: &Breakdown, folder: &Path, written: &mut ForReport) -> R
         .estimate("vendi", "", |row| row.values[0])
         .estimate("ideas", "ideas_", |row| row.values[1]);
     csv.write(&folder.join(FILE))?;
+    let first_curve = means.iter().filter(|row| row.key.0 == means[0].key.0);
+    written.growth.extend(first_curve.filter_map(|row| Some((row.key.1, row.values[0]?.value))));
 
     let measures = ["saturation-vendi", "saturation-ideas"].into_iter().zip(["Vendi Score", "Ideas"]).enumerate();
     let figures = measures.map(|(index, (name, measure))| (name.to_owned(), figure(breakdown, &means, index, measure)));
@@ -57,22 +62,38 @@ pub fn write(breakdown: &Breakdown, folder: &Path, written: &mut ForReport) -> R
 fn curve(breakdown: &Breakdown, set: usize, end: usize) -> Result<Vec<(usize, [Option<f64>; 2])>> {
     let doublings = (1..).map(|power| 1 << power).flat_map(|size| [size, size * 3 / 2]);
     let sizes = [1].into_iter().chain(doublings).take_while(|&size| size < end).chain([end]).collect_vec();
-    let (vectors, ideas) = ((breakdown.vectors)(set)?, breakdown.sets[set].ideas);
-    let n = vectors.nrows();
-    let scores = if breakdown.is_ordered {
-        let sample = Sample::from_vectors(&vectors.slice_axis(Axis(0), (..end).into()));
-        sample.and_then(|sample| sizes.iter().map(|&size| Ok(sample.part(0..size)?.spectrum()?.score())).collect())
+    let (n, ideas) = (breakdown.sets[set].places.len(), breakdown.sets[set].ideas);
+    let vectors = |answers: &[usize]| (breakdown.vectors)(set, answers);
+    let scores: Vec<f64> = if breakdown.is_ordered {
+        let sample = Sample::from_vectors(&vectors(&Vec::from_iter(0..end))?).map_err(Error::failure)?;
+        let score = |&size| Ok(sample.part(0..size)?.spectrum()?.score());
+        sizes.iter().map(score).collect::<Result<_, vendi::Error>>().map_err(Error::failure)?
     } else {
-        let drawn = fastrand::Rng::with_seed(1).choose_multiple(0..n, 8 * MAX_ANSWERS);
-        Sample::from_vectors(&vectors.select(Axis(0), &drawn)).and_then(|sample| sample.curve(&sizes, draws(n)))
+        let (small, large) = sizes.split_at(sizes.partition_point(|&size| size <= MAX_ANSWERS));
+        let drawn = vectors(&fastrand::Rng::with_seed(1).choose_multiple(0..n, 8 * MAX_ANSWERS))?;
+        let of_small = Sample::from_vectors(&drawn).and_then(|sample| sample.curve(small, draws(n)));
+        [of_small.map_err(Error::failure)?, growing_subset(n, large, vectors)?].concat()
     };
     let ideas_in = |size: usize| match ideas {
         [] => None,
         _ if breakdown.is_ordered => Some(numbers(&ideas[..size]).count() as f64),
         _ => Some(expected_ideas(ideas, size)),
     };
-    let scores: Vec<f64> = scores.map_err(Error::failure)?;
     Ok(sizes.iter().zip(scores).map(|(&size, score)| (size, [Some(score), ideas_in(size)])).collect())
+}
+
+/// The scores of one random subset of `n` answers, as it grows to each of `sizes`.
+fn growing_subset(n: usize, sizes: &[usize], vectors: impl Fn(&[usize]) -> Result<Array2<f32>>) -> Result<Vec<f64>> {
+    let mut order = Vec::from_iter(0..n);
+    fastrand::Rng::with_seed(1).shuffle(&mut order);
+    let (mut subset, mut size) = (Accumulator::new(), 0);
+    let grow = |&end: &usize| {
+        let added = &mut order[std::mem::replace(&mut size, end)..end];
+        added.sort_unstable();
+        added.chunks(STEP).try_for_each(|step| subset.add(&vectors(step)?).map_err(Error::failure))?;
+        Ok(subset.spectrum().map_err(Error::failure)?.score())
+    };
+    sizes.iter().map(grow).collect()
 }
 
 /// The mean number of ideas over all subsets of `size` (Hurlbert, 1971).

@@ -21,6 +21,7 @@ const FONT: &str = "DejaVu Sans, Verdana, sans-serif";
 
 static FACE: LazyLock<Option<Face>> = LazyLock::new(|| Face::parse(dejavu::sans::regular(), 0).ok());
 
+/// No colour may be translucent, since the PDF would then differ from one run to the next.
 pub const GRID: RGBColor = RGBColor(228, 228, 228);
 
 pub type Drawn<T = ()> = Result<T, Box<dyn Error>>;

@@ -13,6 +13,7 @@ use super::canvas::{
     Area, Drawn, Figure, GRID, lettering, pt, range_around, rule, ticks, write, write_within, write_wrapped,
 };
 use super::legend::Legend;
+use super::names::write_names;
 use super::series_style::SeriesStyle;
 use crate::analysis::sets::condition_rank;
 use crate::analysis::stats::Estimate;
@@ -129,8 +130,9 @@ impl<'a> CurveGrid<'a> {
     }
 
     fn panel_width(&self) -> f64 {
-        let width =
-            ((PAGE_WIDTH - AXIS_TITLE_WIDTH) / self.k.len() as f64).clamp(PANEL_WIDTH.start, PANEL_WIDTH.end).floor();
+        // A frontier needs room for its marks' names.
+        let widest = if self.curves.has_frontier { PAGE_WIDTH } else { PANEL_WIDTH.end };
+        let width = ((PAGE_WIDTH - AXIS_TITLE_WIDTH) / self.k.len() as f64).clamp(PANEL_WIDTH.start, widest).floor();
         self.curves.size.0.map_or(width, |whole| (whole - AXIS_TITLE_WIDTH) / self.k.len() as f64)
     }
 
@@ -200,7 +202,13 @@ impl<'a> CurveGrid<'a> {
     }
 
     fn legend(&self) -> Legend<'a> {
-        Legend::new(&self.conditions, self.width())
+        let legend = Legend::new(if self.names_marks() { &[] } else { &self.conditions }, self.width());
+        if self.curves.has_frontier { legend.without_lines() } else { legend }
+    }
+
+    /// Whether each mark has its name beside it, in place of a legend.
+    fn names_marks(&self) -> bool {
+        self.curves.has_frontier && self.panel_width() > PANEL_WIDTH.end + 10.0
     }
 
     fn draw_panel(&self, area: &Area, model: &str, k: Option<usize>) -> Drawn {
@@ -222,8 +230,9 @@ impl<'a> CurveGrid<'a> {
         }
         let axis_title = match along {
             Along::Rounds => "Round",
+            Along::Tokens if self.curves.has_frontier => "Tokens for one question (log scale)",
             Along::Tokens => "Tokens an episode",
-            Along::Dollars => "Dollars for 1,000 episodes",
+            Along::Dollars => "Dollars for 1,000 questions (log scale)",
             Along::Answers => "Answers",
             Along::Setting(name) => name,
         };
@@ -288,6 +297,8 @@ impl<'a> CurveGrid<'a> {
             style.draw_line(area, &curve)?;
             curve.iter().try_for_each(|&at| style.draw_marker(area, at))?;
         }
+        let named = points.iter().filter(|_| self.names_marks()).map(|mark| (mark.series.as_str(), place(mark)));
+        write_names(area, &named.collect_vec(), x.clone())?;
         Ok(())
     }
 }

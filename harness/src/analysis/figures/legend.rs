@@ -13,6 +13,7 @@ pub struct Legend<'a> {
     /// Line by line, the names and their widths.
     lines: Vec<Vec<(&'a str, f64)>>,
     width: f64,
+    has_lines: bool,
 }
 
 impl<'a> Legend<'a> {
@@ -26,7 +27,12 @@ impl<'a> Legend<'a> {
                 None => lines.push(vec![(name, own)]),
             }
         }
-        Self { lines, width }
+        Self { lines, width, has_lines: true }
+    }
+
+    /// For a figure whose marks are not joined.
+    pub fn without_lines(self) -> Self {
+        Self { has_lines: false, ..self }
     }
 
     pub fn height(&self) -> f64 {
@@ -39,7 +45,9 @@ impl<'a> Legend<'a> {
             let mut x = (self.width - width_of_line(line)) / 2.0 + 5.0;
             for &(name, width) in line {
                 let style = style_of(name);
-                style.draw_line(area, &[(pt(x), y), (pt(x + SAMPLE), y)])?;
+                if self.has_lines {
+                    style.draw_line(area, &[(pt(x), y), (pt(x + SAMPLE), y)])?;
+                }
                 style.draw_marker(area, (pt(x + SAMPLE / 2.0), y))?;
                 write_within(area, name, (7.5, HPos::Left), (pt(x + SAMPLE + 4.0), y), pt(width - SAMPLE - 6.0))?;
                 x += width;

@@ -7,7 +7,9 @@ pub mod forest;
 pub mod grouped;
 mod legend;
 pub mod matrix;
+mod names;
 mod render;
+pub mod scatter;
 mod series_style;
 
 use std::path::Path;
@@ -20,6 +22,7 @@ use itertools::Itertools;
 use matrix::Matrix;
 use rayon::prelude::*;
 use render::{Rendered, render};
+use scatter::Scatter;
 use serde::{Deserialize, Serialize};
 
 use super::points::{Point, Scope};
@@ -45,6 +48,7 @@ const KINDS: [(&str, Scope, Along, &str); 3] = [
 pub enum Chart {
     Grouped(Grouped),
     Matrix(Matrix),
+    Scatter(Scatter),
 }
 
 #[derive(Serialize)]
@@ -133,6 +137,10 @@ pub fn write_chart(folder: &Path, name: &str, chart: &Chart, events: &Events) ->
     match chart {
         Chart::Grouped(grouped) => save(grouped, folder, name, grouped.caption.clone(), events),
         Chart::Matrix(matrix) => save(matrix, folder, name, matrix.caption.clone(), events),
+        Chart::Scatter(scatter) => {
+            let drawing = save(scatter, folder, name, scatter.caption.clone(), events)?;
+            Ok(Drawing { svg: scatter.with_texts(&drawing.svg), ..drawing })
+        }
     }
 }
 

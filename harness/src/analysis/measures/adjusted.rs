@@ -51,8 +51,8 @@ pub struct Adjusted {
 fn of_set(set: &Set, _: f64) -> Result<Option<f64>> {
     let edition = set.series.edition;
     let score = |question| {
-        Adjusted::of(set.words, set.vectors, Some(question), edition)?
-            .with_words(set.words, Some(question), edition, wording::prose)?
+        Adjusted::of(set.words(), set.vectors, Some(question), edition)?
+            .with_words(set.words(), Some(question), edition, wording::prose)?
             .score()
     };
     set.series.question.as_ref().map(score).transpose()

@@ -7,7 +7,7 @@ use super::lexical::Words;
 
 pub const DEFINITION: Definition = Definition {
     reads: Reads::Words,
-    ..Definition::new("distinct_", Rule::OfSet(|set, n| Ok(distinct(set.words, n as usize))))
+    ..Definition::new("distinct_", Rule::OfSet(|set, n| Ok(distinct(set.words(), n as usize))))
 };
 
 /// The share of n-grams that are distinct (Li et al., 2016). No n-gram reaches across two texts.

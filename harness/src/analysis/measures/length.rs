@@ -1,6 +1,9 @@
 //! The mean length of the texts, in words.
 
+use rayon::prelude::*;
+
 use super::definition::{Definition, NumberFormat, Reads, Rule, Use};
+use super::lexical::word_count;
 
 pub const DEFINITION: Definition = Definition {
     usage: Use::Automatic,
@@ -9,6 +12,6 @@ pub const DEFINITION: Definition = Definition {
     ignores_size: true,
     ..Definition::new(
         "words",
-        Rule::MeanOf(|series| series.words.iter().map(|words| Some(words.len() as f64)).collect()),
+        Rule::MeanOf(|series| series.texts.par_iter().map(|text| Some(word_count(text) as f64)).collect()),
     )
 };

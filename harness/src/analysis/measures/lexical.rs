@@ -10,7 +10,16 @@ pub type Words = Vec<String>;
 /// Lower-case words by Unicode's rules (UAX #29), after NFKC. In Japanese and Chinese, each kanji and each
 /// hiragana is a word, and so is each run of katakana.
 pub fn words(text: &str) -> Words {
-    normalised(text).to_lowercase().replace('’', "'").unicode_words().map(str::to_owned).collect()
+    folded(text).unicode_words().map(str::to_owned).collect()
+}
+
+pub fn word_count(text: &str) -> usize {
+    folded(text).unicode_words().count()
+}
+
+/// The text that [`words`] splits.
+pub(super) fn folded(text: &str) -> String {
+    if text.is_ascii() { text.to_ascii_lowercase() } else { normalised(text).to_lowercase().replace('’', "'") }
 }
 
 pub(super) fn normalised(text: &str) -> String {

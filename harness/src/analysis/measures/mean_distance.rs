@@ -10,7 +10,7 @@ pub const DEFINITION: Definition = Definition {
 };
 
 /// The cosines sum to the squared length of the vectors' sum.
-fn mean_distance(vectors: ArrayView2<f32>) -> Option<f64> {
+pub fn mean_distance(vectors: ArrayView2<f32>) -> Option<f64> {
     let n = Some(vectors.nrows() as f64).filter(|&n| n > 1.0)?;
     let sum = vectors.outer_iter().fold(Array1::<f64>::zeros(vectors.ncols()), |sum, row| sum + row.mapv(f64::from));
     Some((1.0 - (sum.dot(&sum) - n) / (n * (n - 1.0))).max(0.0))

@@ -18,6 +18,7 @@ pub use near_duplicates::say_the_same;
 pub use rarefied::rarefied_score;
 pub use series::{EmbeddedQuestion, EpisodeFacts, Judgement, Series, nearest};
 use statrs::statistics::Statistics;
+pub use wording::ramp;
 
 use crate::error::{Result, suggest};
 
@@ -136,6 +137,12 @@ impl Measure {
     /// Whether it is an outcome, by which conditions are tested against each other.
     pub fn is_outcome(self) -> bool {
         self.definition().usage != Use::Check
+    }
+
+    /// Whether it needs a set's vectors all at once, and not only their spectrum or their ideas.
+    pub fn needs_vectors(self) -> bool {
+        self.definition().reads == Reads::Vectors
+            && !matches!(self, Self::Vendi | Self::Order(_) | Self::Ideas | Self::IdeaCoverage | Self::UnseenIdeas)
     }
 
     pub fn needs_judge(self) -> bool {

@@ -12,7 +12,7 @@ pub const DEFINITION: Definition = Definition {
 };
 
 /// From this cosine up, two answers say the same thing, by all-mpnet-base-v2's scale.
-const NEAR_DUPLICATE: f64 = 0.9;
+pub const NEAR_DUPLICATE: f64 = 0.9;
 
 fn each(series: &Series) -> Vec<Option<f64>> {
     let texts = if series.rounds.is_some() { series.texts } else { &[] };

@@ -31,12 +31,17 @@ pub const PROBES: [&str; 24] = [
 ];
 
 /// Below this mean cosine of unrelated texts, there is nothing to take out. all-mpnet-base-v2 has 0.06, and e5 0.75.
-const LEAST_SHARED: f32 = 0.15;
+pub const LEAST_SHARED: f32 = 0.15;
 
 /// What to take from each vector, so that unrelated texts have a cosine of 0. `vectors` are those of the [`PROBES`].
 pub fn shared_part(vectors: &Array2<f32>) -> Option<Array1<f32>> {
-    let (mean, cosine) = (vectors.mean_axis(Axis(0))?, mean_cosine(vectors)?);
-    (cosine >= LEAST_SHARED).then(|| &mean * (cosine / mean.dot(&mean)))
+    let (mean, cosine) = (vectors.mean_axis(Axis(0))?, shared_cosine(vectors)?);
+    Some(&mean * (cosine / mean.dot(&mean)))
+}
+
+/// The cosine of unrelated texts, unless that is near 0. `vectors` are those of the [`PROBES`].
+pub fn shared_cosine(vectors: &Array2<f32>) -> Option<f32> {
+    mean_cosine(vectors).filter(|&cosine| cosine >= LEAST_SHARED)
 }
 
 /// Over all pairs of unit `vectors`.

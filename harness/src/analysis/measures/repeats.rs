@@ -5,9 +5,10 @@ use std::num::Wrapping;
 use std::ops::RangeInclusive;
 
 use itertools::Itertools;
+use unicode_segmentation::UnicodeSegmentation;
 
 use super::definition::{Definition, Rule};
-use super::lexical::words;
+use super::lexical::{folded, words};
 use super::series::Series;
 use crate::config::Edition;
 
@@ -54,12 +55,22 @@ pub fn find(texts: &[&str], edition: Edition) -> Vec<bool> {
 
 /// Whether the texts have different numbers, or only one denies something.
 pub(super) fn differ_in_fact(a: &str, b: &str) -> bool {
-    let facts = |text: &str| {
-        let words = content(text);
-        let denies = words.iter().any(|word| DENIALS.contains(&word.as_str()) || word.ends_with("n't"));
-        (denies, words.into_iter().filter(|word| word.contains(char::is_numeric)).collect::<BTreeSet<_>>())
-    };
     facts(a) != facts(b)
+}
+
+/// Whether a text denies something, and its numbers.
+fn facts(text: &str) -> (bool, BTreeSet<String>) {
+    let (mut denies, mut numbers) = (false, BTreeSet::new());
+    for word in folded(text).unicode_words() {
+        denies |= is_denial(word);
+        numbers.extend(word.contains(char::is_numeric).then(|| word.to_owned()));
+    }
+    (denies, numbers)
+}
+
+/// `word` is in lower case.
+pub fn is_denial(word: &str) -> bool {
+    DENIALS.contains(&word) || word.ends_with("n't")
 }
 
 /// For two texts that are mostly the same letters. The rest may be all that matters, as in a name or a number.
@@ -73,10 +84,13 @@ fn have_one_content(a: &str, b: &str) -> bool {
 
 /// Its words and its symbols, such as emoji, but for the words that say nothing.
 fn content(text: &str) -> BTreeSet<String> {
-    let symbols = text
-        .chars()
-        .filter(|&c| c >= FIRST_SYMBOL && !c.is_alphanumeric() && !CJK_PUNCTUATION.iter().any(|it| it.contains(&c)));
-    words(text).into_iter().filter(|word| !FILLERS.contains(&word.as_str())).chain(symbols.map(String::from)).collect()
+    let words = words(text).into_iter().filter(|word| !FILLERS.contains(&word.as_str()));
+    words.chain(text.chars().filter(|&c| is_symbol(c)).map(String::from)).collect()
+}
+
+/// Such as an emoji or an arrow.
+pub fn is_symbol(c: char) -> bool {
+    c >= FIRST_SYMBOL && !c.is_alphanumeric() && !CJK_PUNCTUATION.iter().any(|it| it.contains(&c))
 }
 
 struct Text {

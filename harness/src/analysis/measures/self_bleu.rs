@@ -7,8 +7,10 @@ use statrs::statistics::Statistics;
 use super::definition::{Definition, Reads, Rule};
 use super::lexical::Words;
 
-pub const DEFINITION: Definition =
-    Definition { reads: Reads::Words, ..Definition::new("self_bleu", Rule::OfSet(|set, _| Ok(self_bleu(set.words)))) };
+pub const DEFINITION: Definition = Definition {
+    reads: Reads::Words,
+    ..Definition::new("self_bleu", Rule::OfSet(|set, _| Ok(self_bleu(set.words()))))
+};
 
 const BLEU_GRAMS: usize = 4;
 

@@ -15,8 +15,7 @@ use crate::error::{Error, Result};
 pub struct Series<'a> {
     /// Empty if there are only vectors.
     pub texts: &'a [&'a str],
-    pub words: Vec<Words>,
-    /// Of unit length.
+    /// Of unit length. They have no columns if the series is [known by its spectrum](Self::of_spectrum).
     pub vectors: Array2<f32>,
     pub question: Option<EmbeddedQuestion>,
     /// The number of each text's idea. It is empty if the texts were not sorted.
@@ -24,6 +23,8 @@ pub struct Series<'a> {
     /// Without rounds, the order of the texts means nothing.
     pub rounds: Option<EpisodeFacts<'a>>,
     pub edition: Edition,
+    spectrum: Option<Spectrum>,
+    words: OnceCell<Vec<Words>>,
     cosines: OnceCell<Array2<f32>>,
     /// One similarity matrix serves all the sets of an episode.
     sample: OnceCell<Result<Sample, vendi::Error>>,
@@ -65,26 +66,34 @@ pub(super) struct Set<'a> {
     pub part: Range<usize>,
     /// Empty if there are only vectors.
     pub texts: &'a [&'a str],
-    pub words: &'a [Words],
     pub vectors: ArrayView2<'a, f32>,
     pub spectrum: Spectrum,
 }
 
 impl<'a> Series<'a> {
     pub fn new(texts: &'a [&'a str], vectors: Array2<f32>) -> Self {
-        let words = texts.iter().map(|text| words(text)).collect();
-        let (cosines, sample) = (OnceCell::new(), OnceCell::new());
         Self {
             texts,
-            words,
             vectors,
             question: None,
             ideas: Vec::new(),
             rounds: None,
             edition: Edition::default(),
-            cosines,
-            sample,
+            spectrum: None,
+            words: OnceCell::new(),
+            cosines: OnceCell::new(),
+            sample: OnceCell::new(),
         }
+    }
+
+    /// One set of `len` items, for the measures that [need no vectors](super::Measure::needs_vectors).
+    pub fn of_spectrum(texts: &'a [&'a str], len: usize, spectrum: Spectrum) -> Self {
+        Self { spectrum: Some(spectrum), ..Self::new(texts, Array2::zeros((len, 0))) }
+    }
+
+    /// They take many times the memory of the texts, and so are made only for a measure that asks.
+    pub(super) fn words(&self) -> &[Words] {
+        self.words.get_or_init(|| self.texts.iter().map(|text| words(text)).collect())
     }
 
     pub(super) fn len(&self) -> usize {
@@ -97,11 +106,10 @@ impl<'a> Series<'a> {
             let sample = self.sample.get_or_init(|| Sample::from_vectors(&self.vectors));
             sample.as_ref().map_err(Error::failure)?.part(part.clone()).and_then(|part| part.spectrum())
         } else {
-            vendi::spectrum(&vectors)
+            self.spectrum.clone().map_or_else(|| vendi::spectrum(&vectors), Ok)
         };
-        let (texts, words) = (self.texts.get(part.clone()), self.words.get(part.clone()));
-        let (texts, words) = (texts.unwrap_or_default(), words.unwrap_or_default());
-        Ok(Set { series: self, part, texts, words, vectors, spectrum: spectrum.map_err(Error::failure)? })
+        let texts = self.texts.get(part.clone()).unwrap_or_default();
+        Ok(Set { series: self, part, texts, vectors, spectrum: spectrum.map_err(Error::failure)? })
     }
 
     /// For each answer of an episode, its greatest cosine to one among the first `limit(index, k)`.
@@ -117,6 +125,12 @@ impl<'a> Series<'a> {
     /// For each answer that a judge has rated.
     pub(super) fn judged(&self, value: fn(Judgement) -> f64) -> Vec<Option<f64>> {
         self.rounds.iter().flat_map(|rounds| rounds.judgements).map(|judgement| judgement.map(value)).collect()
+    }
+}
+
+impl Set<'_> {
+    pub fn words(&self) -> &[Words] {
+        self.series.words().get(self.part.clone()).unwrap_or_default()
     }
 }
 

@@ -15,7 +15,7 @@ struct Titles(Vec<Words>);
 
 fn each(series: &Series) -> Vec<Option<f64>> {
     let titles = series.rounds.as_ref().and_then(|rounds| Titles::of(rounds.perspectives.iter().copied()));
-    series.words.iter().map(|words| Some(titles.as_ref()?.open(words).into())).collect()
+    series.words().iter().map(|words| Some(titles.as_ref()?.open(words).into())).collect()
 }
 
 impl Titles {

@@ -42,6 +42,9 @@ pub struct Section {
     pub curves: Vec<(String, Curves)>,
     pub charts: Vec<(String, Chart)>,
     pub examples: Vec<Example>,
+    /// Short lists of texts, side by side.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub cards: Vec<Titled<String>>,
     pub verdicts: Vec<Titled<VerdictLine>>,
     pub tables: Vec<TextTable>,
     /// Whether its tables after the first are folded, however short they are.

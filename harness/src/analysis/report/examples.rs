@@ -8,6 +8,7 @@ use super::explorer::{self, Page, ShownSet};
 use crate::analysis::comparison::{Comparison, Facet};
 use crate::analysis::contrast::Contrast;
 use crate::analysis::levels::Level;
+use crate::analysis::measures::Measure;
 use crate::analysis::measures::ideas::{members, numbers};
 use crate::config::Edition;
 use crate::embedding::Embedder;
@@ -43,7 +44,7 @@ pub fn why_and_answers(
     let explorer = explorer::explorer(&pages, &sampled, embedder, edition)?;
 
     let why = widest.map(|(facet, lead)| {
-        let example = |pick| example(pick, facet, &lead, &pages, &explorer);
+        let example = |pick| example(pick, facet, &lead, comparison.design.measure, &pages, &explorer);
         let place = facet.within.map(|(model, k)| format!(" for `{model}` at k = {k}")).unwrap_or_default();
         let examples = picks.iter().filter_map(example).collect_vec();
         let ideas = if pages.iter().flat_map(|it| &it.panels).flat_map(|it| &it.columns).all(|it| it.ideas.is_empty()) {
@@ -74,7 +75,14 @@ fn picks<'a>(facet: &Facet<'a>, lead: &Contrast) -> Vec<Pick<'a>> {
     picks.unique_by(|pick| pick.unit).sorted_by(|a, b| gap(b).total_cmp(&gap(a))).collect()
 }
 
-fn example(pick: &Pick, facet: &Facet, lead: &Contrast, pages: &[Page], explorer: &Value) -> Option<Example> {
+fn example(
+    pick: &Pick,
+    facet: &Facet,
+    lead: &Contrast,
+    measure: Measure,
+    pages: &[Page],
+    explorer: &Value,
+) -> Option<Example> {
     let page = pages.iter().find(|page| page.id == pick.unit)?;
     let own = page.panels.iter().enumerate().filter(|(_, panel)| panel.within == facet.within);
     let own = own.filter_map(|(place, panel)| {
@@ -87,7 +95,15 @@ fn example(pick: &Pick, facet: &Facet, lead: &Contrast, pages: &[Page], explorer
     let size = |set: &ShownSet| {
         facet.sets.iter().filter(|it| (it.level, it.unit) == (set.name, pick.unit)).map(|it| it.size).max()
     };
-    let ideas = sets.map(|set| &set.ideas[..set.ideas.len().min(size(set).unwrap_or(0))]);
+    let counted = |set: &ShownSet| {
+        let is_rejected = |place: usize| {
+            measure.needs_judge() && matches!(set.rejections.get(place), Some(Some(why)) if !why.is_empty())
+        };
+        let ideas = set.ideas.iter().take(size(set).unwrap_or(0)).enumerate();
+        ideas.map(|(place, idea)| idea.filter(|_| !is_rejected(place))).collect_vec()
+    };
+    let ideas = sets.map(counted);
+    let ideas = ideas.each_ref().map(Vec::as_slice);
     let [of_a, of_b] = ideas.map(|ideas| numbers(ideas).count() as f64);
     let do_ideas_disagree = (of_a - of_b) * (pick.scores[0] - pick.scores[1]) < 0.0;
     let side = |this: usize| {

@@ -129,7 +129,7 @@ fn draw(SideBySide { heading, columns, .. }: &SideBySide, embedder: &Embedder, e
 }
 
 /// The items' coordinates on their first two principal components, and the share of the variance that those carry.
-fn principal_plane(cosines: &Array2<f32>) -> ([Array1<f32>; 2], f32) {
+pub fn principal_plane(cosines: &Array2<f32>) -> ([Array1<f32>; 2], f32) {
     let means = (cosines.sum_axis(Axis(1)) / cosines.nrows() as f32).insert_axis(Axis(1));
     let mut rest = cosines - &means - means.t() + means.mean().unwrap_or(0.0);
     let total = rest.diag().sum();

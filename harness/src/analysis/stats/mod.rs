@@ -9,7 +9,7 @@ mod tests;
 
 pub use agreement::kappa;
 pub use power::pairs_needed;
-pub use ranks::{RankedGroups, spearman};
+pub use ranks::{RankedGroups, ranks, spearman};
 use statrs::distribution::{ContinuousCDF, StudentsT};
 use statrs::statistics::Statistics;
 pub use t_test::{TTest, adjusted_difference};

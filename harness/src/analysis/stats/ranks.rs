@@ -5,7 +5,7 @@ use statrs::function::erf::erfc;
 use statrs::statistics::Statistics;
 
 /// Each value's rank from 1, with equal values sharing their mean rank, and Σ(t³ − t) over groups of t equal values.
-fn ranks(values: &[f64]) -> (Vec<f64>, f64) {
+pub fn ranks(values: &[f64]) -> (Vec<f64>, f64) {
     let mut order: Vec<usize> = (0..values.len()).collect();
     order.sort_by(|&a, &b| values[a].total_cmp(&values[b]));
     let mut ranks = vec![0.0; values.len()];

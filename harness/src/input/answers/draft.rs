@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use itertools::Itertools;
+use rayon::prelude::*;
 use serde_json::Value;
 
 use super::effect::{Debris, Effect, Loss};
@@ -13,6 +14,7 @@ use crate::input::json_layer::mend;
 
 /// Forms nest, as a decoded chat holds thinking, but never deeper than this.
 const MOST_PASSES: usize = 6;
+const TEXTS_FOR_A_THREAD: usize = 2048;
 const SHORTEST_PROMPT_BYTES: usize = 20;
 /// A template may put so much before the prompt.
 const LONGEST_LEAD_IN_BYTES: usize = 300;
@@ -60,10 +62,11 @@ pub fn clean(drafts: &mut [&mut Draft], is_promptfoo: bool) {
         remove_echoes(&mut open, all, is_habit);
         for rule in COMPILED.iter() {
             let is_fit = |draft: &Draft| draft.stands() && !draft.is_structure;
-            let fitting = open.iter_mut().filter(|draft| is_fit(draft)).filter_map(|draft| {
-                Some((rule.applied_to(&draft.text).filter(|_| !is_about_a_tag(&draft.text))?, draft))
-            });
-            let fitting = fitting.collect_vec();
+            let fitting =
+                open.par_iter_mut().with_min_len(TEXTS_FOR_A_THREAD).filter(|draft| is_fit(draft)).filter_map(
+                    |draft| Some((rule.applied_to(&draft.text).filter(|_| !is_about_a_tag(&draft.text))?, draft)),
+                );
+            let fitting: Vec<_> = fitting.collect();
             let is_sign_of_all = rule.when == When::AlwaysAndOfAll && is_habit(fitting.len());
             if matches!(rule.when, When::Always | When::AlwaysAndOfAll)
                 || rule.when == When::HabitOrPromptfoo && is_promptfoo

@@ -82,10 +82,15 @@ pub(super) fn keep(table: &mut Table, column: Column, wanted: &Wanted) -> Result
     Ok(())
 }
 
-fn drafts<'t>(table: &'t Table, column: Column, wanted: &Wanted) -> Result<Vec<Draft<'t>>> {
+/// The columns that hold what the texts in `column` answer, by their names.
+pub(super) fn prompts(table: &Table, column: Column, wanted: &Wanted) -> Vec<Column> {
     let of_log = table.origin.log.iter().flat_map(|log| log.layout.prompt.map(|prompt| log.path(prompt)));
     let named = chain(wanted.question.clone(), of_log).filter_map(|name| table.find(&[name]).ok()?);
-    let prompts = named.chain(beside(table, column, &PROMPT_NAMES)).filter(|&prompt| prompt != column).collect_vec();
+    named.chain(beside(table, column, &PROMPT_NAMES)).filter(|&prompt| prompt != column).collect()
+}
+
+fn drafts<'t>(table: &'t Table, column: Column, wanted: &Wanted) -> Result<Vec<Draft<'t>>> {
+    let prompts = prompts(table, column, wanted);
     let endings = beside(table, column, &ENDING_NAMES);
     // A chat in a form that no layout knows still names its roles, unless the user means to score each.
     let is_asked =

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Regex, RegexBuilder};
 
 use super::effect::{Debris, Effect, Loss};
 
@@ -223,7 +223,8 @@ fn compile(pattern: &str) -> Option<Regex> {
     let pattern = TERMS
         .iter()
         .fold(pattern.to_owned(), |pattern, (name, term)| pattern.replace(&format!("@{name}"), &format!("(?:{term})")));
-    Regex::new(&format!("(?s){pattern}")).ok()
+    // With the usual limit, the largest patterns fall back on an engine that is a hundred times as slow.
+    RegexBuilder::new(&format!("(?s){pattern}")).dfa_size_limit(32 << 20).build().ok()
 }
 
 impl Compiled {

@@ -93,7 +93,7 @@ impl Sorted {
         let texts = sets.iter().map(|set| set.texts.clone()).collect_vec();
         let breakdown = Breakdown {
             sets,
-            vectors: &|set| embedder.vectors(&texts[set]),
+            vectors: &|set, answers| embedder.vectors(&answers.iter().map(|&answer| texts[set][answer]).collect_vec()),
             embedder: &embedder.label,
             labelling: &Labelling(LABELS.map(|(name, role)| (name.to_owned(), role)).to_vec()),
             pool: &[Role::Facet, Role::Unit, Role::Replicate],

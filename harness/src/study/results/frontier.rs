@@ -13,10 +13,13 @@ use crate::analysis::report::Section;
 use crate::study::condition::Origin;
 use crate::study::episode::Episode;
 use crate::study::played::PlayedStudy;
-use crate::text::dollars;
+use crate::text::{dollars, number};
 
 const ABOUT: &str = "A ring marks each condition that no other beats: none scores higher for the same cost or less. \
     That goes by the means alone, so look at the intervals too.";
+
+/// A cost of up to this many times the lowest is as good as that, and the higher score decides.
+const SAME_COST: f64 = 1.05;
 
 pub struct Costs<'a> {
     episodes: &'a [Episode],
@@ -40,7 +43,7 @@ impl<'a> Costs<'a> {
         });
         let along = if currency == Measure::Cost { Along::Dollars } else { Along::Tokens };
         let figure = (!marks.iter().map(|mark| &mark.series).all_equal()).then(|| Curves {
-            covered: "All rounds. No other condition beats one with a ring.".to_owned(),
+            covered: "All rounds. Ringed: none scores higher at that cost or less.".to_owned(),
             has_frontier: true,
             ..headline.curves(format!("{} against cost", design.measure.title()), marks, along)
         })?;
@@ -56,29 +59,41 @@ impl<'a> Costs<'a> {
         })
     }
 
-    /// Names the cheapest condition that is not clearly worse than the best, for the last model and k, unless the best
-    /// clearly beats them all. `all_pairs` has a test of each two conditions.
+    /// Names the cheapest condition on the frontier that is not clearly worse than the best, for the last model and k,
+    /// unless the best clearly beats them all. `all_pairs` has a test of each two conditions.
     pub fn sentence(&self, all_pairs: &Comparison) -> Option<String> {
         let facet = all_pairs.facets.iter().rfind(|facet| facet.fewest_units() >= FEW_UNITS)?;
         let (currency, best) = (currency(all_pairs)?, facet.leader()?);
         let (costs, worse) = (self.means(facet, currency, &all_pairs.design), facet.beaten_by(best));
         let near = costs.iter().filter(|(level, _)| !worse.contains(level)).collect_vec();
         let &&(_, of_best) = near.iter().find(|(level, _)| *level == best).filter(|_| near.len() > 1)?;
-        let &&(cheapest, cost) = near.iter().min_by(|a, b| a.1.total_cmp(&b.1))?;
+        let score = |level: &str| facet.means.iter().find(|it| it.level == level).map(|it| it.estimate().value);
+        // A condition may escape a clear verdict only by being noisy, while a cheaper one scores higher.
+        let is_beaten =
+            |&(level, cost): &(&str, f64)| costs.iter().any(|it| it.1 <= cost && score(it.0) > score(level));
+        let unbeaten = near.iter().filter(|it| !is_beaten(it)).sorted_by(|a, b| a.1.total_cmp(&b.1)).collect_vec();
+        let &&&(cheapest, cost) = unbeaten
+            .iter()
+            .dedup_by(|a, b| score(a.0) == score(b.0))
+            .take_while(|it| it.1 <= SAME_COST * unbeaten[0].1)
+            .last()?;
+        let [own, highest] = [cheapest, best].map(|level| number(score(level), 2));
+        let shared = if self.charged.is_empty() { "" } else { ", counting any call for perspectives" };
         let place = if all_pairs.facets.len() > 1 { place([facet.within]) } else { String::new() };
-        let amount = |amount: f64| match currency {
-            Measure::Cost => format!("{} for 1,000 questions", dollars(Some(1000.0 * amount))),
-            _ => format!("{} tokens a question", HumanCount(amount.round() as u64)),
+        let (amount, unit): (fn(f64) -> String, _) = match currency {
+            Measure::Cost => (|amount| dollars(Some(1000.0 * amount)), "for 1,000 questions"),
+            _ => (|amount| HumanCount(amount.round() as u64).to_string(), "tokens a question"),
         };
-        Some(if cost < of_best {
+        Some(if cheapest != best {
             format!(
-                "The cheapest that is not clearly worse than `{best}`{place} is `{cheapest}`, at {} against {}.",
+                "The cheapest that is not clearly worse than `{best}`{place}, and that no other beats for the money, is \
+                 `{cheapest}`: it scores {own} against {highest}, at {} {unit} against {}{shared}.",
                 amount(cost),
                 amount(of_best)
             )
         } else {
             format!(
-                "Of those that are not clearly worse{place}, `{best}` is also the cheapest, at {}.",
+                "Of those that are not clearly worse{place}, `{best}` is also the best for the money, at {} {unit}{shared}.",
                 amount(of_best)
             )
         })

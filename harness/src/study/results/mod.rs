@@ -70,7 +70,7 @@ pub fn write_texts(episodes: &[Episode], draft: &Path) -> Result<()> {
 
 pub fn analyse(played: &PlayedStudy, inputs: &AnalysisInputs) -> Result<Analysis> {
     let PlayedStudy { study, episodes, ratings } = played;
-    let AnalysisInputs { setup, folder, draft, embedders, lead, of_calls, cost } = *inputs;
+    let AnalysisInputs { setup, folder, draft, embedders, lead, of_calls } = *inputs;
     let lead = lead.or(&study.lead);
     write_ratings(played, folder)?;
 
@@ -123,8 +123,12 @@ pub fn analyse(played: &PlayedStudy, inputs: &AnalysisInputs) -> Result<Analysis
     let largest = scores.rows.iter().map(|row| row.n).max().unwrap_or(0);
     findings.extend(findings::ceiling(largest, embedders[0].vectors(&answers[..1])?.ncols()));
     if main.rows.is_empty() {
-        findings
-            .push(Finding::other("no question has a whole round in every condition yet, so there is nothing to plot"));
+        findings.push(Finding::other(match measure.needs_judge() && study.judge.is_some() {
+            true => format!(
+                "the judge has yet to rate one question in every condition, so there is no {measure} to compare"
+            ),
+            false => "no question has a whole round in every condition yet, so there is nothing to plot".to_owned(),
+        }));
     }
     let all_pairs = Headline::of(episodes, &scores, measure, None).adjusted_among(&contrasts).comparison;
     if study.grid.selector.as_ref() == Some(&embedders[0].name) {
@@ -136,7 +140,7 @@ pub fn analyse(played: &PlayedStudy, inputs: &AnalysisInputs) -> Result<Analysis
     }
     let all_findings = [&findings, of_calls].concat();
     let by_other_measures = &SECOND_OPINIONS.map(|measure| by(measure).comparison);
-    let opening = Opening { comparison: &headline.comparison, by_other_measures, findings: &all_findings, cost };
+    let opening = Opening { comparison: &headline.comparison, by_other_measures, findings: &all_findings };
     let costs = frontier::Costs::of(played);
     let mut opening = opening.paragraphs();
     opening[0].extend(costs.sentence(&all_pairs).map(|sentence| format!(" {sentence}")));
@@ -158,7 +162,7 @@ pub fn analyse(played: &PlayedStudy, inputs: &AnalysisInputs) -> Result<Analysis
             differences: planned::differences(&headline),
             curves: (measure != Measure::Vendi).then(|| Curves { title: measure.title(), ..curves() }),
             frontier: costs.section(&headline),
-            sweeps: sweeps::section(&headline),
+            sweeps: sweeps::section(&headline, &study.grid, setup),
             why,
             ideas: Some(sorted.section(episodes, inputs)?),
             cautions: caveats::of_judge(played),

@@ -18,7 +18,7 @@ pub fn finding(condition: &str, selector: &str, own: &Comparison, second: Option
     let unconfirmed = leads.iter().filter(|(_, holds)| !holds).map(|&(rival, _)| rival).unique().collect_vec();
     let check = match second {
         None => "To check that, add a second one to `embedders` under [scoring]".to_owned(),
-        Some(_) if rivals.is_empty() => "Even so, it has no clear lead".to_owned(),
+        Some(_) if rivals.is_empty() => "By the headline measure, it has no clear lead".to_owned(),
         Some((name, _)) if unconfirmed.is_empty() => {
             format!("Its lead over {} is clear by the Vendi Score of {name} too", named(&rivals))
         }

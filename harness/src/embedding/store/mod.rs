@@ -1,28 +1,29 @@
 //! Texts' unit vectors, on disk.
 //!
-//! A file is a row of entries: 16 bytes of the text's SHA-256, a byte that says whether the text was
-//! truncated, and the vector as little-endian f32. Its name ends in the vectors' length. As in the journal,
-//! each process writes its own file.
+//! As in the journal, each process writes a [file] of its own.
 //!
 //! A server may come to serve another model under the same name. Its vectors then go into the next *generation* of the
 //! store, and only the latest is ever read.
 
-use std::collections::HashMap;
+mod file;
+mod index;
+
+use std::collections::{HashMap, HashSet};
 use std::fs::{self, File};
-use std::io::{self, BufReader, Read, Seek, SeekFrom};
+use std::io::{self, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use divlab_llm::journal::{self, AppendFile};
+use file::{Key, Slot, StoredFile, entry_length, key_of, placed, push_entry, read_vector};
+use index::Index;
 use itertools::Itertools;
-use ndarray::{Array2, ArrayView1, s};
-use sha2::{Digest, Sha256};
-use walkdir::WalkDir;
+use ndarray::{Array2, ArrayView1};
 
 use crate::error::{Error, Result};
 
-type Key = [u8; 16];
-const VECTOR_OFFSET: usize = size_of::<Key>() + 1;
+/// A cache gets a new index once that lacks this many vectors. Reading fewer takes no time that anyone would notice.
+const MOST_UNINDEXED: usize = 10_000;
 
 /// One model gives the same text vectors at least this close, whatever its batches and its hardware.
 const SAME_MODEL_COSINE: f32 = 0.995;
@@ -34,7 +35,12 @@ pub struct VectorStore {
     folder: PathBuf,
     /// 0 until there is a vector.
     dimensions: usize,
-    files: Vec<PathBuf>,
+    /// Each with the length that has been read or written.
+    files: Vec<(PathBuf, u64)>,
+    /// Only a cache has one. Paid vectors are always looked at themselves.
+    index: Option<Index>,
+    is_cache: bool,
+    /// Those that the index lacks.
     places: HashMap<Key, Slot>,
     /// The last of `files`, if it is this process's.
     own: Option<AppendFile>,
@@ -42,41 +48,28 @@ pub struct VectorStore {
     memory: Vec<u8>,
 }
 
-#[derive(Clone, Copy)]
-struct Slot {
-    /// `None` stands for the memory.
-    file: Option<usize>,
-    offset: u64,
-    truncated: bool,
-}
-
-/// A `.vectors` file that was found.
-struct StoredFile {
-    path: PathBuf,
-    /// The hash of its embedder's fingerprint.
-    embedder: String,
-    /// The time and the process that made it, which its copies share.
-    origin: String,
-    dimensions: usize,
-}
-
 impl VectorStore {
     /// The vectors, anywhere under `root`, of the embedder that `fingerprint` names.
     pub fn open(root: &Path, fingerprint: &str) -> Self {
-        Self::of_generation(root, fingerprint, 0)
+        Self::of_generation(root, fingerprint, 0, false)
+    }
+
+    /// The same for a cache that many commands share, and that may grow far larger than any of them needs.
+    pub fn open_cache(root: &Path, fingerprint: &str) -> Self {
+        Self::of_generation(root, fingerprint, 0, true)
     }
 
     /// The same for a server, whose store may have generations.
     pub fn open_latest(root: &Path, fingerprint: &str) -> Self {
-        let later = (1..).map(|generation| Self::of_generation(root, fingerprint, generation));
+        let later = (1..).map(|generation| Self::of_generation(root, fingerprint, generation, false));
         later.take_while(|store| !store.is_empty()).last().unwrap_or_else(|| Self::open(root, fingerprint))
     }
 
     pub fn next_generation(&self) -> Self {
-        Self::of_generation(&self.root, &self.fingerprint, self.generation + 1)
+        Self::of_generation(&self.root, &self.fingerprint, self.generation + 1, false)
     }
 
-    fn of_generation(root: &Path, fingerprint: &str, generation: usize) -> Self {
+    fn of_generation(root: &Path, fingerprint: &str, generation: usize, is_cache: bool) -> Self {
         let suffix = if generation == 0 { String::new() } else { format!(" generation {generation}") };
         let embedder = hex::encode(&key_of(&format!("{fingerprint}{suffix}"))[..8]);
         let mut store = Self {
@@ -86,27 +79,49 @@ impl VectorStore {
             folder: root.join("embeddings").join(&embedder),
             dimensions: 0,
             files: Vec::new(),
+            index: None,
+            is_cache,
             places: HashMap::new(),
             own: None,
             memory: Vec::new(),
         };
-        for stored in StoredFile::all_under(root).filter(|stored| stored.embedder == embedder) {
-            if ![0, stored.dimensions].contains(&store.dimensions) {
+        store.read(StoredFile::all_under(root).filter(|stored| stored.embedder == embedder).collect());
+        store
+    }
+
+    /// Reads all of the `found` files that an index does not cover.
+    fn read(&mut self, found: Vec<StoredFile>) {
+        let lengths: HashMap<&Path, u64> = found.iter().map(|stored| (&*stored.path, stored.length())).collect();
+        let holds = |index: &Index| index.files.iter().all(|(path, length)| lengths.get(&**path) >= Some(length));
+        self.index = self.is_cache.then(|| Index::open(&self.root, &self.folder)).flatten().filter(holds);
+        self.files.extend(self.index.iter().flat_map(|index| index.files.clone()));
+        let indexed: HashMap<PathBuf, usize> = self.files.iter().map(|(path, _)| path.clone()).zip(0..).collect();
+        for stored in &found {
+            if ![0, stored.dimensions].contains(&self.dimensions) {
                 continue;
             }
-            for (key, place) in stored.entries(store.files.len()) {
-                store.places.entry(key).or_insert(place);
-                store.dimensions = stored.dimensions;
+            let number = indexed.get(&stored.path).copied().unwrap_or_else(|| {
+                self.files.push((stored.path.clone(), 0));
+                self.files.len() - 1
+            });
+            let start = std::mem::replace(&mut self.files[number].1, lengths[&*stored.path]);
+            for (key, place) in stored.entries(number as u32, start..self.files[number].1) {
+                self.places.entry(key).or_insert(place);
             }
-            store.files.push(stored.path);
+            if start > 0 || !self.places.is_empty() {
+                self.dimensions = stored.dimensions;
+            }
         }
-        store
+    }
+
+    fn slot(&self, key: &Key) -> Option<Slot> {
+        self.places.get(key).copied().or_else(|| self.index.as_ref()?.find(key))
     }
 
     /// How many sound vectors, of any embedder, are under `root`. A file and its copies count once.
     pub fn count_under(root: &Path) -> usize {
         let counted = StoredFile::all_under(root).map(|stored| {
-            let count = stored.entries(0).count();
+            let count = stored.entries(0, 0..stored.length()).count();
             ((stored.embedder, stored.origin), count)
         });
         counted.into_grouping_map().max().values().sum()
@@ -120,11 +135,12 @@ impl VectorStore {
 
     /// Those of `texts` that are not here yet, each once.
     pub fn missing<'a>(&self, texts: &[&'a str]) -> Vec<&'a str> {
-        texts.iter().copied().filter(|text| !self.places.contains_key(&key_of(text))).unique().collect()
+        let keyed = texts.iter().map(|&text| (key_of(text), text)).filter(|(key, _)| self.slot(key).is_none());
+        keyed.unique_by(|&(key, _)| u128::from_ne_bytes(key)).map(|(_, text)| text).collect()
     }
 
     pub fn is_empty(&self) -> bool {
-        self.places.is_empty()
+        self.places.is_empty() && self.index.is_none()
     }
 
     /// Tells this store from any other.
@@ -134,7 +150,7 @@ impl VectorStore {
 
     /// Whether it has the vector of the whole of `text`.
     pub fn has_whole(&self, text: &str) -> bool {
-        self.places.get(&key_of(text)).is_some_and(|place| !place.truncated)
+        self.slot(&key_of(text)).is_some_and(|place| !place.truncated)
     }
 
     /// Whether it has a vector of `text` that the model which gave `vector` cannot have given.
@@ -149,7 +165,9 @@ impl VectorStore {
         let entries = self.entries_for(texts, vectors, truncated)?;
         let start = self.own_file().and_then(|file| file.append(&entries));
         let start = start.map_err(journal::Error::writing(&self.folder))?;
-        for (key, place) in self.places_of(&entries, Some(self.files.len() - 1), start) {
+        let own = self.files.len() - 1;
+        self.files[own].1 = start + entries.len() as u64;
+        for (key, place) in self.places_of(&entries, Some(own as u32), start) {
             self.places.entry(key).or_insert(place);
         }
         Ok(())
@@ -174,16 +192,14 @@ impl VectorStore {
             return Err(Error::Failure(format!("its vectors have {new} dimensions, but its earlier ones have {old}")));
         }
         self.dimensions = vectors.ncols();
-        let mut entries = Vec::new();
+        let (mut entries, truncated) = (Vec::new(), HashSet::<&usize>::from_iter(truncated));
         for (index, (text, vector)) in texts.iter().zip(vectors.outer_iter()).enumerate() {
-            entries.extend(key_of(text));
-            entries.push(truncated.contains(&index).into());
-            entries.extend(vector.iter().flat_map(|value| value.to_le_bytes()));
+            push_entry(&mut entries, text, truncated.contains(&index), vector);
         }
         Ok(entries)
     }
 
-    fn places_of(&self, entries: &[u8], file: Option<usize>, start: u64) -> Vec<(Key, Slot)> {
+    fn places_of(&self, entries: &[u8], file: Option<u32>, start: u64) -> Vec<(Key, Slot)> {
         let length = entry_length(self.dimensions);
         entries
             .chunks(length)
@@ -198,38 +214,43 @@ impl VectorStore {
     }
 
     pub fn is_truncated(&self, text: &str) -> bool {
-        self.places.get(&key_of(text)).is_some_and(|place| place.truncated)
+        self.slot(&key_of(text)).is_some_and(|place| place.truncated)
     }
 
     /// One row for each of `texts`, none of which may be missing.
     pub fn vectors(&self, texts: &[&str]) -> Result<Array2<f32>> {
-        let read = || {
-            let mut vectors = Array2::zeros((texts.len(), self.dimensions));
-            let mut entry = vec![0; entry_length(self.dimensions)];
-            let mut first_rows = HashMap::new();
-            for (index, text) in texts.iter().enumerate() {
-                let first = *first_rows.entry(text).or_insert(index);
-                if first < index {
-                    let (known, mut row) = vectors.multi_slice_mut((s![first, ..], s![index, ..]));
-                    row.assign(&known);
-                    continue;
-                }
-                let place = self.places.get(&key_of(text)).ok_or(io::ErrorKind::NotFound)?;
-                if let Some(file) = place.file {
-                    let mut file = File::open(&self.files[file])?;
-                    file.seek(SeekFrom::Start(place.offset))?;
-                    file.read_exact(&mut entry)?;
-                } else {
-                    (&self.memory[place.offset as usize..]).read_exact(&mut entry)?;
-                }
-                if !entry.starts_with(&key_of(text)) || !is_sound(&entry) {
+        let failed = |error| Error::Failure(format!("cannot read the vectors in {}: {error}", self.folder.display()));
+        self.read_vectors(texts).map_err(failed)
+    }
+
+    /// Each file is read from its start towards its end.
+    fn read_vectors(&self, texts: &[&str]) -> io::Result<Array2<f32>> {
+        let keys = texts.iter().map(|text| key_of(text)).collect_vec();
+        let slots: Option<Vec<(Slot, usize)>> =
+            keys.iter().zip(0..).map(|(key, row)| Some((self.slot(key)?, row))).collect();
+        let mut slots = slots.ok_or(io::ErrorKind::NotFound)?;
+        slots.sort_unstable_by_key(|(slot, _)| (slot.file, slot.offset));
+        let mut vectors = Array2::zeros((texts.len(), self.dimensions));
+        let mut entry = vec![0; entry_length(self.dimensions)];
+        for slots in slots.chunk_by(|a, b| a.0.file == b.0.file) {
+            let opened = slots[0].0.file.map(|file| File::open(&self.files[file as usize].0));
+            let (mut file, mut position) = (opened.transpose()?.map(BufReader::new), 0);
+            for &(Slot { offset, .. }, row) in slots {
+                match &mut file {
+                    Some(file) => {
+                        file.seek_relative(offset as i64 - position).and_then(|()| file.read_exact(&mut entry))
+                    }
+                    None => (&self.memory[offset as usize..]).read_exact(&mut entry),
+                }?;
+                position = offset as i64 + entry.len() as i64;
+                if !entry.starts_with(&keys[row])
+                    || !read_vector(&entry, vectors.row_mut(row).into_slice().unwrap_or_default())
+                {
                     return Err(io::Error::other("a file has changed"));
                 }
-                vectors.row_mut(index).iter_mut().zip(vector_in(&entry)).for_each(|(cell, value)| *cell = value);
             }
-            io::Result::Ok(vectors)
-        };
-        read().map_err(|error| Error::Failure(format!("cannot read the vectors in {}: {error}", self.folder.display())))
+        }
+        Ok(vectors)
     }
 
     fn own_file(&mut self) -> io::Result<&mut AppendFile> {
@@ -239,58 +260,19 @@ impl VectorStore {
                 let started = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos();
                 let name = format!("{started:020}-{}-{}.vectors", std::process::id(), self.dimensions);
                 let file = AppendFile::create(self.folder.join(name))?;
-                self.files.push(file.path().to_owned());
+                self.files.push((file.path().to_owned(), 0));
                 Ok(none.insert(file))
             }
         }
     }
 }
 
-impl StoredFile {
-    /// Oldest first. Copying easily makes a subfolder, or adds something like ` (1)` to a name.
-    fn all_under(root: &Path) -> impl Iterator<Item = Self> {
-        let paths = WalkDir::new(root).follow_links(true).into_iter().flatten().map(|entry| entry.into_path());
-        paths.filter_map(Self::at).sorted_by(|a, b| (&a.origin, &a.path).cmp(&(&b.origin, &b.path)))
+impl Drop for VectorStore {
+    /// Without a new index, the next command is only slower.
+    fn drop(&mut self) {
+        if self.is_cache && self.places.len() >= MOST_UNINDEXED && !self.is_holding() {
+            let slots = self.places.drain().chain(self.index.iter().flat_map(Index::slots)).collect();
+            drop(Index::write(&self.root, &self.folder, &self.files, slots));
+        }
     }
-
-    fn at(path: PathBuf) -> Option<Self> {
-        let (stem, _) = path.file_name()?.to_str()?.split_once(".vectors")?;
-        let (time, process, rest) = stem.splitn(3, '-').collect_tuple()?;
-        let dimensions: u16 = rest.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()?;
-        let embedder = path.parent()?.file_name()?.to_str()?.get(..16)?.to_owned();
-        Some(Self { embedder, origin: format!("{time}-{process}"), dimensions: dimensions.into(), path })
-    }
-
-    /// Its sound entries, up to the first that cannot be read.
-    fn entries(&self, file: usize) -> impl Iterator<Item = (Key, Slot)> + use<> {
-        let mut reader = File::open(&self.path).ok().map(BufReader::new);
-        let mut entry = vec![0; entry_length(self.dimensions)];
-        let read = (0..).step_by(entry.len()).map_while(move |offset| {
-            reader.as_mut()?.read_exact(&mut entry).ok()?;
-            Some(is_sound(&entry).then(|| placed(&entry, Some(file), offset)))
-        });
-        read.flatten()
-    }
-}
-
-/// A vector's unit length serves as its checksum.
-fn is_sound(entry: &[u8]) -> bool {
-    (vector_in(entry).map(|value| f64::from(value).powi(2)).sum::<f64>() - 1.0).abs() < 1e-5
-}
-
-fn placed(entry: &[u8], file: Option<usize>, offset: u64) -> (Key, Slot) {
-    (std::array::from_fn(|index| entry[index]), Slot { file, offset, truncated: entry[VECTOR_OFFSET - 1] != 0 })
-}
-
-fn entry_length(dimensions: usize) -> usize {
-    VECTOR_OFFSET + dimensions * size_of::<f32>()
-}
-
-fn key_of(text: &str) -> Key {
-    let hash = Sha256::digest(text);
-    std::array::from_fn(|index| hash[index])
-}
-
-fn vector_in(entry: &[u8]) -> impl Iterator<Item = f32> {
-    entry[VECTOR_OFFSET..].as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes))
 }
