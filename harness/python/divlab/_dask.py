@@ -35,6 +35,23 @@ class _Sums:
     witness: NDArray[np.float32]
 
 
+class _Embedding:
+    """The one way in which all workers embed. `sample` stands for the whole frame, which the embedder can read."""
+
+    def __init__(self, embedder: Embedder, options: Mapping[str, Any], sample: list[str]) -> None:
+        self._embedder, self._options, self._sample = embedder, options, sample
+
+    def vectors(self, texts: list[str]) -> NDArray[np.float32]:
+        try:
+            return self._embed(texts)
+        except _core.InputError:
+            # A few odd texts are refused by themselves, though the whole frame is not.
+            return self._embed(texts + self._sample)[: len(texts)]
+
+    def _embed(self, texts: list[str]) -> NDArray[np.float32]:
+        return embed_with(EmbeddingListener(self._embedder, is_named=True), texts, self._options)
+
+
 def is_frame(rows: object) -> bool:
     return hasattr(rows, "npartitions") and hasattr(rows, "to_delayed")
 
@@ -55,10 +72,11 @@ def score_sets(
 
     parts = [delayed(_usable)(part, text, skips_empty) for part in frame[list({text, *groups})].to_delayed()]
     samples = delayed([delayed(_sample)(part, text, _SAMPLED_TEXTS // len(parts) + 1) for part in parts]).compute()
-    label = _label([each for sample in samples for each in sample], embedder, options)
+    sample = [each for own in samples for each in own]
+    label = _label(sample, embedder, options)
     # Left to itself, each partition could choose another embedder for its own texts.
     pinned = label.split(":")[0] if isinstance(embedder, str) and embedder == DEFAULT_EMBEDDER else embedder
-    sums = [delayed(_sums)(part, text, groups, pinned, options) for part in parts]
+    sums = [delayed(_sums)(part, text, groups, _Embedding(pinned, options, sample)) for part in parts]
     while len(sums) > 1:
         sums = [delayed(_merged)(sums[at : at + _MERGED_AT_ONCE]) for at in range(0, len(sums), _MERGED_AT_ONCE)]
     sets = sums[0].compute().sets
@@ -94,11 +112,8 @@ def _label(texts: list[str], embedder: Embedder, options: Mapping[str, Any]) -> 
     return str(scores[0][columns.index("embedder")])
 
 
-def _sums(part: Any, text: str, groups: list[str], embedder: Embedder, options: Mapping[str, Any]) -> _Sums:
-    def vectors(texts: list[str]) -> NDArray[np.float32]:
-        return embed_with(EmbeddingListener(embedder, is_named=True), texts, options)
-
-    witness = vectors([_WITNESS])[0]
+def _sums(part: Any, text: str, groups: list[str], embedding: _Embedding) -> _Sums:
+    witness = embedding.vectors([_WITNESS])[0]
     sums = _Sums({}, witness)
     for start in range(0, len(part), _BATCH_TEXTS):
         batch = part.iloc[start : start + _BATCH_TEXTS]
@@ -106,7 +121,7 @@ def _sums(part: Any, text: str, groups: list[str], embedder: Embedder, options: 
         places: dict[tuple[Any, ...], list[int]] = {}
         for place, own in enumerate(labels):
             places.setdefault(tuple(own), []).append(place)
-        embedded = vectors(list(batch[text])).astype(np.float64)
+        embedded = embedding.vectors(list(batch[text])).astype(np.float64)
         sums = _merged([sums, _Sums({own: (len(at), embedded[at]) for own, at in places.items()}, witness)])
     return sums
 
@@ -119,7 +134,10 @@ def _merged(parts: list[_Sums]) -> _Sums:
     for labels, (size, factor) in (item for part in parts for item in part.sets.items()):
         earlier_size, earlier = sets.get(labels, (0, factor[:0]))
         both = np.vstack([earlier, factor])
-        sets[labels] = (earlier_size + size, np.asarray(np.linalg.qr(both, mode="r")) if len(both) > both.shape[1] else both)
+        sets[labels] = (
+            earlier_size + size,
+            np.asarray(np.linalg.qr(both, mode="r")) if len(both) > both.shape[1] else both,
+        )
     return _Sums(sets, witness)
 
 
