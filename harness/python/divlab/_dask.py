@@ -73,6 +73,8 @@ def score_sets(
     parts = [delayed(_usable)(part, text, skips_empty) for part in frame[list({text, *groups})].to_delayed()]
     samples = delayed([delayed(_sample)(part, text, _SAMPLED_TEXTS // len(parts) + 1) for part in parts]).compute()
     sample = [each for own in samples for each in own]
+    if 2 * sum(each.startswith(("['", "[{'", "{'")) for each in sample) > len(sample):
+        raise _core.InputError(f"`{text}` holds lists or dicts, which Dask has made texts of; give each text a row")
     label = _label(sample, embedder, options)
     # Left to itself, each partition could choose another embedder for its own texts.
     pinned = label.split(":")[0] if isinstance(embedder, str) and embedder == DEFAULT_EMBEDDER else embedder
@@ -120,7 +122,7 @@ def _sums(part: Any, text: str, groups: list[str], embedding: _Embedding) -> _Su
         labels = batch[groups].astype(object).where(batch[groups].notna(), None).to_numpy().tolist()
         places: dict[tuple[Any, ...], list[int]] = {}
         for place, own in enumerate(labels):
-            places.setdefault(tuple(own), []).append(place)
+            places.setdefault(tuple(each.strip() if isinstance(each, str) else each for each in own), []).append(place)
         embedded = embedding.vectors(list(batch[text])).astype(np.float64)
         sums = _merged([sums, _Sums({own: (len(at), embedded[at]) for own, at in places.items()}, witness)])
     return sums

@@ -69,6 +69,8 @@ def _held(rows: Any) -> Any:
     """Rows that can be read only once are needed twice."""
     if isinstance(rows, Mapping):
         raise TypeError("the rows must not be a dict; of a dataset with several splits, pass one")
+    if hasattr(rows, "collect_schema") and not hasattr(rows, "iter_rows"):
+        raise TypeError("the rows are a lazy frame; call its collect() first")
     is_lasting = rows is None or _is_path(rows) or hasattr(rows, "__len__") and hasattr(rows, "__getitem__")
     return rows if is_lasting else list(rows)
 
@@ -76,7 +78,11 @@ def _held(rows: Any) -> Any:
 def _named(name: str, rows: Any) -> tuple[str, bytes] | None:
     if rows is None or _is_path(rows):
         return None
-    if not hasattr(rows, "columns") and not is_dataset(rows):
+    if hasattr(rows, "iloc") and hasattr(rows, "to_frame"):
+        rows = rows.to_frame("text")
+    elif fields := getattr(getattr(rows, "dtype", None), "names", None):
+        rows = (dict(zip(fields, row, strict=True)) for row in rows.tolist())
+    elif not hasattr(rows, "columns") and not is_dataset(rows):
         rows = (row if isinstance(row, Mapping) else {"text": row} for row in rows)
     return name, json_lines(rows)
 

@@ -44,6 +44,21 @@ def test_rows_come_back_whole_and_of_the_type_that_was_given():
     assert divlab.score_sets(shuffled, embedder=SMALL, skip_empty=True)[0]["n"] == 3
 
 
+def test_a_series_keeps_its_prompts_and_a_record_array_its_fields():
+    prompts = pandas.Index(["Is it red?", "Is it big?", "Is it red?"], name="prompt")
+    series = pandas.Series(["Yes"] * 3, prompts, name="said")
+    for rows, text in [(series, None), (series.to_frame().to_records(), "said")]:
+        assert divlab.select(rows, text, distinct=True, embedder=SMALL).indices == [0, 1]
+    with pytest.raises(TypeError, match="collect"):
+        divlab.select(polars.LazyFrame(ROWS), distinct=True)
+
+
+def test_lists_that_dask_has_made_texts_of_are_refused():
+    frame = dask.dataframe.from_pandas(pandas.DataFrame({"text": [["cat", "dog"], ["hen", "pig"]]}), npartitions=2)
+    with pytest.raises(divlab.InputError, match="lists"):
+        divlab.score_sets(frame, embedder=TINY)
+
+
 def test_a_selection_says_what_it_dropped_and_takes_texts_to_avoid():
     texts = [row["text"] for row in ROWS]
     found = divlab.select(texts, distinct=True, avoid=["Grind it into a red pigment."], embedder=SMALL)

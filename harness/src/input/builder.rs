@@ -77,7 +77,11 @@ impl Builder {
             .filter(|_| wanted.are_answers && !reading.verbatim || wanted.keeps_context);
         // A rival of the texts must stay unread, since that is how it is known.
         let is_rival = |name: &str| !wanted.names_text() && texts.iter().any(|text| is_rival(name, text));
-        let context = survey.prose_columns().filter(|name| wanted.keeps_context && !is_rival(name)).map(str::to_owned);
+        // Beside a path into the texts, a nested column could be the texts' own, or a list that must be paired with them.
+        let are_flat = !texts.iter().any(|text| text.contains(['.', '[', '*']));
+        let is_context =
+            |name: &&str| wanted.keeps_context && !is_rival(name) && (are_flat || survey.text_paths().contains(name));
+        let context = survey.prose_columns().filter(is_context).map(str::to_owned);
         let paths = chain!(names, texts.clone(), log.iter().flat_map(Log::columns), hints, context);
         let paths = paths.map(|path| plain(&path)).unique().collect();
         let (path, reading) = (source.path.to_owned(), reading.clone());

@@ -5,6 +5,8 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use itertools::{Itertools, chain};
 
+use super::names::is_same_name;
+use super::wanted::PROMPT_NAMES;
 use super::{Column, Row, Table, Wanted, answers};
 use crate::error::Result;
 
@@ -12,12 +14,16 @@ impl Table {
     /// A hash for each row. `None` if the table has no context for the texts in `column`, or none is `wanted`.
     pub fn contexts(&self, column: Column, wanted: &Wanted) -> Result<Option<Vec<u64>>> {
         let Some(as_read) = self.origin.as_read else { return Ok(None) };
-        let prose = self.origin.survey.prose_columns().filter_map(|name| self.find(&[name]).ok()?);
+        // The replies to a prompt do not change what it asks.
+        let are_prompts = PROMPT_NAMES.iter().any(|name| is_same_name(name, self.name(column)))
+            || self.origin.reading.filters.iter().any(|filter| filter.to_string() == "role=user");
+        let prose =
+            self.origin.survey.prose_columns().filter(|_| !are_prompts).filter_map(|name| self.find(&[name]).ok()?);
         let is_asked = |&other: &Column| wanted.others.iter().any(|name| self.find(&[name]).ok() == Some(Some(other)));
         let prompts = chain(answers::prompts(self, column, wanted), prose.filter(|it| *it != column && !is_asked(it)));
         let prompts = prompts.collect_vec();
         let mut other_turns: HashMap<usize, DefaultHasher> = HashMap::new();
-        for row in self.left_out_rows() {
+        for row in self.left_out_rows().filter(|_| !are_prompts) {
             row.raw(column)?.hash(other_turns.entry(row.record()).or_default());
         }
 

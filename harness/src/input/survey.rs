@@ -23,7 +23,7 @@ pub(super) struct Survey {
     paths: IndexMap<String, bool>,
     /// Each plain path alone, and as `path=value` with each of its short values.
     marks: HashSet<String>,
-    /// The plain columns that were seen to hold a sentence, and not only an id or a label.
+    /// The outermost columns that were seen to hold a sentence at any depth, and not only an id or a label.
     prose: IndexSet<String>,
 }
 
@@ -79,8 +79,8 @@ impl Survey {
         *self.paths.entry(path.to_owned()).or_default() |= text.is_some();
         let is_prose =
             |text: &str| text.split_whitespace().nth(2).is_some() || !text.is_ascii() && text.len() > MAX_MARK_BYTES;
-        if text.is_some_and(is_prose) && !path.contains(['.', '[', '*']) {
-            self.prose.insert(path.to_owned());
+        if text.is_some_and(is_prose) && !path.contains('*') {
+            self.prose.extend(path.split(['.', '[']).next().filter(|column| !column.is_empty()).map(str::to_owned));
         }
         let path = plain(path);
         if let Some(text) = text.filter(|text| text.len() <= MAX_MARK_BYTES) {

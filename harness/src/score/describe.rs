@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use super::scores::SetScores;
 use super::sets::{Items, TextSet};
 use super::vectors::ItemVectors;
-use crate::analysis::dataset::duplicates::Likeness;
+use crate::analysis::dataset::duplicates::{Likeness, SHORT_BYTES};
 use crate::analysis::dataset::profile::Profile;
 use crate::analysis::measures::Measure;
 use crate::analysis::measures::mean_distance::mean_distance;
@@ -50,7 +50,7 @@ pub fn write(
     let all = Vec::from_iter(0..items.texts.len());
     let has_sets = 2 * items.sets.len() <= all.len();
     let sets = if has_sets { items.sets.iter().map(|set| &set.members[..]).collect_vec() } else { vec![&all[..]] };
-    let repeats = likeness.search(&sets, &|_, _| true, stop, events)?;
+    let repeats = likeness.search(&sets, SHORT_BYTES, &|_, _| true, stop, events)?;
     let profile = Profile { dataset, likeness: &likeness, repeats: &repeats };
     let groups = profile.duplicate_groups();
     write_duplicates(items, &profile, &groups, &draft.join(DUPLICATES))?;

@@ -76,7 +76,8 @@ fn a_short_answer_repeats_another_only_under_the_same_prompt() {
     assert_eq!(ids(&select(&lab, &rows, &["--distinct"]).0), [0, 1, 3]);
     assert_eq!(ids(&select(&lab, &rows, &["--distinct", "--pool"]).0), [0, 3]);
 
-    let forms: [fn(&str, &str) -> Value; 3] = [
+    let forms: [fn(&str, &str) -> Value; 4] = [
+        |asked, said| json!({"history": [{"said": asked}], "text": said}),
         |asked, said| json!({"review": asked, "text": said}),
         |asked, said| json!({"text": format!("### Instruction:\n{asked}\n\n### Response:\n{said}")}),
         |asked, said| json!({"text": [{"role": "user", "content": asked}, {"role": "assistant", "content": said}]}),
@@ -85,6 +86,16 @@ fn a_short_answer_repeats_another_only_under_the_same_prompt() {
         let rows = pairs[..3].iter().map(|(asked, said)| form(asked, said)).collect_vec();
         assert_eq!(select(&lab, &rows, &["--distinct"]).0, rows[..2]);
     }
+}
+
+#[test]
+fn a_question_repeats_another_whatever_their_answers_are() {
+    let row = |column: &str, answer: &str| json!({column: "Is the sky blue on a clear day?", "output": answer});
+    let lab = Lab::empty();
+    let rows = ["Yes, it is blue.", "It is, of course."].map(|answer| row("instruction", answer));
+    assert_eq!(select(&lab, &rows, &["--text", "instruction", "--distinct"]).0, rows[..1]);
+    lab.write("test.jsonl", row("q", "Most people say so.").to_string());
+    assert!(select(&lab, &[row("q", "Yes, it is blue.")], &["--text", "q", "--avoid", "test.jsonl"]).0.is_empty());
 }
 
 #[test]

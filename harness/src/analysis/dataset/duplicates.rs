@@ -27,7 +27,9 @@ const SHARED_WORDING: f64 = 0.6;
 /// embedder finds even two short sentences of one pattern alike, so with that it always holds.
 const PHRASE_AND_PASSAGE: (f64, f64) = (10.0, 30.0);
 /// A text of up to so many bytes, such as "Yes", means little without its prompt.
-const SHORT_BYTES: usize = 80;
+pub const SHORT_BYTES: usize = 80;
+/// The same between two files, whose other columns may differ for any reason. There, a repeat that is missed is a leak.
+pub const LABEL_BYTES: usize = 20;
 const TEXTS_FOR_VOCABULARY: usize = 10_000;
 /// Among at least so many texts, the least alike twentieth of the pairs stand for unrelated ones.
 const TEXTS_FOR_UNRELATED: std::ops::RangeInclusive<usize> = 30..=300;
@@ -65,14 +67,16 @@ impl<'a> Likeness<'a> {
     }
 
     /// Searches each of `sets` by itself. Of a set's rows that are alike, the one that it lists first is the original.
+    /// Texts of up to `short_bytes` must answer the same prompt.
     pub fn search(
         &self,
         sets: &[&[usize]],
+        short_bytes: usize,
         may_match: MayMatch,
         stop: &StopSwitch,
         events: &Events,
     ) -> Result<Repeats> {
-        let kinds: Vec<Vec<usize>> = sets.par_iter().flat_map_iter(|rows| self.kinds(rows)).collect();
+        let kinds: Vec<Vec<usize>> = sets.par_iter().flat_map_iter(|rows| self.kinds(rows, short_bytes)).collect();
         let progress = Mutex::new((events.progress("comparing", kinds.iter().map(Vec::len).sum(), "texts"), 0.0));
         let advance = |rows: f64| {
             let (progress, unreported) = &mut *lock(&progress);
@@ -91,13 +95,13 @@ impl<'a> Likeness<'a> {
     }
 
     /// Splits `rows` by all that two near-duplicates must have in common exactly, and leaves out those that are alone.
-    fn kinds(&self, rows: &[usize]) -> impl Iterator<Item = Vec<usize>> {
+    fn kinds(&self, rows: &[usize], short_bytes: usize) -> impl Iterator<Item = Vec<usize>> {
         let context = |row: usize| self.contexts.get(row);
         let contexts_differ = !rows.iter().map(|&row| context(row)).all_equal();
         let hasher = RandomState::new();
         let kind = |&row: &usize| {
             let text = self.dataset.texts[row];
-            let is_short = text.len() <= SHORT_BYTES;
+            let is_short = text.len() <= short_bytes;
             let details = self.vocabulary.is_some().then(|| exact_parts(text));
             let unread = self.dataset.embedder().is_some_and(|it| it.cannot_read(text)).then_some(text);
             let context = context(row).filter(|_| is_short && contexts_differ);

@@ -11,7 +11,7 @@ use super::flags::Flags;
 use super::rows::Rows;
 use crate::analysis::dataset::Dataset;
 use crate::analysis::dataset::choice::Choice;
-use crate::analysis::dataset::duplicates::Likeness;
+use crate::analysis::dataset::duplicates::{LABEL_BYTES, Likeness, SHORT_BYTES};
 use crate::analysis::dataset::outliers::{self, Oddity};
 use crate::error::{Error, Result};
 use crate::events::Events;
@@ -58,13 +58,19 @@ impl Judge<'_> {
         if !rows.avoided.is_empty() {
             let all = chain(rows.avoided.clone(), 0..rows.avoided.start).collect_vec();
             let is_across = |earlier, later| rows.avoided.contains(&earlier) && !rows.avoided.contains(&later);
-            let found = likeness.search(&[&all], &is_across, stop, events)?;
+            let found = likeness.search(&[&all], LABEL_BYTES, &is_across, stop, events)?;
             fates.caveat = found.caveat();
             fates.mark(found.originals, Fate::Avoided);
         }
         if flags.distinct || flags.n.is_some() {
             let groups = self.still_kept(&fates);
-            let found = likeness.search(&groups.iter().map(Vec::as_slice).collect_vec(), &|_, _| true, stop, events)?;
+            let found = likeness.search(
+                &groups.iter().map(Vec::as_slice).collect_vec(),
+                SHORT_BYTES,
+                &|_, _| true,
+                stop,
+                events,
+            )?;
             fates.caveat = fates.caveat.or(found.caveat());
             fates.mark(found.originals, Fate::Duplicate);
         }
