@@ -84,12 +84,13 @@ impl Encoder {
         let (embeddings, encoder) = (weights.pp("embeddings"), weights.pp("encoder"));
         let places = embeddings.get((positions, hidden_size), "position_embeddings.weight")?;
         let (places, bias) = match config.model_type {
-            Family::Mpnet => (places, mpnet::attention_bias(heads, max_tokens, encoder.pp("relative_attention_bias"))?),
+            Family::Mpnet => {
+                (places, Some(mpnet::attention_bias(heads, max_tokens, encoder.pp("relative_attention_bias"))?))
+            }
             // Every token of a single text is of the first type.
-            Family::Bert | Family::Roberta => (
-                places.broadcast_add(&embeddings.get_unchecked("token_type_embeddings.weight")?.get(0)?)?,
-                Tensor::zeros((heads, 2 * max_tokens - 1), places.dtype(), places.device())?,
-            ),
+            Family::Bert | Family::Roberta => {
+                (places.broadcast_add(&embeddings.get_unchecked("token_type_embeddings.weight")?.get(0)?)?, None)
+            }
         };
         let (word_embeddings, layers) = rayon::join(
             || embedding(config.vocab_size, hidden_size, embeddings.pp("word_embeddings")),
@@ -106,7 +107,7 @@ impl Encoder {
             word_embeddings: word_embeddings?,
             position_embeddings: Embedding::new(places, hidden_size),
             layer_norm: layer_norm(config, embeddings.pp("LayerNorm"), compute)?,
-            attention: compute.encoder_attention(&bias, hidden_size / heads)?,
+            attention: compute.encoder_attention(heads, hidden_size / heads, bias.as_ref())?,
             layers: layers?,
         })
     }

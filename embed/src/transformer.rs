@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
+use std::sync::OnceLock;
 use std::sync::atomic::AtomicUsize;
 
 use divlab_runtime::ModelFiles;
@@ -16,7 +17,7 @@ use crate::settings::Settings;
 use crate::{Error, LoadError, Pooled, Precision, batch};
 
 /// Tokens in a batch: enough to repay reading the weights, few enough to stay in the processor's cache.
-const CPU_BATCH_TOKENS: usize = 192;
+const CPU_BATCH_TOKENS: usize = 384;
 const INT8_BATCH_TOKENS: usize = 96;
 const GPU_BATCH_TOKENS: usize = 32_768;
 
@@ -38,8 +39,9 @@ pub(crate) struct Transformer {
     unpooled_tokens: usize,
     pub max_tokens: usize,
     lower_case: bool,
-    /// The tokenizer without its limit, if long texts are embedded in pieces.
-    splitter: Option<Tokenizer>,
+    /// The tokenizer without its limit, if long texts are embedded in pieces. Copying one is slow, so that waits for the
+    /// first long text.
+    splitter: Option<OnceLock<Result<Tokenizer, String>>>,
     cpu_batch_tokens: usize,
     /// `None` on the CPU. It shrinks when the GPU runs out of memory.
     gpu_batch_tokens: Option<AtomicUsize>,
@@ -62,10 +64,6 @@ impl Transformer {
         }
 
         let mut tokenizer = files.tokenizer()?;
-        let mut splitter = in_pieces.then(|| tokenizer.clone());
-        if let Some(splitter) = &mut splitter {
-            splitter.with_truncation(None).map_err(|error| files.unsupported(error))?;
-        }
         let direction = if settings.truncates_left { TruncationDirection::Left } else { TruncationDirection::Right };
         let truncation = TruncationParams { max_length: max_tokens, direction, ..Default::default() };
         tokenizer.with_truncation(Some(truncation)).map_err(|error| files.unsupported(error))?;
@@ -78,7 +76,7 @@ impl Transformer {
             unpooled_tokens: 0,
             max_tokens,
             lower_case: settings.lower_case,
-            splitter,
+            splitter: in_pieces.then(OnceLock::new),
             cpu_batch_tokens: if precision == Precision::Int8 { INT8_BATCH_TOKENS } else { CPU_BATCH_TOKENS },
             gpu_batch_tokens: compute.is_plain().then(|| GPU_BATCH_TOKENS.into()),
         };
@@ -118,7 +116,12 @@ impl Transformer {
     fn pieces(&self, text: &str) -> Result<Pieces, Error> {
         let whole = self.tokenise(text)?;
         let Some(splitter) = self.splitter.as_ref().filter(|_| whole.1) else { return Ok(vec![whole]) };
-        let encoding = splitter.encode(text, false).map_err(Error::failed)?;
+        let splitter = splitter.get_or_init(|| {
+            let mut splitter = self.tokenizer.clone();
+            splitter.with_truncation(None).map_err(|error| error.to_string())?;
+            Ok(splitter)
+        });
+        let encoding = splitter.as_ref().map_err(Error::failed)?.encode(text, false).map_err(Error::failed)?;
         let mut starts: Vec<usize> = encoding.get_offsets().iter().map(|&(start, _)| start).collect();
         starts.sort_unstable();
         let room = self.max_tokens.saturating_sub(self.tokenise("")?.0.len() + SPARE_TOKENS).max(1);

@@ -4,7 +4,7 @@ use std::fmt::{self, Display};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
-use divlab_runtime::Download;
+use divlab_runtime::{Device, Download};
 use indicatif::HumanCount;
 
 use crate::text::inert;
@@ -79,6 +79,13 @@ impl Events {
 
     pub fn warn(&self, message: impl Display) {
         self.send(Event::Warning(message.to_string()));
+    }
+
+    /// The CPU can take a hundred times as long as the GPU that the user built for.
+    pub(crate) fn warn_of_failed_gpu(&self, device: Device) {
+        if let Some(failure) = device.gpu_failure() {
+            self.warn(format!("{failure}. The CPU runs the model instead; choose the device `cpu` if you want that."));
+        }
     }
 
     pub fn progress(&self, label: impl Display, total: usize, unit: &'static str) -> Progress {

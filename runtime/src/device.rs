@@ -34,13 +34,23 @@ impl Device {
         }
     }
 
+    /// The GPU that this build supports, if it supports one.
+    fn gpu() -> Option<Self> {
+        [Self::Cuda, Self::Metal].into_iter().find(|gpu| gpu.check_build().is_ok())
+    }
+
+    /// Why `Auto` runs on the CPU although this build supports a GPU.
+    pub fn gpu_failure(self) -> Option<Error> {
+        Self::gpu().filter(|_| self == Self::Auto)?.open().err()
+    }
+
     #[doc(hidden)]
     pub fn open(self) -> Result<candle_core::Device, Error> {
         self.check_build()?;
         let unavailable =
             |device| move |error: candle_core::Error| Error::DeviceUnavailable { device, reason: error.to_string() };
         match self {
-            Self::Auto => Self::Cuda.open().or_else(|_| Self::Metal.open()).or_else(|_| Self::Cpu.open()),
+            Self::Auto => Ok(Self::gpu().and_then(|gpu| gpu.open().ok()).unwrap_or(candle_core::Device::Cpu)),
             Self::Cpu => Ok(candle_core::Device::Cpu),
             // By default each thread has a stream of its own, and work handed between threads is unordered.
             Self::Cuda => candle_core::Device::new_cuda_with_stream(0).map_err(unavailable("cuda")),

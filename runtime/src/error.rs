@@ -17,8 +17,8 @@ pub enum Error {
     #[error("the precision {precision} runs only on {needs}; choose another precision or device")]
     WrongPrecision { precision: crate::Precision, needs: &'static str },
 
-    #[error("DIVLAB_MAX_ISA is `{name}`; use portable, avx2, avx512 or avx512vnni, or leave it unset")]
-    UnknownInstructionSet { name: String },
+    #[error("DIVLAB_MAX_ISA is `{name}`; use one of {}, or leave it unset", known.join(", "))]
+    UnknownInstructionSet { name: String, known: &'static [&'static str] },
 
     #[error("cannot open the {device} device: {reason}")]
     DeviceUnavailable { device: &'static str, reason: String },

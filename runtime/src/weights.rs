@@ -6,9 +6,11 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
+use bytemuck::Pod;
 use candle_core::{DType, Device, Shape, Tensor, bail};
 use candle_nn::var_builder::SimpleBackend;
-use safetensors::tensor::{Dtype, Metadata};
+use half::bf16;
+use safetensors::tensor::{Dtype, Metadata, TensorInfo};
 
 /// The format's own limit.
 const MAX_HEADER_BYTES: u64 = 100_000_000;
@@ -38,6 +40,16 @@ impl WeightsFile {
         }
         Ok(Self { file: Mutex::new(file), metadata, data_start })
     }
+
+    /// Reads straight into the type that the values are stored in, which saves a copy.
+    fn read<T: Pod>(&self, tensor: &TensorInfo) -> io::Result<Vec<T>> {
+        let (start, end) = tensor.data_offsets;
+        let mut values = bytemuck::zeroed_vec((end - start) / size_of::<T>());
+        let mut file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
+        file.seek(SeekFrom::Start(self.data_start + start as u64))?;
+        file.read_exact(bytemuck::cast_slice_mut(&mut values))?;
+        Ok(values)
+    }
 }
 
 pub(crate) struct Weights(pub Vec<WeightsFile>);
@@ -63,17 +75,13 @@ impl SimpleBackend for Weights {
         else {
             bail!("the weights have no tensor {name}");
         };
-        let (start, end) = info.data_offsets;
-        let mut bytes = vec![0; end - start];
-        let mut file = weights.file.lock().unwrap_or_else(PoisonError::into_inner);
-        file.seek(SeekFrom::Start(weights.data_start + start as u64))?;
-        file.read_exact(&mut bytes)?;
-        drop(file);
         let stored = match info.dtype {
+            Dtype::F32 => Tensor::from_vec(weights.read::<f32>(info)?, &*info.shape, &Device::Cpu)?,
+            Dtype::BF16 => Tensor::from_vec(weights.read::<bf16>(info)?, &*info.shape, &Device::Cpu)?,
             // candle has no signed bytes.
-            Dtype::I8 => Tensor::from_iter(bytes.iter().map(|byte| f32::from(byte.cast_signed())), &Device::Cpu)?
+            Dtype::I8 => Tensor::from_iter(weights.read::<i8>(info)?.into_iter().map(f32::from), &Device::Cpu)?
                 .reshape(&*info.shape)?,
-            other => Tensor::from_raw_buffer(&bytes, other.try_into()?, &info.shape, &Device::Cpu)?,
+            other => Tensor::from_raw_buffer(&weights.read(info)?, other.try_into()?, &info.shape, &Device::Cpu)?,
         };
         stored.to_dtype(dtype)?.to_device(device)
     }

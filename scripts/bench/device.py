@@ -38,7 +38,9 @@ def save_embedder(folder: Path) -> Any:
     tokenizer = Tokenizer(models.WordLevel({str(token): token for token in range(model.config.vocab_size)}, "3"))
     tokenizer.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
     tokenizer.save(str(folder / "tokenizer.json"))
-    (folder / "modules.json").write_text("[]")
+    modules = [("Transformer", ""), ("Pooling", "1_Pooling")]
+    modules_json = [{"type": f"sentence_transformers.models.{name}", "path": path} for name, path in modules]
+    (folder / "modules.json").write_text(json.dumps(modules_json))
     (folder / "sentence_bert_config.json").write_text('{"max_seq_length": 384}')
     (folder / "1_Pooling").mkdir()
     (folder / "1_Pooling/config.json").write_text('{"pooling_mode": "mean"}')

@@ -42,6 +42,7 @@ pub enum Loaded {
 impl ModelChoice<'_> {
     pub fn load(&self, events: &Events) -> Result<divlab_embed::Embedder> {
         let Computing { device, precision, long_texts } = self.computing;
+        events.warn_of_failed_gpu(device);
         let mut options = Options::default().device(device).precision(precision).on_download(events.downloads());
         options = options.in_pieces(long_texts == LongTexts::Pieces);
         if let Some(revision) = self.revision {

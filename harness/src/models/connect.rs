@@ -51,6 +51,7 @@ impl Models {
             let mut cached_tokens = None;
             let backend: Box<dyn Backend> = match &model.source {
                 Source::Local(local) => {
+                    events.warn_of_failed_gpu(local.device);
                     let compute = Compute::new(local.device, local.precision.unwrap_or_default())?;
                     let backend = LocalBackend::new(open_files(local, events)?, compute, local.prompt_cache_bytes)?;
                     cached_tokens = Some(backend.cached_tokens());

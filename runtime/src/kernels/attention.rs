@@ -5,8 +5,9 @@
 
 use half::f16;
 
+use super::isa::Isa;
 use super::rows::{across_lanes, exp};
-use super::simd::{HalfLine, Isa, Kernel, LANES, Line, Simd};
+use super::simd::{HalfLine, Kernel, LANES, Line, Simd};
 
 /// Tokens in a page.
 pub(crate) const PAGE: usize = LANES;
@@ -45,6 +46,7 @@ impl Stored for HalfLine {
 
 /// One head's page takes twice as many lines as the head has dimensions, which must be a multiple of
 /// [`LANES`]: the keys by dimension, then the values by token.
+#[inline]
 pub(crate) fn store(page: &mut [impl Stored], slot: usize, key: &[f32], value: &[f32]) {
     let (keys, values) = page.split_at_mut(key.len());
     keys.iter_mut().zip(key).for_each(|(line, &number)| line.set(slot, number));

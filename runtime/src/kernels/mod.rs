@@ -3,9 +3,14 @@
 //! Each kernel is written once, over vectors of sixteen lanes, and compiled for each instruction set.
 //! Every row of a result is computed in an order of its own, so no row depends on its batch, to the bit.
 
+#[cfg(target_arch = "aarch64")]
+mod arm;
 pub(crate) mod attention;
-pub(crate) mod blocks;
+mod blocks;
+mod isa;
+mod large;
 pub(crate) mod output;
+mod portable;
 mod prefetch;
 pub(crate) mod product;
 pub(crate) mod quantised;
@@ -14,4 +19,5 @@ mod simd;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
-pub(crate) use simd::{HalfLine, Isa, LANES, Line};
+pub(crate) use isa::Isa;
+pub(crate) use simd::{BLOCK, HalfLine, LANES, Line};

@@ -99,11 +99,13 @@ impl StripOut<'_> {
                     *sum = gelu(simd, *sum);
                 }
             }
-            match self.columns.row_mut(row).into_slice() {
-                Some(row) if row.len() == STRIP => row.write_copy_of_slice(sums),
-                Some(row) => row.write_copy_of_slice(&sums[..row.len()]),
-                None => unreachable!("the rows of a new array are contiguous"),
-            };
+            let row = self.columns.row_mut(row).into_slice().unwrap_or_default();
+            assert!(!row.is_empty(), "the rows of a new array are contiguous");
+            // A copy of a known length needs no call.
+            match row.as_mut_array() {
+                Some(row) => *row = sums.map(MaybeUninit::new),
+                None => drop(row.write_copy_of_slice(&sums[..row.len()])),
+            }
         }
         self.written_rows += TILE;
     }

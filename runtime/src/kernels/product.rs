@@ -5,9 +5,11 @@
 
 use std::array::from_fn;
 
+use super::isa::Isa;
+use super::large::Large;
 use super::output::{Finish, Output, STRIP, StripOut, Sums, TILE, VECTORS};
 use super::prefetch::{Ahead, Share};
-use super::simd::{Isa, Kernel, LANES, Line, Simd};
+use super::simd::{Kernel, LANES, Line, Simd};
 
 /// The most inputs in a panel.
 const PANEL: usize = 768;
@@ -19,7 +21,7 @@ pub(crate) struct Weights {
     inputs: usize,
     outputs: usize,
     /// [panel][strip][vector][input], which is the order that they are read in.
-    panels: Vec<Vec<Line>>,
+    panels: Vec<Large<Line>>,
 }
 
 impl Weights {
@@ -28,10 +30,13 @@ impl Weights {
         let outputs = weights.len() / inputs;
         let pack_panel = |start: usize| {
             let depth = PANEL.min(inputs - start);
-            let mut panel = vec![Line::default(); outputs.div_ceil(STRIP) * VECTORS * depth];
+            let mut panel = Large::<Line>::zeros(outputs.div_ceil(STRIP) * VECTORS * depth);
             for (lines, rows) in panel.chunks_mut(depth).zip(weights.chunks(LANES * inputs)) {
-                for (lane, row) in rows.chunks_exact(inputs).enumerate() {
-                    lines.iter_mut().zip(&row[start..]).for_each(|(line, &weight)| line.0[lane] = weight);
+                // A few lines at a time, so that they stay in the nearest cache until they are full.
+                for (lines, start) in lines.chunks_mut(LANES).zip((start..).step_by(LANES)) {
+                    for (lane, row) in rows.chunks_exact(inputs).enumerate() {
+                        lines.iter_mut().zip(&row[start..]).for_each(|(line, &weight)| line.0[lane] = weight);
+                    }
                 }
             }
             panel
@@ -86,20 +91,31 @@ impl Kernel for Strip<'_, '_> {
             let count = rows.len().div_ceil(inputs);
             // A missing row repeats the last, and its results are dropped.
             let tile = from_fn(|row| &rows[row.min(count - 1) * inputs..][..depth]);
-            let mut ahead = ahead.next_share();
+            let ahead = ahead.next_share();
             out.read(&mut sums);
             match (S::IS_WIDE, count) {
-                (true, ..=2) => add_tile::<S, 2, VECTORS>(simd, tile, weights, 0, &mut sums, ahead),
-                (true, 3..=4) => add_tile::<S, 4, VECTORS>(simd, tile, weights, 0, &mut sums, ahead),
-                (true, _) => add_tile::<S, TILE, VECTORS>(simd, tile, weights, 0, &mut sums, ahead),
-                (false, _) => {
-                    for vector in 0..VECTORS {
-                        add_tile::<S, TILE, 1>(simd, tile, weights, vector, &mut sums, std::mem::take(&mut ahead));
-                    }
-                }
+                (true, ..=2) => add_in_parts::<S, 2, VECTORS>(simd, tile, weights, &mut sums, ahead),
+                (true, 3..=4) => add_in_parts::<S, 4, VECTORS>(simd, tile, weights, &mut sums, ahead),
+                (true, _) => add_in_parts::<S, TILE, VECTORS>(simd, tile, weights, &mut sums, ahead),
+                (false, ..=3) => add_in_parts::<S, 3, 2>(simd, tile, weights, &mut sums, ahead),
+                (false, _) => add_in_parts::<S, TILE, 1>(simd, tile, weights, &mut sums, ahead),
             }
             out.write(simd, &mut sums);
         }
+    }
+}
+
+/// Adds to `ROWS` of `sums`, `WIDTH` vectors at a time.
+#[inline(always)]
+fn add_in_parts<S: Simd, const ROWS: usize, const WIDTH: usize>(
+    simd: S,
+    tile: [&[f32]; TILE],
+    weights: [&[Line]; VECTORS],
+    sums: &mut Sums,
+    mut ahead: Share,
+) {
+    for part in 0..VECTORS / WIDTH {
+        add_tile::<S, ROWS, WIDTH>(simd, tile, weights, part * WIDTH, sums, std::mem::take(&mut ahead));
     }
 }
 

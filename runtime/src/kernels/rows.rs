@@ -2,7 +2,8 @@
 
 use rayon::prelude::*;
 
-use super::simd::{Isa, Kernel, LANES, ROUNDER, Simd};
+use super::isa::Isa;
+use super::simd::{Kernel, LANES, ROUNDER, Simd};
 
 /// Fewer values than this are not worth another core's time.
 const VALUES_PER_TASK: usize = 1 << 14;

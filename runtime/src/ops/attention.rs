@@ -2,20 +2,18 @@
 //!
 //! The kernels need no padding. candle's operations pad the texts, so that their number does not depend on the lengths.
 
-use candle_core::{Context, DType, Result, Tensor};
+use candle_core::{Context, DType, Device, Result, Tensor};
 use rayon::prelude::*;
 
+use super::plain_attention::{HIDDEN, plain_attention};
 use super::{Compute, from_values, with_values};
 use crate::kernels::attention::{PAGE, Query, attend, store};
 use crate::kernels::{Isa, LANES, Line};
 
-/// Added to the score of a key that a query must not see.
-pub(super) const HIDDEN: f32 = -1e30;
-
 /// Fewer tokens than this, over all of a task's heads, are not worth another core's time.
 const TOKENS_PER_TASK: usize = 512;
 
-/// Every token sees its whole text, with a bias on the distance between tokens.
+/// Every token sees its whole text, with or without a bias on the distance between tokens.
 pub struct EncoderAttention {
     heads: usize,
     max_tokens: usize,
@@ -23,10 +21,10 @@ pub struct EncoderAttention {
 }
 
 enum Form {
-    /// By head, the bias at each distance.
+    /// By head, the bias at each distance, if there is one.
     Kernel(Isa, Vec<Vec<f32>>),
     /// (heads, query, key), for the longest text. A shorter text takes the top left corner.
-    Plain(Tensor),
+    Plain(Device, Option<Tensor>),
 }
 
 /// What all layers share for one batch of texts.
@@ -41,21 +39,22 @@ struct Padded {
     spread: Tensor,
     /// Picks the real tokens' heads from the result.
     gather: Tensor,
-    /// (texts, heads, query, key), with the padding hidden.
-    bias: Tensor,
+    heads: usize,
+    /// Hides the padding. It is (texts, 1, 1, key), or with a bias (texts, heads, query, key).
+    mask: Tensor,
 }
 
 impl Compute {
     /// `bias` is (heads, 2·max_tokens − 1): by key minus query, from the most negative up.
-    pub fn encoder_attention(&self, bias: &Tensor, head_size: usize) -> Result<EncoderAttention> {
-        let (heads, distances) = bias.dims2()?;
-        let max_tokens = distances.div_ceil(2);
+    pub fn encoder_attention(&self, heads: usize, head_size: usize, bias: Option<&Tensor>) -> Result<EncoderAttention> {
+        let max_tokens = bias.map_or(Ok(0), |bias| bias.dim(1))?.div_ceil(2);
+        let by_query = |bias: &Tensor| {
+            let rows = (0..max_tokens).map(|query| bias.narrow(1, max_tokens - 1 - query, max_tokens));
+            Tensor::stack(&rows.collect::<Result<Vec<_>>>()?, 1)?.to_dtype(DType::F32)
+        };
         let form = match self.kernels.filter(|_| head_size.is_multiple_of(LANES)) {
-            Some(isa) => Form::Kernel(isa, bias.to_vec2()?),
-            None => {
-                let rows = (0..max_tokens).map(|query| bias.narrow(1, max_tokens - 1 - query, max_tokens));
-                Form::Plain(Tensor::stack(&rows.collect::<Result<Vec<_>>>()?, 1)?.to_dtype(DType::F32)?)
-            }
+            Some(isa) => Form::Kernel(isa, bias.map_or(Ok(Vec::new()), Tensor::to_vec2)?),
+            None => Form::Plain(self.device.clone(), bias.map(by_query).transpose()?),
         };
         Ok(EncoderAttention { heads, max_tokens, form })
     }
@@ -64,17 +63,20 @@ impl Compute {
 impl EncoderAttention {
     /// No text is empty, or longer than the bias allows.
     pub fn batch<'a>(&'a self, lengths: &'a [usize]) -> Result<TextBatch<'a>> {
-        let padded = if let Form::Plain(bias) = &self.form { Some(Padded::of(lengths, bias)?) } else { None };
+        let padded = match &self.form {
+            Form::Plain(device, bias) => Some(Padded::of(lengths, self.heads, bias.as_ref(), device)?),
+            Form::Kernel(..) => None,
+        };
         Ok(TextBatch { attention: self, lengths, padded })
     }
 
     fn one_text(&self, isa: Isa, bias: &[Vec<f32>], qkv: &[f32], out: &mut [f32], width: usize) {
         let (size, length) = (width / self.heads, out.len() / width);
         let part = |token: usize, which: usize, head: usize| &qkv[(3 * token + which) * width + head * size..][..size];
-        let mut by_head: Vec<Vec<Query>> = bias.iter().map(|_| Vec::with_capacity(length)).collect();
+        let mut by_head: Vec<Vec<Query>> = (0..self.heads).map(|_| Vec::with_capacity(length)).collect();
         for (index, out) in out.chunks_mut(size).enumerate() {
             let (token, head) = (index / self.heads, index % self.heads);
-            let bias = &bias[head][self.max_tokens - 1 - token..];
+            let bias = bias.get(head).map_or(&[][..], |bias| &bias[self.max_tokens - 1 - token..]);
             by_head[head].push(Query { vector: part(token, 0, head), visible: length, bias, out });
         }
         let blank = || vec![Line::default(); length.div_ceil(PAGE) * 2 * size];
@@ -117,8 +119,7 @@ impl TextBatch<'_> {
 }
 
 impl Padded {
-    fn of(lengths: &[usize], bias: &Tensor) -> Result<Self> {
-        let (heads, device) = (bias.dim(0)?, bias.device());
+    fn of(lengths: &[usize], heads: usize, bias: Option<&Tensor>, device: &Device) -> Result<Self> {
         let (texts, longest) = (lengths.len(), lengths.iter().copied().max().unwrap_or(0));
         let (mut tokens, mut places, mut mask) = (Vec::new(), Vec::new(), Vec::new());
         for (text, &length) in lengths.iter().enumerate() {
@@ -134,27 +135,24 @@ impl Padded {
         Ok(Self {
             spread: Tensor::from_vec(tokens, (texts, 1, longest), device)?.broadcast_add(&parts)?.flatten_all()?,
             gather: Tensor::new(places, device)?.unsqueeze(1)?.broadcast_add(&head_starts)?.flatten_all()?,
-            bias: bias.narrow(1, 0, longest)?.narrow(2, 0, longest)?.broadcast_add(&mask)?,
+            heads,
+            mask: match bias {
+                Some(bias) => bias.narrow(1, 0, longest)?.narrow(2, 0, longest)?.broadcast_add(&mask)?,
+                None => mask,
+            },
         })
     }
 
     fn attend(&self, qkv: &Tensor) -> Result<Tensor> {
-        let ((texts, heads, longest, _), (tokens, width)) = (self.bias.dims4()?, qkv.dims2()?);
-        let size = width / 3 / heads;
-        let parts =
-            qkv.reshape(((), size))?.index_select(&self.spread, 0)?.reshape((3, texts, heads, longest, size))?;
-        let mixed = plain_attention(&parts.get(0)?, &parts.get(1)?, &parts.get(2)?, |scores| scores + &self.bias)?;
+        let ((texts, _, _, longest), (tokens, width)) = (self.mask.dims4()?, qkv.dims2()?);
+        let size = width / 3 / self.heads;
+        let parts = qkv.reshape(((), size))?.index_select(&self.spread, 0)?.reshape((3, (), longest, size))?;
+        let mask = self.mask.broadcast_as((texts, self.heads, longest, longest))?;
+        let with_mask = |scores: Tensor, first| {
+            let mask = mask.narrow(2, first, scores.dim(1)?)?;
+            scores.reshape(mask.shape())? + mask
+        };
+        let mixed = plain_attention([&parts.get(0)?.unsqueeze(2)?, &parts.get(1)?, &parts.get(2)?], with_mask)?;
         mixed.reshape(((), size))?.index_select(&self.gather, 0)?.reshape((tokens, ()))
     }
-}
-
-/// Each is (…, tokens, head size). The scores are biased and normalised in f32, since half precision is too coarse.
-pub(super) fn plain_attention(
-    q: &Tensor,
-    k: &Tensor,
-    v: &Tensor,
-    with_bias: impl FnOnce(Tensor) -> Result<Tensor>,
-) -> Result<Tensor> {
-    let scores = (q / (q.dim(q.rank() - 1)? as f64).sqrt())?.matmul(&k.t()?)?.to_dtype(DType::F32)?;
-    candle_nn::ops::softmax_last_dim(&with_bias(scores)?)?.to_dtype(v.dtype())?.matmul(v)
 }

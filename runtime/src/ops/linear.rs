@@ -4,9 +4,8 @@ use candle_core::{Module, Result, Tensor, bail};
 
 use super::{Compute, Norm, from_values, with_values};
 use crate::Precision;
-use crate::kernels::blocks::BLOCK;
 use crate::kernels::output::Finish;
-use crate::kernels::{Isa, product, quantised};
+use crate::kernels::{BLOCK, Isa, product, quantised};
 
 /// x·Wᵀ + b, and optionally GELU.
 pub struct Linear {

@@ -10,6 +10,7 @@ mod causal;
 mod fused;
 mod linear;
 mod page_pool;
+mod plain_attention;
 mod rows;
 #[cfg(test)]
 mod tests;
@@ -22,8 +23,7 @@ pub use linear::Linear;
 pub use rows::Norm;
 
 use crate::Precision;
-use crate::kernels::Isa;
-use crate::kernels::blocks::BLOCK;
+use crate::kernels::{BLOCK, Isa};
 
 /// Where, and in what precision, a model's layers run.
 #[derive(Debug, Clone)]
@@ -89,7 +89,16 @@ impl Compute {
 /// Whether a smaller batch might succeed. candle has no typed error for this.
 pub fn is_out_of_memory(error: &candle_core::Error) -> bool {
     let message = error.to_string().to_lowercase().replace('_', " ");
-    ["out of memory", "alloc failed", "failed to create metal resource"].iter().any(|phrase| message.contains(phrase))
+    ["out of memory", "alloc failed", "failed to create metal resource", "insufficient memory"]
+        .iter()
+        .any(|phrase| message.contains(phrase))
+}
+
+/// The rows of `tensor`, in f32. Metal's readback reports only its last command buffer's error, so this waits for all.
+pub fn to_host(tensor: &Tensor) -> Result<Vec<Vec<f32>>> {
+    let tensor = tensor.to_dtype(DType::F32)?;
+    tensor.device().synchronize()?;
+    tensor.to_vec2()
 }
 
 /// Lends the values of a tensor on the CPU, row by row.

@@ -8,9 +8,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use candle_core::{DType, Device, Result, Tensor, bail};
 
-use super::attention::{HIDDEN, plain_attention};
 use super::cache::{KvCache, Page, Storage};
 use super::causal::Heads;
+use super::plain_attention::{HIDDEN, plain_attention};
 use crate::kernels::attention::PAGE;
 
 /// This page stays blank, and every new one starts as a copy of it. An old page's infinities would otherwise spoil
@@ -159,15 +159,9 @@ impl PooledStep {
         let seen = pool.index_select(&self.pages, 1)?.reshape((2, kv_heads, (), size))?;
 
         // The queries that share a head of keys are stacked, so that no key is copied for each.
-        let q = q.reshape((tokens, kv_heads, ()))?.transpose(0, 1)?.reshape((kv_heads, (), size))?;
-        let with_mask = |scores: Tensor| {
-            scores
-                .reshape((kv_heads, tokens, (), self.mask.dim(2)?))?
-                .broadcast_add(&self.mask)?
-                .reshape(scores.shape())
-        };
-        let mixed = plain_attention(&q, &seen.get(0)?, &seen.get(1)?, with_mask)?;
-        mixed.reshape((kv_heads, tokens, ()))?.transpose(0, 1)?.reshape((tokens, ()))
+        let q = q.reshape((tokens, kv_heads, (), size))?.transpose(0, 1)?;
+        let with_mask = |scores: Tensor, first| scores.broadcast_add(&self.mask.narrow(0, first, scores.dim(1)?)?);
+        plain_attention([&q, &seen.get(0)?, &seen.get(1)?], with_mask)?.transpose(0, 1)?.reshape((tokens, ()))
     }
 }
 

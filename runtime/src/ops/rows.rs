@@ -5,7 +5,7 @@ use std::ops::Range;
 use candle_core::{DType, Result, Tensor, bail};
 use ndarray::{ArrayView2, Axis, s};
 
-use super::{Compute, from_values, with_values};
+use super::{Compute, from_values, to_host, with_values};
 use crate::kernels::Isa;
 use crate::kernels::rows::RowOp;
 
@@ -50,7 +50,7 @@ impl Compute {
         }
         let padded = x.index_select(&Tensor::new(rows, x.device())?, 0)?.to_dtype(DType::F32)?;
         let weights = Tensor::from_vec(weights, (ranges.len(), 1, longest), x.device())?;
-        weights.matmul(&padded.reshape((ranges.len(), longest, ()))?)?.squeeze(1)?.to_vec2()
+        to_host(&weights.matmul(&padded.reshape((ranges.len(), longest, ()))?)?.squeeze(1)?)
     }
 }
 

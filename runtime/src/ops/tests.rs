@@ -2,7 +2,7 @@
 
 use candle_core::{Device, Tensor};
 
-use super::{Compute, Heads, KvCache};
+use super::{Compute, Heads, KvCache, is_out_of_memory};
 use crate::Precision;
 use crate::kernels::Isa;
 
@@ -32,15 +32,6 @@ fn assert_twins(precision: Precision, tolerance: f32, run: impl Fn(&Compute) -> 
     for compute in each_kernel(precision) {
         assert_close(&run(&compute), &expected, tolerance);
     }
-}
-
-#[test]
-fn a_cap_lowers_the_instruction_set_and_never_raises_it() {
-    let all: Vec<Isa> = Isa::all().collect();
-    for (cap, place) in [("portable", 0), ("AVX2", 1), ("avx512", 2), ("", 3)] {
-        assert_eq!(Isa::best_under(cap).unwrap(), all[place.min(all.len() - 1)]);
-    }
-    assert!(Isa::best_under("sse").unwrap_err().to_string().contains("DIVLAB_MAX_ISA"));
 }
 
 #[test]
@@ -145,10 +136,20 @@ fn means_of_rows_equal_candles() {
 #[test]
 fn attention_within_texts_equals_candles() {
     let lengths = [40, 17, 16, 16, 7, 3, 1];
-    assert_twins(Precision::F32, 1e-5, |compute| {
-        let attention = compute.encoder_attention(&random(1, &[3, 2 * 45 - 1], 4.0), 32).unwrap();
-        attention.batch(&lengths).unwrap().attend(&random(2, &[lengths.iter().sum(), 3 * 3 * 32], 2.0)).unwrap()
-    });
+    for bias in [Some(&random(1, &[3, 2 * 45 - 1], 4.0)), None] {
+        assert_twins(Precision::F32, 1e-5, |compute| {
+            let attention = compute.encoder_attention(3, 32, bias).unwrap();
+            attention.batch(&lengths).unwrap().attend(&random(2, &[lengths.iter().sum(), 3 * 3 * 32], 2.0)).unwrap()
+        });
+    }
+}
+
+#[test]
+fn each_devices_words_for_a_full_memory_are_known() {
+    let is_known = |message: &str| is_out_of_memory(&candle_core::Error::msg(message.to_owned()));
+    assert!(is_known("DriverError(CUDA_ERROR_OUT_OF_MEMORY)") && is_known("CublasError(CUBLAS_STATUS_ALLOC_FAILED)"));
+    assert!(is_known("Insufficient Memory (00000008:kIOGPUCommandBufferCallbackErrorOutOfMemory)"));
+    assert!(!is_known("DriverError(CUDA_ERROR_ILLEGAL_ADDRESS)"));
 }
 
 #[test]

@@ -6,10 +6,10 @@
 mod config;
 mod gguf;
 
-use candle_core::{DType, Result, Tensor, bail};
+use candle_core::{Result, Tensor, bail};
 use candle_nn::VarBuilder;
 pub(crate) use config::Config;
-use divlab_runtime::ops::{CausalAttention, Compute, Heads, KvCache, Linear, Norm};
+use divlab_runtime::ops::{CausalAttention, Compute, Heads, KvCache, Linear, Norm, to_host};
 use divlab_runtime::{Error, ModelFiles};
 use rayon::prelude::*;
 
@@ -151,10 +151,12 @@ impl Decoder {
         }
 
         let logits = if wanted.is_empty() {
+            // No readback would tell of a failure.
+            compute.device().synchronize()?;
             Vec::new()
         } else {
             let lm_head = self.lm_head.as_ref().unwrap_or(&self.embed_tokens);
-            lm_head.forward(&self.norm.forward(&states, None)?)?.to_dtype(DType::F32)?.to_vec2()?
+            to_host(&lm_head.forward(&self.norm.forward(&states, None)?)?)?
         };
         attention.finish();
         Ok(logits)
