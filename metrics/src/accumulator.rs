@@ -2,7 +2,7 @@
 
 use ndarray::{Array2, ArrayView2};
 
-use crate::gram::{DEPTH, add_to_lower};
+use crate::gram::{BATCH, add_to_lower};
 use crate::input::{Noise, push_unit_vector};
 use crate::{Error, Real, Rows, Spectrum};
 
@@ -50,14 +50,14 @@ impl Accumulator {
             let Self { scatter, pending, count, dimensions, noise } = self;
             let is_full = rayon::in_place_scope(|scope| {
                 if !full.is_empty() {
-                    scope.spawn(|_| add_scatter(scatter, &full, full.len() / DEPTH));
+                    scope.spawn(|_| add_scatter(scatter, &full, full.len() / BATCH));
                 }
                 for vector in vectors.by_ref() {
                     push_unit_vector(pending, vector, *count, (*count > 0).then_some(*dimensions))?;
                     *dimensions = vector.len();
                     *count += 1;
                     *noise = noise.max(Noise::of::<T>().in_vectors());
-                    if count.is_multiple_of(DEPTH) {
+                    if count.is_multiple_of(BATCH) {
                         return Ok(true);
                     }
                 }

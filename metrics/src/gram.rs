@@ -1,21 +1,30 @@
 //! A·Aᵀ. It is symmetric, so a general product would do twice the work.
 
-use ndarray::{Array2, ArrayView2, ArrayViewMut1, ArrayViewMut2, Axis, s};
+use ndarray::{Array2, ArrayView2, ArrayViewMut1, ArrayViewMut2, Axis};
 use pulp::{Arch, Simd, WithSimd};
 use rayon::prelude::*;
 
-/// Rows of A that are multiplied together: three AVX-512 vectors.
-const BAND: usize = 24;
+/// Columns of A whose products are summed at a time, so that a band of them stays in the nearest cache.
+const DEPTH: usize = 128;
 
-/// Columns of A taken at a time, so that a band stays in the nearest cache.
-pub(crate) const DEPTH: usize = 128;
+/// Columns of A that are packed at a time, and so pass between two meetings of the threads.
+pub(crate) const BATCH: usize = 4 * DEPTH;
 
-const BANDS_WORTH_SHARING: usize = 8;
+const ROWS_WORTH_SHARING: usize = 170;
 
-/// One column of one band.
-#[derive(Clone, Copy, Default)]
+/// One column of a band, which is some rows of A that are multiplied together.
+#[derive(Clone, Copy)]
+struct Column<T, A, const BAND: usize>([T; BAND], [A; 0]);
+
+/// A column is aligned as one of these, so that no vector of it straddles two cache lines.
+#[cfg(target_arch = "x86_64")]
+#[derive(Clone, Copy)]
+#[repr(align(32))]
+struct Narrow;
+
+#[derive(Clone, Copy)]
 #[repr(align(64))]
-struct Column([f64; BAND]);
+struct Wide;
 
 /// A·Aᵀ, whole.
 pub(crate) fn gram(a: ArrayView2<f64>) -> Array2<f64> {
@@ -26,98 +35,161 @@ pub(crate) fn gram(a: ArrayView2<f64>) -> Array2<f64> {
 
 /// Adds A·Aᵀ to the lower triangle of `sums`, on every core. What lies above the diagonal means nothing.
 pub(crate) fn add_to_lower(sums: &mut Array2<f64>, a: ArrayView2<f64>) {
-    add_with(Arch::new(), sums, a);
+    add_in::<f64, 12, 24>(Arch::new(), sums, a);
 }
 
-fn add_with(arch: Arch, sums: &mut Array2<f64>, a: ArrayView2<f64>) {
-    let mut packed = Vec::new();
-    for a in a.axis_chunks_iter(Axis(1), DEPTH) {
-        let depth = a.ncols();
-        packed.resize(a.nrows().div_ceil(BAND) * depth, Column::default());
-        each(a.axis_chunks_iter(Axis(0), BAND).zip(packed.chunks_mut(depth)), |(band, columns)| pack(band, columns));
+/// The same at twice the speed. Each [`DEPTH`] products are summed in f32, and only those sums in f64.
+pub(crate) fn add_singles_to_lower(sums: &mut Array2<f64>, a: ArrayView2<f32>) {
+    add_in::<f32, 24, 48>(Arch::new(), sums, a);
+}
+
+/// A band is three vectors: `NARROW` with AVX2, and `WIDE` with AVX-512. The latter suits shorter vectors too.
+fn add_in<T: Factor, const NARROW: usize, const WIDE: usize>(arch: Arch, sums: &mut Array2<f64>, a: ArrayView2<T>) {
+    match arch {
+        #[cfg(target_arch = "x86_64")]
+        Arch::V3(_) => add_with::<T, Narrow, NARROW>(arch, sums, a),
+        _ => add_with::<T, Wide, WIDE>(arch, sums, a),
+    }
+}
+
+fn add_with<T: Factor, A: Copy + Send + Sync, const BAND: usize>(arch: Arch, sums: &mut Array2<f64>, a: ArrayView2<T>) {
+    let is_shared = a.nrows() >= ROWS_WORTH_SHARING;
+    let mut bands = vec![Vec::new(); a.nrows().div_ceil(BAND)];
+    for a in a.axis_chunks_iter(Axis(1), if is_shared { BATCH } else { DEPTH }) {
+        each(is_shared, a.axis_chunks_iter(Axis(0), BAND).zip(&mut bands), |(band, columns)| pack(band, columns));
         // The widest bands first, so that the threads finish together.
-        each(sums.axis_chunks_iter_mut(Axis(0), BAND).enumerate().rev(), |(index, sums)| {
-            arch.dispatch(Band { sums, packed: &packed[..(index + 1) * depth], depth });
+        each(is_shared, sums.axis_chunks_iter_mut(Axis(0), BAND).enumerate().rev(), |(index, sums)| {
+            arch.dispatch(Band::<T, A, BAND> { sums, bands: &bands[..=index] });
         });
     }
 }
 
 /// Hands the bands out in order, to rayon's threads if there are enough to repay waking those.
-fn each<T: Send>(bands: impl ExactSizeIterator<Item = T> + Send, work: impl Fn(T) + Send + Sync) {
-    if bands.len() < BANDS_WORTH_SHARING { bands.for_each(work) } else { bands.par_bridge().for_each(work) }
+fn each<T: Send>(is_shared: bool, bands: impl Iterator<Item = T> + Send, work: impl Fn(T) + Send + Sync) {
+    if is_shared { bands.par_bridge().for_each(work) } else { bands.for_each(work) }
 }
 
 /// Column by column, with zeros below the last row.
-fn pack(band: ArrayView2<f64>, columns: &mut [Column]) {
-    if band.nrows() < BAND {
-        columns.fill(Column::default());
-    }
+fn pack<T: Factor, A: Copy, const BAND: usize>(band: ArrayView2<T>, columns: &mut Vec<Column<T, A, BAND>>) {
+    let zeros = Column([T::default(); BAND], []);
     // Slices are far quicker to walk than views, and one of the two layouts nearly always gives them.
     if let Some(rows) = band.outer_iter().map(|row| row.to_slice()).collect::<Option<Vec<_>>>() {
+        columns.resize(band.ncols(), zeros);
         for (index, column) in columns.iter_mut().enumerate() {
             column.0.iter_mut().zip(&rows).for_each(|(value, row)| *value = row[index]);
         }
         return;
     }
-    for (column, values) in columns.iter_mut().zip(band.columns()) {
-        match values.as_slice().and_then(|values| values.as_array()) {
-            Some(&whole) => column.0 = whole,
-            None => ArrayViewMut1::from(&mut column.0[..values.len()]).assign(&values),
-        }
-    }
+    columns.clear();
+    columns.extend(band.axis_iter(Axis(1)).map(
+        |values| match values.as_slice().and_then(|values| values.as_array()) {
+            Some(&whole) => Column(whole, []),
+            None => {
+                let mut column = zeros;
+                ArrayViewMut1::from(&mut column.0[..values.len()]).assign(&values);
+                column
+            }
+        },
+    ));
 }
 
-/// Adds the products of the last band in `packed` with every band in it.
-struct Band<'a, 'sums> {
+/// Adds the products of the last of `bands` with every one of them.
+struct Band<'a, 'sums, T, A, const BAND: usize> {
     sums: ArrayViewMut2<'sums, f64>,
-    packed: &'a [Column],
-    depth: usize,
+    bands: &'a [Vec<Column<T, A, BAND>>],
 }
 
-impl WithSimd for Band<'_, '_> {
+impl<T: Factor, A: Copy, const BAND: usize> WithSimd for Band<'_, '_, T, A, BAND> {
     type Output = ();
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        // The sums take three quarters of the registers, and leave enough for what is multiplied.
-        if S::REGISTER_COUNT >= 32 { self.add::<S, 8, 3>(simd) } else { self.add::<S, 6, 2>(simd) }
+        // The sums leave enough registers for what is multiplied.
+        if S::REGISTER_COUNT >= 32 { self.add::<S, 8, 3>(simd) } else { self.add::<S, 3, 3>(simd) }
     }
 }
 
-impl Band<'_, '_> {
+impl<T: Factor, A: Copy, const BAND: usize> Band<'_, '_, T, A, BAND> {
     #[inline(always)]
     fn add<S: Simd, const ROWS: usize, const VECTORS: usize>(mut self, simd: S) {
-        let own = &self.packed[self.packed.len() - self.depth..];
-        for (index, other) in self.packed.chunks(self.depth).enumerate() {
-            let end = self.sums.ncols().min((index + 1) * BAND);
-            let mut sums = self.sums.slice_mut(s![.., index * BAND..end]);
-            for (part, mut sums) in sums.axis_chunks_iter_mut(Axis(0), ROWS).enumerate() {
-                let mut tile = [Column::default(); ROWS];
-                for left in (0..BAND / S::F64_LANES).step_by(VECTORS) {
-                    let mut held = [[simd.splat_f64s(0.0); VECTORS]; ROWS];
-                    for (own, other) in own.iter().zip(other) {
-                        let (a, b) =
-                            (&own.0.as_chunks::<ROWS>().0[part], &S::as_simd_f64s(&other.0).0[left..left + VECTORS]);
-                        for row in 0..ROWS {
-                            for vector in 0..VECTORS {
-                                held[row][vector] =
-                                    simd.mul_add_e_f64s(simd.splat_f64s(a[row]), b[vector], held[row][vector]);
+        let (width, vectors) = (self.sums.ncols(), T::vectors::<S>(&[T::default(); BAND]).len());
+        let (sums, Some(own)) = (self.sums.as_slice_mut().unwrap_or_default(), self.bands.last()) else { return };
+        let mut tile = [[T::default(); BAND]; ROWS];
+        for (index, other) in self.bands.iter().enumerate() {
+            for (own, other) in own.chunks(DEPTH).zip(other.chunks(DEPTH)) {
+                for (part, sums) in sums.chunks_mut(ROWS * width).enumerate() {
+                    for left in (0..vectors).step_by(VECTORS) {
+                        let mut held = [[T::default().splat(simd); VECTORS]; ROWS];
+                        for (own, other) in own.iter().zip(other) {
+                            let (a, b) =
+                                (&own.0.as_chunks::<ROWS>().0[part], &T::vectors::<S>(&other.0)[left..left + VECTORS]);
+                            for row in 0..ROWS {
+                                for vector in 0..VECTORS {
+                                    held[row][vector] =
+                                        T::mul_add(simd, a[row].splat(simd), b[vector], held[row][vector]);
+                                }
                             }
                         }
+                        for (products, held) in tile.iter_mut().zip(held) {
+                            T::vectors_mut::<S>(products)[left..left + VECTORS].copy_from_slice(&held);
+                        }
                     }
-                    for (products, held) in tile.iter_mut().zip(held) {
-                        S::as_mut_simd_f64s(&mut products.0).0[left..left + VECTORS].copy_from_slice(&held);
-                    }
-                }
-                for (mut sums, products) in sums.outer_iter_mut().zip(&tile) {
-                    for (sum, product) in sums.as_slice_mut().unwrap_or_default().iter_mut().zip(&products.0) {
-                        *sum += product;
+                    for (sums, products) in sums.chunks_mut(width).zip(&tile) {
+                        let add = |sums: &mut [f64]| {
+                            sums.iter_mut().zip(*products).for_each(|(sum, product)| *sum += product.into());
+                        };
+                        // A known length leaves no loop.
+                        match sums[index * BAND..].first_chunk_mut::<BAND>() {
+                            Some(sums) => add(sums),
+                            None => add(&mut sums[index * BAND..]),
+                        }
                     }
                 }
             }
         }
     }
 }
+
+/// f32 or f64, which pulp gives separate methods.
+trait Factor: Copy + Default + Into<f64> + Send + Sync {
+    type Vector<S: Simd>: Copy;
+
+    fn splat<S: Simd>(self, simd: S) -> Self::Vector<S>;
+    fn mul_add<S: Simd>(simd: S, a: Self::Vector<S>, b: Self::Vector<S>, c: Self::Vector<S>) -> Self::Vector<S>;
+    fn vectors<S: Simd>(values: &[Self]) -> &[Self::Vector<S>];
+    fn vectors_mut<S: Simd>(values: &mut [Self]) -> &mut [Self::Vector<S>];
+}
+
+macro_rules! factor {
+    ($number:ty, $vector:ident, $splat:ident, $mul_add:ident, $vectors:ident, $vectors_mut:ident) => {
+        impl Factor for $number {
+            type Vector<S: Simd> = S::$vector;
+
+            #[inline(always)]
+            fn splat<S: Simd>(self, simd: S) -> S::$vector {
+                simd.$splat(self)
+            }
+
+            #[inline(always)]
+            fn mul_add<S: Simd>(simd: S, a: S::$vector, b: S::$vector, c: S::$vector) -> S::$vector {
+                simd.$mul_add(a, b, c)
+            }
+
+            #[inline(always)]
+            fn vectors<S: Simd>(values: &[Self]) -> &[S::$vector] {
+                S::$vectors(values).0
+            }
+
+            #[inline(always)]
+            fn vectors_mut<S: Simd>(values: &mut [Self]) -> &mut [S::$vector] {
+                S::$vectors_mut(values).0
+            }
+        }
+    };
+}
+
+factor!(f32, f32s, splat_f32s, mul_add_e_f32s, as_simd_f32s, as_mut_simd_f32s);
+factor!(f64, f64s, splat_f64s, mul_add_e_f64s, as_simd_f64s, as_mut_simd_f64s);
 
 #[cfg(test)]
 mod tests {
@@ -129,13 +201,16 @@ mod tests {
         #[cfg(target_arch = "x86_64")]
         let all = all.chain([pulp::x86::V3::try_new().map(Arch::V3)]);
         for arch in all.flatten() {
-            for (rows, columns) in [(1, 1), (1, 5), (7, 1), (24, DEPTH), (25, DEPTH + 9), (400, 30)] {
+            for (rows, columns) in [(1, 1), (1, 5), (7, 1), (24, DEPTH), (25, DEPTH + 9), (400, 30), (200, BATCH + 1)] {
                 let a = Array2::from_shape_fn((rows, columns), |(i, j)| ((i * 31 + j * 17) % 13) as f64 - 6.0);
                 let (by_columns, expected) = (a.t().as_standard_layout().into_owned(), a.dot(&a.t()));
                 for a in [a.view(), by_columns.t()] {
-                    let mut sums = Array2::zeros((rows, rows));
-                    add_with(arch, &mut sums, a);
-                    assert!(expected.indexed_iter().all(|((i, j), &value)| j > i || sums[[i, j]] == value));
+                    let [mut sums, mut of_singles] = [(); 2].map(|()| Array2::zeros((rows, rows)));
+                    add_in::<f64, 12, 24>(arch, &mut sums, a);
+                    add_in::<f32, 24, 48>(arch, &mut of_singles, a.mapv(|value| value as f32).view());
+                    for sums in [sums, of_singles] {
+                        assert!(expected.indexed_iter().all(|((i, j), &value)| j > i || sums[[i, j]] == value));
+                    }
                 }
             }
         }

@@ -16,6 +16,10 @@ pub(crate) mod sealed {
         const TOLERANCE: f64;
 
         fn extend(values: &mut Vec<Self>, more: &[f64]);
+
+        fn as_singles(_values: &[Self]) -> Option<&[f32]> {
+            None
+        }
     }
 
     impl Precision for f32 {
@@ -24,6 +28,10 @@ pub(crate) mod sealed {
 
         fn extend(values: &mut Vec<Self>, more: &[f64]) {
             values.extend(more.iter().map(|&value| value as f32));
+        }
+
+        fn as_singles(values: &[Self]) -> Option<&[f32]> {
+            Some(values)
         }
     }
 

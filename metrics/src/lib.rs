@@ -12,6 +12,7 @@ mod input;
 mod partition;
 mod sample;
 mod selection;
+mod single;
 mod spectrum;
 mod subsets;
 
@@ -54,6 +55,10 @@ pub fn spectrum<T: Real>(vectors: &(impl Rows<T> + ?Sized)) -> Result<Spectrum, 
     let dimensions = vectors.each_row().next().map_or(0, |first| first.len());
     if vectors.each_row().count() <= dimensions {
         return Sample::from_vectors(vectors)?.spectrum();
+    }
+    let singles: Option<Vec<_>> = vectors.each_row().map(|row| T::as_singles(row.to_slice()?)).collect();
+    if let Some(spectrum) = singles.and_then(|singles| single::spectrum(&singles)) {
+        return Ok(spectrum);
     }
     // With no weights to wait for, many vectors need not be copied.
     let mut accumulator = Accumulator::new();

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use ndarray::{Array1, Array2, Axis};
 
-use crate::gram::gram;
+use crate::gram::{BATCH, add_to_lower, gram};
 use crate::input::{Noise, push_row, push_unit_vector, to_matrix};
 use crate::{Error, Real, Rows, Spectrum};
 
@@ -148,7 +148,7 @@ impl Sample {
         let root_weights = self.weights.sqrt().insert_axis(Axis(1));
         let weigh = |k: &Array2<f64>| k * &root_weights * root_weights.t();
         let (matrix, noise) = match &self.items {
-            Items::UnitVectors(x) => (gram((x * &root_weights).t()), self.noise.in_vectors()),
+            Items::UnitVectors(x) => (self.scatter(x, &Vec::from_iter(0..x.nrows())), self.noise.in_vectors()),
             Items::Cosines(k) => (weigh(k), self.noise.in_vectors()),
             Items::Similarity(k) => (weigh(k), self.noise.in_entries(self.weights.view())),
         };
@@ -159,8 +159,37 @@ impl Sample {
         self.weights.len()
     }
 
+    /// The lower triangle of Σ pᵢxᵢxᵢᵀ over `rows` of `x`, of which only a few are copied at a time.
+    fn scatter(&self, x: &Array2<f64>, rows: &[usize]) -> Array2<f64> {
+        let mut scatter = Array2::zeros((x.ncols(), x.ncols()));
+        for rows in rows.chunks(BATCH) {
+            let weighted = x.select(Axis(0), rows) * self.weights.select(Axis(0), rows).sqrt().insert_axis(Axis(1));
+            add_to_lower(&mut scatter, weighted.t());
+        }
+        scatter
+    }
+
+    /// A function that scores the items at some distinct places. With `are_large`, it is made ready for subsets that
+    /// leave out only a few items, so that those cost no more than the few.
+    pub(crate) fn subset_scorer(&self, are_large: bool) -> impl Fn(&[usize]) -> Result<f64, Error> + Sync {
+        let vectors = if let Items::UnitVectors(x) = &self.items { Some(x) } else { None };
+        let whole = vectors.filter(|_| are_large).map(|x| self.scatter(x, &Vec::from_iter(0..x.nrows())));
+        move |chosen| {
+            let weight: f64 = chosen.iter().map(|&item| self.weights[item]).sum();
+            let Some(x) = vectors.filter(|x| chosen.len() > x.ncols() && weight > 0.0) else {
+                return Ok(self.select(chosen)?.spectrum()?.score());
+            };
+            let scatter = match &whole {
+                // Were most of the weight taken away, the whole's round-off could outweigh the rest.
+                Some(whole) if weight > 0.5 => whole - self.scatter(x, &others(chosen, self.len())),
+                _ => self.scatter(x, chosen),
+            };
+            Ok(Spectrum::of(&(scatter / weight), self.noise.in_vectors(), self.noise.tolerance)?.score())
+        }
+    }
+
     /// `chosen` are places within the sample.
-    pub(crate) fn select(&self, chosen: &[usize]) -> Result<Self, Error> {
+    fn select(&self, chosen: &[usize]) -> Result<Self, Error> {
         let among = |k: &Array2<f64>| Array2::from_shape_fn([chosen.len(); 2], |(i, j)| k[[chosen[i], chosen[j]]]);
         let items = match &self.items {
             Items::UnitVectors(x) => Items::of_unit_vectors(x.select(Axis(0), chosen)),
@@ -176,4 +205,11 @@ impl Sample {
         let n = rows.nrows();
         Self { items, weights: Array1::from_elem(n, 1.0 / n as f64), noise: Noise::of::<T>() }
     }
+}
+
+/// The places below `count` that are not `chosen`.
+fn others(chosen: &[usize], count: usize) -> Vec<usize> {
+    let mut is_chosen = vec![false; count];
+    chosen.iter().for_each(|&place| is_chosen[place] = true);
+    (0..count).filter(|&place| !is_chosen[place]).collect()
 }

@@ -1,10 +1,10 @@
 //! What the scores of a sample's subsets tell: how the score grows, and who adds to it.
 
 use std::collections::HashMap;
-use std::collections::hash_map::Entry;
 use std::hash::Hash;
 
 use itertools::Itertools;
+use rayon::prelude::*;
 
 use crate::{Error, Sample};
 
@@ -37,7 +37,8 @@ impl Sample {
     ///
     /// [`Error::BadRange`] for a size of 0 or above the sample's, or those of [`spectrum`](Self::spectrum).
     pub fn curve(&self, sizes: &[usize], draws: usize) -> Result<Vec<f64>, Error> {
-        sizes.iter().map(|&size| self.mean_score(size, draws)).collect()
+        let score = self.subset_scorer(false);
+        sizes.iter().map(|&size| self.mean_score(size, draws, &score)).collect()
     }
 
     /// Each source's gain, in the order of their first items. `sources` names one for each item.
@@ -59,28 +60,45 @@ impl Sample {
         if sources.len() != self.len() {
             return Err(Error::SourceCount { expected: self.len(), found: sources.len() });
         }
-        let whole = self.spectrum()?.score();
-        // By size. No items at all score 0.
-        let mut mean_scores = HashMap::from([(0, 0.0)]);
-        let gain = |source| {
-            let others = sources.iter().positions(|other| other != source).collect_vec();
-            let without = if others.is_empty() { 0.0 } else { self.select(&others)?.spectrum()?.score() };
-            let at_random = match mean_scores.entry(others.len()) {
-                Entry::Occupied(known) => *known.get(),
-                Entry::Vacant(new) => *new.insert(self.mean_score(others.len(), draws)?),
-            };
-            Ok(Gain { source, items: self.len() - others.len(), gain: whole - without, random_gain: whole - at_random })
+        let (items, score) = (self.len(), self.subset_scorer(true));
+        let whole = score(&Vec::from_iter(0..items))?;
+        let mut numbers = HashMap::new();
+        let number_of = |source| {
+            let next = numbers.len();
+            *numbers.entry(source).or_insert(next)
         };
-        sources.iter().unique().map(gain).collect()
+        let givers = sources.iter().map(number_of).collect_vec();
+        // No items at all score 0.
+        let without = |giver: usize| {
+            let others = givers.iter().positions(|&other| other != giver).collect_vec();
+            Ok((others.len(), if others.is_empty() { 0.0 } else { score(&others)? }))
+        };
+        let withouts: Vec<_> = (0..numbers.len()).into_par_iter().map(without).collect::<Result<_, Error>>()?;
+        let mut at_random = HashMap::from([(0, 0.0)]);
+        for size in withouts.iter().map(|&(size, _)| size).filter(|&size| size > 0).unique() {
+            at_random.insert(size, self.mean_score(size, draws, &score)?);
+        }
+        let gain = |(source, (size, without))| Gain {
+            source,
+            items: items - size,
+            gain: whole - without,
+            random_gain: whole - at_random[&size],
+        };
+        Ok(sources.iter().unique().zip(withouts).map(gain).collect())
     }
 
-    fn mean_score(&self, size: usize, draws: usize) -> Result<f64, Error> {
+    fn mean_score(
+        &self,
+        size: usize,
+        draws: usize,
+        score: &(impl Fn(&[usize]) -> Result<f64, Error> + Sync),
+    ) -> Result<f64, Error> {
         if size == 0 || size > self.len() {
             return Err(Error::BadRange { start: 0, end: size, items: self.len() });
         }
         let subsets = subsets(self.len(), size, draws.max(1));
-        let scores = subsets.iter().map(|subset| Ok(self.select(subset)?.spectrum()?.score()));
-        Ok(scores.sum::<Result<f64, Error>>()? / subsets.len() as f64)
+        let scores = subsets.par_iter().map(|subset| score(subset)).collect::<Result<Vec<_>, _>>()?;
+        Ok(scores.iter().sum::<f64>() / scores.len() as f64)
     }
 }
 

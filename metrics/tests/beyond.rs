@@ -103,3 +103,24 @@ proptest! {
         }
     }
 }
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+    /// With more items than dimensions, a source's part is taken from the whole, unless it has most of the weight.
+    #[test]
+    fn a_gain_is_what_scoring_the_others_anew_gives(
+        items in vec((vec(-1.0..1.0_f64, 3), 0..4_usize, prop_oneof![0.5..2.0, Just(1e12)]), 8..300),
+    ) {
+        let sample_without = |source: Option<usize>| {
+            let kept = items.iter().filter(|item| Some(item.1) != source);
+            let (vectors, weights): (Vec<_>, Vec<f64>) = kept.map(|item| (item.0.clone(), item.2)).unzip();
+            Sample::from_vectors(&vectors).and_then(|sample| sample.weighted(&weights))
+        };
+        let score = |source| sample_without(source).map_or(0.0, |sample| sample.spectrum().unwrap().score());
+        let sources: Vec<usize> = items.iter().map(|item| item.1).collect();
+        for gain in sample_without(None).unwrap().gains(&sources, 2).unwrap() {
+            prop_assert!((gain.gain - (score(None) - score(Some(*gain.source)))).abs() < 1e-9);
+        }
+    }
+}

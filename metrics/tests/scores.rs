@@ -203,3 +203,31 @@ proptest! {
         assert_close(&scores(weighted, &ORDERS), &scores(Sample::from_vectors(&repeated), &ORDERS), 1e-8);
     }
 }
+
+/// So many f32 vectors are multiplied in f32, unless their spectrum shows that to be too coarse.
+#[test]
+fn many_f32_vectors_score_as_they_do_in_f64_at_every_order() {
+    let (n, d) = (3000, 160);
+    let mut random = fastrand::Rng::with_seed(1);
+    let noise = Array2::from_shape_simple_fn((n, d), || random.f32() - 0.5);
+    let cases: [(&str, &dyn Fn((usize, usize)) -> f32); 7] = [
+        ("unrelated", &|at| noise[at]),
+        ("in a narrow cone", &|(i, j)| noise[[0, j]] + 0.1 * noise[[i, j]]),
+        ("with empty directions", &|(i, j)| if j < 2 { 0.0 } else { noise[[i, j.max(3)]] }),
+        ("mostly copies", &|(i, j)| noise[[i.min(400), j]]),
+        ("copies of three", &|(i, j)| noise[[i % 3, j]]),
+        ("nearly copies", &|(i, j)| noise[[0, j]] + 0.002 * noise[[i, j]]),
+        ("of extreme lengths", &|(i, j)| noise[[i, j]] * [1e30, 1e-30][i % 2]),
+    ];
+    for (name, value) in cases {
+        let vectors = Array2::from_shape_fn((n, d), value);
+        let (found, exact) = (vendi::spectrum(&vectors).unwrap(), scores(Sample::from_vectors(&vectors), &ORDERS));
+        for (q, exact) in ORDERS.into_iter().zip(exact) {
+            let error = (found.score_of_order(q).unwrap() / exact - 1.0).abs();
+            assert!(error < 1e-6, "{name}, order {q}: off by {error}");
+        }
+    }
+    let mut faulty = noise;
+    faulty[[2900, 7]] = f32::NAN;
+    assert_eq!(vendi::score(&faulty), Err(Error::NotFinite { row: 2900, column: 7 }));
+}

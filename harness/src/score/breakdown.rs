@@ -13,7 +13,7 @@ use crate::error::{Error, Result};
 
 /// A set is scored again for each of its speakers.
 const MAX_SPEAKERS: usize = 256;
-/// Their vectors are held twice in f64 for that, which takes 0.6 GB.
+/// Their vectors are held in f64 for that, which takes 0.3 GB.
 const MAX_SPOKEN_TEXTS: usize = 50_000;
 
 pub fn check_speakers(items: &Items, column: Option<&str>) -> Result<()> {
