@@ -65,7 +65,7 @@ jobs:
           rust-toolchain: "1.95"
           target: ${{ matrix.target }}
           manylinux: 2_28
-          args: --release --out dist
+          args: --profile release --out dist
 
       - name: Try both
         run: |

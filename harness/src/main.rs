@@ -2,6 +2,10 @@
 
 use std::process::ExitCode;
 
+/// Loading a model and planning a large run spend a fifth of their time in the system's allocator.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     // Without this variable candle counts the processors again for every product, and counts those
     // that a container or a cluster's scheduler has withheld.

@@ -1,6 +1,6 @@
-"""One experiment at k = 16 with the `history-first` prompts: the embedded model against llama-server.
+"""Experiments with the `matched` prompts: the embedded model against llama-server.
 
-python scripts/bench/generation.py HuggingFaceTB/SmolLM2-360M-Instruct SmolLM2-360M-Instruct-Q8_0.gguf
+python scripts/bench/generation.py HuggingFaceTB/SmolLM3-3B SmolLM3-3B-Q8_0.gguf --k 4
 
 llama-server must be on the PATH, and built for this processor (cmake -DGGML_NATIVE=ON), since some packaged builds
 use no AVX. Both sides get the same questions, perspectives, prompts, schemas and sampling, and both cache prompts. They
@@ -25,8 +25,8 @@ STUDY = """
 name = "bench"
 seed = 1
 rounds = {rounds}
-k = [16]
-prompts = {{ set = "history-first" }}
+k = [{k}]
+prompts = {{ set = "matched" }}
 [questions]
 path = "questions.jsonl"
 [[models]]
@@ -47,19 +47,19 @@ PERSPECTIVES = [
 TOKENS_PER_SLOT = 4096
 
 
-def write_questions(path: Path, count: int) -> None:
+def write_questions(path: Path, count: int, k: int) -> None:
     built_in = (measure.ROOT / "datasets/questions.jsonl").read_text(encoding="utf-8").splitlines()
     # The first of each category.
     chosen = built_in[:: len(built_in) // 5][:count]
-    path.write_text("".join(json.dumps(json.loads(line) | {"perspectives": PERSPECTIVES}) + "\n" for line in chosen))
+    path.write_text("".join(json.dumps(json.loads(line) | {"perspectives": PERSPECTIVES[:k]}) + "\n" for line in chosen))
 
 
 def experiment(program: str, arguments: argparse.Namespace, model_settings: str, start: float) -> Trial:
     with tempfile.TemporaryDirectory() as folder:
         config, out = Path(folder, "config.toml"), Path(folder, "run")
-        study = STUDY.format(rounds=arguments.study_rounds, model=arguments.model)
+        study = STUDY.format(rounds=arguments.study_rounds, k=arguments.k, model=arguments.model)
         config.write_text(study + model_settings)
-        write_questions(Path(folder, "questions.jsonl"), arguments.questions)
+        write_questions(Path(folder, "questions.jsonl"), arguments.questions, arguments.k)
         timeout = ["timeout", "--foreground", "-s", "KILL", arguments.limit] if arguments.limit else []
         command = [*timeout, program, "experiment", config, "--out", out, "--generate-only"]
         # A small model can fail an episode, which only lowers the count of answers.
@@ -85,6 +85,8 @@ def served(program: str, arguments: argparse.Namespace, slots: int) -> Trial:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     options = ["-m", arguments.gguf, "--host", "127.0.0.1", "--port", port, "-t", measure.CORES, "--cache-prompt"]
+    # The embedded model does not think either.
+    options += ["--reasoning", "off"]
     options += ["-np", slots, "-c", TOKENS_PER_SLOT * slots, *arguments.server_options.split()]
     start, quiet = time.time(), subprocess.DEVNULL
     server = subprocess.Popen(["llama-server", *map(str, options)], stdout=quiet, stderr=quiet, text=True)
@@ -113,8 +115,9 @@ def main() -> None:
     parser = measure.parser(__doc__, rounds=3)
     parser.add_argument("model", help="a hub id")
     parser.add_argument("gguf", type=Path, help="the same model, as Q8_0")
+    parser.add_argument("--k", type=int, default=16, choices=range(2, 17))
     parser.add_argument("--questions", type=int, default=2, choices=range(1, 6))
-    parser.add_argument("--study-rounds", type=int, default=3)
+    parser.add_argument("--study-rounds", type=int, default=2)
     parser.add_argument("--slots", type=int, nargs="*", default=[1, 3])
     parser.add_argument("--server-options", default="", help="further flags for llama-server")
     parser.add_argument("--limit", type=int, default=0, metavar="SECONDS")

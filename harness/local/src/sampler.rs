@@ -1,10 +1,14 @@
 //! Draws the next token from those that the grammar allows.
 
-use candle_core::{Device, Tensor};
-use candle_transformers::generation::{LogitsProcessor, Sampling as Strategy};
 use divlab_llm::Sampling;
 use llguidance::toktrie::SimpleVob;
+use rand::distr::weighted::WeightedIndex;
+use rand::rngs::StdRng;
+use rand::{Rng, SeedableRng};
 use serde::Deserialize;
+
+/// Below this temperature, the likeliest token is always taken.
+const COLDEST: f32 = 1e-4;
 
 /// What the embedded model takes in `extra`.
 #[derive(Deserialize)]
@@ -24,7 +28,10 @@ pub fn check_sampling(sampling: &Sampling) -> Result<(), String> {
 }
 
 pub(crate) struct Sampler {
-    processor: LogitsProcessor,
+    random: StdRng,
+    temperature: f32,
+    top_k: Option<usize>,
+    top_p: Option<f32>,
     /// How far below the best logit a token may lie.
     min_p_margin: f32,
     /// How far below the best logit the end of a sentence may lie, and still be taken.
@@ -39,16 +46,12 @@ impl Sampler {
             0.0..=1.0 => Ok(-share.ln() as f32),
             _ => Err(format!("in `extra`: {name} is {share}, but must be from 0 to 1")),
         };
-        let temperature = sampling.temperature.unwrap_or(1.0);
-        let strategy = match (top_k.map(usize::from), sampling.top_p) {
-            _ if temperature < 1e-4 => Strategy::ArgMax,
-            (None, None) => Strategy::All { temperature },
-            (None, Some(p)) => Strategy::TopP { p, temperature },
-            (Some(k), None) => Strategy::TopK { k, temperature },
-            (Some(k), Some(p)) => Strategy::TopKThenTopP { k, p, temperature },
-        };
+        let temperature = sampling.temperature.unwrap_or(1.0) as f32;
         Ok(Self {
-            processor: LogitsProcessor::from_sampling(seed.into(), strategy),
+            random: StdRng::seed_from_u64(seed.into()),
+            temperature: temperature.max(COLDEST),
+            top_k: if temperature < COLDEST { Some(1) } else { top_k.map(usize::from) },
+            top_p: sampling.top_p.map(|share| share as f32).filter(|&share| share < 1.0),
             // Both come before temperature, as min_p does in llama.cpp.
             min_p_margin: margin("min_p", min_p)?,
             end_margin: end_p.map(|share| margin("end_p", share)).transpose()?,
@@ -64,16 +67,35 @@ impl Sampler {
         Some(best - if is_pause(token) { 2.0 * margin } else { margin })
     }
 
-    pub fn draw(&mut self, logits: &[f32], allowed: &SimpleVob) -> candle_core::Result<u32> {
+    pub fn draw(&mut self, logits: &[f32], allowed: &SimpleVob) -> Result<u32, String> {
         let mut candidates = Vec::new();
         allowed.iter_set_entries(|token| candidates.extend(logits.get(token).map(|&logit| (token as u32, logit))));
         if candidates.iter().any(|(_, logit)| logit.is_nan()) {
-            candle_core::bail!("the model gave NaN; if it runs in f16, use bf16 or f32");
+            return Err("the model gave NaN; if it runs in f16, use bf16 or f32".to_owned());
         }
-        let floor = candidates.iter().fold(f32::NEG_INFINITY, |best, &(_, logit)| best.max(logit)) - self.min_p_margin;
-        let (tokens, logits): (Vec<u32>, Vec<f32>) =
-            candidates.into_iter().filter(|&(_, logit)| logit >= floor).unzip();
-        Ok(tokens[self.processor.sample(&Tensor::new(logits, &Device::Cpu)?)? as usize])
+        let best = candidates.iter().fold(f32::NEG_INFINITY, |best, &(_, logit)| best.max(logit));
+        candidates.retain(|&(_, logit)| logit >= best - self.min_p_margin);
+        let mut weights: Vec<f32> =
+            candidates.iter().map(|(_, logit)| ((logit - best) / self.temperature).exp()).collect();
+        self.drop_unlikely(&mut weights);
+        let choice = WeightedIndex::new(weights).map_err(|error| format!("no token can be drawn: {error}"))?;
+        Ok(candidates[self.random.sample(choice)].0)
+    }
+
+    /// Leaves weight only to the `top_k` likeliest tokens, and to no more of those than make up `top_p` of the whole.
+    fn drop_unlikely(&self, weights: &mut [f32]) {
+        if self.top_k.is_none() && self.top_p.is_none() {
+            return;
+        }
+        let mut wanted = self.top_p.map_or(f32::INFINITY, |share| share * weights.iter().sum::<f32>());
+        let mut likeliest_first: Vec<&mut f32> = weights.iter_mut().collect();
+        likeliest_first.sort_by(|a, b| b.total_cmp(a));
+        for (rank, weight) in likeliest_first.into_iter().enumerate() {
+            if rank > 0 && (wanted <= 0.0 || self.top_k.is_some_and(|most| rank >= most)) {
+                *weight = 0.0;
+            }
+            wanted -= *weight;
+        }
     }
 }
 
@@ -104,5 +126,22 @@ mod tests {
         assert_eq!(drawn(1.0, json!({"min_p": 0.2})), [1, 2]);
         assert_eq!(drawn(1.0, json!({"top_k": 2})), [1, 2]);
         assert_eq!(drawn(0.0, json!({})), [1]);
+    }
+
+    #[test]
+    fn tokens_are_drawn_as_often_as_temperature_and_top_p_say() {
+        let logits = [0.1_f32, 0.6, 0.3].map(f32::ln);
+        for (temperature, top_p, expected) in [
+            (1.0, None, [0.1, 0.6, 0.3]),
+            (0.5, None, [1.0 / 46.0, 36.0 / 46.0, 9.0 / 46.0]),
+            (1.0, Some(0.7), [0.0, 2.0 / 3.0, 1.0 / 3.0]),
+        ] {
+            let sampling = Sampling { temperature: Some(temperature), top_p, ..Sampling::default() };
+            let (mut sampler, mut shares) = (Sampler::new(&sampling, 7).unwrap(), [0.0_f64; 3]);
+            for _ in 0..10_000 {
+                shares[sampler.draw(&logits, &SimpleVob::from_slice(&[true; 3])).unwrap() as usize] += 1e-4;
+            }
+            assert!(shares.iter().zip(expected).all(|(found, share)| (found - share).abs() < 0.015), "{shares:?}");
+        }
     }
 }

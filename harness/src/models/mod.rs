@@ -91,7 +91,7 @@ impl Models {
         read: impl Fn(&Value) -> Result<T, String> + Sync,
     ) -> Result<T, AskError> {
         let name = answerer(address);
-        debug_assert!(!name.is_empty(), "the address of a call needs a `model`: {address}");
+        assert!(!name.is_empty(), "the address of a call needs a `model`: {address}");
         let replaying = Client::replaying(self.run.clone());
         let connection = self.connections.get(name);
         let client = connection.map_or(&replaying, |connection| &connection.client);

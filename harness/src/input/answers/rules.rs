@@ -34,12 +34,12 @@ pub struct Compiled {
     pub when: When,
 }
 
-/// In a pattern, `@NAME` stands for one of these.
+/// In a pattern, `@NAME` stands for one of these. A counted run of Unicode's `\w` would be slow to compile.
 const TERMS: [(&str, &str); 8] = [
     // ChatML, Llama, Phi, Cohere and gpt-oss; DeepSeek; Gemma and T5; Mistral, GLM, Kimi and EXAONE.
     (
         "TOKEN",
-        r"<\|[\w:]{1,40}\|>|<｜[^｜\n]{1,40}｜>|</?s>|<(?:pad|PAD|bos|eos|eop|sop|start_of_turn|end_of_turn|turn\||extra_id_\d+)>|\[(?:PAD|EOS|EOT|end of text|gMASK|\|\w+\|)\]",
+        r"<\|[[:word:]:]{1,40}\|>|<｜[^｜\n]{1,40}｜>|</?s>|<(?:pad|PAD|bos|eos|eop|sop|start_of_turn|end_of_turn|turn\||extra_id_\d+)>|\[(?:PAD|EOS|EOT|end of text|gMASK|\|\w+\|)\]",
     ),
     // The reasoning parsers of vLLM and SGLang, and the tags that Open WebUI looks for.
     (
@@ -146,7 +146,7 @@ const RULES: &[Rule] = &[
     // promptfoo. Only a signature tells where thinking of several paragraphs ends.
     remove(
         Debris::Thinking,
-        r"^Thinking: .*?\nSignature: \S*(?:\n\n|$)|^(?:Redacted Thinking|Signature): [\w+/=]{16,}\n\n",
+        r"^Thinking: .*?\nSignature: \S*(?:\n\n|$)|^(?:Redacted Thinking|Signature): [[:word:]+/=]{16,}\n\n",
     ),
     only(
         When::HabitOrPromptfoo,
