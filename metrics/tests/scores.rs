@@ -210,7 +210,8 @@ fn many_f32_vectors_score_as_they_do_in_f64_at_every_order() {
     let (n, d) = (3000, 160);
     let mut random = fastrand::Rng::with_seed(1);
     let noise = Array2::from_shape_simple_fn((n, d), || random.f32() - 0.5);
-    let cases: [(&str, &dyn Fn((usize, usize)) -> f32); 7] = [
+    type Entry<'a> = &'a dyn Fn((usize, usize)) -> f32;
+    let cases: [(&str, Entry); 7] = [
         ("unrelated", &|at| noise[at]),
         ("in a narrow cone", &|(i, j)| noise[[0, j]] + 0.1 * noise[[i, j]]),
         ("with empty directions", &|(i, j)| if j < 2 { 0.0 } else { noise[[i, j.max(3)]] }),

@@ -51,7 +51,9 @@ def write_questions(path: Path, count: int, k: int) -> None:
     built_in = (measure.ROOT / "datasets/questions.jsonl").read_text(encoding="utf-8").splitlines()
     # The first of each category.
     chosen = built_in[:: len(built_in) // 5][:count]
-    path.write_text("".join(json.dumps(json.loads(line) | {"perspectives": PERSPECTIVES[:k]}) + "\n" for line in chosen))
+    path.write_text(
+        "".join(json.dumps(json.loads(line) | {"perspectives": PERSPECTIVES[:k]}) + "\n" for line in chosen)
+    )
 
 
 def experiment(program: str, arguments: argparse.Namespace, model_settings: str, start: float) -> Trial:
