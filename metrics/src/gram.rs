@@ -12,19 +12,10 @@ pub(crate) const BATCH: usize = 4 * DEPTH;
 
 const ROWS_WORTH_SHARING: usize = 170;
 
-/// One column of a band, which is some rows of A that are multiplied together.
-#[derive(Clone, Copy)]
-struct Column<T, A, const BAND: usize>([T; BAND], [A; 0]);
-
-/// A column is aligned as one of these, so that no vector of it straddles two cache lines.
-#[cfg(target_arch = "x86_64")]
-#[derive(Clone, Copy)]
-#[repr(align(32))]
-struct Narrow;
-
+/// One column of a band, which is some rows of A that are multiplied together. It fills three cache lines.
 #[derive(Clone, Copy)]
 #[repr(align(64))]
-struct Wide;
+struct Column<T, const BAND: usize>([T; BAND]);
 
 /// A·Aᵀ, whole.
 pub(crate) fn gram(a: ArrayView2<f64>) -> Array2<f64> {
@@ -35,31 +26,22 @@ pub(crate) fn gram(a: ArrayView2<f64>) -> Array2<f64> {
 
 /// Adds A·Aᵀ to the lower triangle of `sums`, on every core. What lies above the diagonal means nothing.
 pub(crate) fn add_to_lower(sums: &mut Array2<f64>, a: ArrayView2<f64>) {
-    add_in::<f64, 12, 24>(Arch::new(), sums, a);
+    add_in::<f64, 24>(Arch::new(), sums, a);
 }
 
 /// The same at twice the speed. Each [`DEPTH`] products are summed in f32, and only those sums in f64.
 pub(crate) fn add_singles_to_lower(sums: &mut Array2<f64>, a: ArrayView2<f32>) {
-    add_in::<f32, 24, 48>(Arch::new(), sums, a);
+    add_in::<f32, 48>(Arch::new(), sums, a);
 }
 
-/// A band is three vectors: `NARROW` with AVX2, and `WIDE` with AVX-512. The latter suits shorter vectors too.
-fn add_in<T: Factor, const NARROW: usize, const WIDE: usize>(arch: Arch, sums: &mut Array2<f64>, a: ArrayView2<T>) {
-    match arch {
-        #[cfg(target_arch = "x86_64")]
-        Arch::V3(_) => add_with::<T, Narrow, NARROW>(arch, sums, a),
-        _ => add_with::<T, Wide, WIDE>(arch, sums, a),
-    }
-}
-
-fn add_with<T: Factor, A: Copy + Send + Sync, const BAND: usize>(arch: Arch, sums: &mut Array2<f64>, a: ArrayView2<T>) {
+fn add_in<T: Factor, const BAND: usize>(arch: Arch, sums: &mut Array2<f64>, a: ArrayView2<T>) {
     let is_shared = a.nrows() >= ROWS_WORTH_SHARING;
     let mut bands = vec![Vec::new(); a.nrows().div_ceil(BAND)];
     for a in a.axis_chunks_iter(Axis(1), if is_shared { BATCH } else { DEPTH }) {
         each(is_shared, a.axis_chunks_iter(Axis(0), BAND).zip(&mut bands), |(band, columns)| pack(band, columns));
         // The widest bands first, so that the threads finish together.
         each(is_shared, sums.axis_chunks_iter_mut(Axis(0), BAND).enumerate().rev(), |(index, sums)| {
-            arch.dispatch(Band::<T, A, BAND> { sums, bands: &bands[..=index] });
+            arch.dispatch(Band::<T, BAND> { sums, bands: &bands[..=index] });
         });
     }
 }
@@ -70,20 +52,23 @@ fn each<T: Send>(is_shared: bool, bands: impl Iterator<Item = T> + Send, work: i
 }
 
 /// Column by column, with zeros below the last row.
-fn pack<T: Factor, A: Copy, const BAND: usize>(band: ArrayView2<T>, columns: &mut Vec<Column<T, A, BAND>>) {
-    let zeros = Column([T::default(); BAND], []);
+fn pack<T: Factor, const BAND: usize>(band: ArrayView2<T>, columns: &mut Vec<Column<T, BAND>>) {
+    let zeros = Column([T::default(); BAND]);
     // Slices are far quicker to walk than views, and one of the two layouts nearly always gives them.
     if let Some(rows) = band.outer_iter().map(|row| row.to_slice()).collect::<Option<Vec<_>>>() {
         columns.resize(band.ncols(), zeros);
-        for (index, column) in columns.iter_mut().enumerate() {
-            column.0.iter_mut().zip(&rows).for_each(|(value, row)| *value = row[index]);
+        // A cache line of each row at a time, since the rows may lie so far apart that they push each other out.
+        for (line, columns) in columns.chunks_mut(8).enumerate() {
+            for (index, row) in rows.iter().enumerate().take(BAND) {
+                columns.iter_mut().zip(&row[8 * line..]).for_each(|(column, &value)| column.0[index] = value);
+            }
         }
         return;
     }
     columns.clear();
     columns.extend(band.axis_iter(Axis(1)).map(
         |values| match values.as_slice().and_then(|values| values.as_array()) {
-            Some(&whole) => Column(whole, []),
+            Some(&whole) => Column(whole),
             None => {
                 let mut column = zeros;
                 ArrayViewMut1::from(&mut column.0[..values.len()]).assign(&values);
@@ -94,59 +79,70 @@ fn pack<T: Factor, A: Copy, const BAND: usize>(band: ArrayView2<T>, columns: &mu
 }
 
 /// Adds the products of the last of `bands` with every one of them.
-struct Band<'a, 'sums, T, A, const BAND: usize> {
+struct Band<'a, 'sums, T, const BAND: usize> {
     sums: ArrayViewMut2<'sums, f64>,
-    bands: &'a [Vec<Column<T, A, BAND>>],
+    bands: &'a [Vec<Column<T, BAND>>],
 }
 
-impl<T: Factor, A: Copy, const BAND: usize> WithSimd for Band<'_, '_, T, A, BAND> {
+impl<T: Factor, const BAND: usize> WithSimd for Band<'_, '_, T, BAND> {
     type Output = ();
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
         // The sums leave enough registers for what is multiplied.
-        if S::REGISTER_COUNT >= 32 { self.add::<S, 8, 3>(simd) } else { self.add::<S, 3, 3>(simd) }
+        if S::REGISTER_COUNT >= 32 { self.add::<S, 8, 3>(simd) } else { self.add::<S, 6, 2>(simd) }
     }
 }
 
-impl<T: Factor, A: Copy, const BAND: usize> Band<'_, '_, T, A, BAND> {
+impl<T: Factor, const BAND: usize> Band<'_, '_, T, BAND> {
     #[inline(always)]
     fn add<S: Simd, const ROWS: usize, const VECTORS: usize>(mut self, simd: S) {
-        let (width, vectors) = (self.sums.ncols(), T::vectors::<S>(&[T::default(); BAND]).len());
+        let ((rows, width), vectors) = (self.sums.dim(), T::vectors::<S>(&[T::default(); BAND]).len());
         let (sums, Some(own)) = (self.sums.as_slice_mut().unwrap_or_default(), self.bands.last()) else { return };
-        let mut tile = [[T::default(); BAND]; ROWS];
+        let (lanes, mut products) = (BAND / vectors, Column([T::default(); BAND]));
         for (index, other) in self.bands.iter().enumerate() {
+            // The rows of `sums` lie so far apart that they would push each other out of the nearest cache.
+            let mut block = [[0.0; BAND]; BAND];
             for (own, other) in own.chunks(DEPTH).zip(other.chunks(DEPTH)) {
-                for (part, sums) in sums.chunks_mut(ROWS * width).enumerate() {
-                    for left in (0..vectors).step_by(VECTORS) {
-                        let mut held = [[T::default().splat(simd); VECTORS]; ROWS];
-                        for (own, other) in own.iter().zip(other) {
-                            let (a, b) =
-                                (&own.0.as_chunks::<ROWS>().0[part], &T::vectors::<S>(&other.0)[left..left + VECTORS]);
-                            for row in 0..ROWS {
-                                for vector in 0..VECTORS {
-                                    held[row][vector] =
-                                        T::mul_add(simd, a[row].splat(simd), b[vector], held[row][vector]);
-                                }
-                            }
-                        }
-                        for (products, held) in tile.iter_mut().zip(held) {
-                            T::vectors_mut::<S>(products)[left..left + VECTORS].copy_from_slice(&held);
-                        }
-                    }
-                    for (sums, products) in sums.chunks_mut(width).zip(&tile) {
-                        let add = |sums: &mut [f64]| {
-                            sums.iter_mut().zip(*products).for_each(|(sum, product)| *sum += product.into());
-                        };
-                        // A known length leaves no loop.
-                        match sums[index * BAND..].first_chunk_mut::<BAND>() {
-                            Some(sums) => add(sums),
-                            None => add(&mut sums[index * BAND..]),
+                for left in (0..vectors).step_by(VECTORS) {
+                    let above_diagonal = if index + 1 == self.bands.len() { left * lanes / ROWS } else { 0 };
+                    let parts = block.as_chunks_mut::<ROWS>().0.iter_mut().enumerate();
+                    for (part, block) in parts.take(rows.div_ceil(ROWS)).skip(above_diagonal) {
+                        for (sums, held) in
+                            block.iter_mut().zip(Self::tile::<S, ROWS, VECTORS>(simd, own, other, part, left))
+                        {
+                            T::vectors_mut::<S>(&mut products.0)[..VECTORS].copy_from_slice(&held);
+                            let sums = &mut sums[left * lanes..][..VECTORS * lanes];
+                            sums.iter_mut().zip(&products.0).for_each(|(sum, &product)| *sum += product.into());
                         }
                     }
                 }
             }
+            for (sums, block) in sums.chunks_mut(width).zip(&block) {
+                sums[index * BAND..].iter_mut().zip(block).for_each(|(sum, part)| *sum += part);
+            }
         }
+    }
+
+    /// The products of one `part` of `own`'s rows with some of `other`'s, from the vector `left` on.
+    #[inline(always)]
+    fn tile<S: Simd, const ROWS: usize, const VECTORS: usize>(
+        simd: S,
+        own: &[Column<T, BAND>],
+        other: &[Column<T, BAND>],
+        part: usize,
+        left: usize,
+    ) -> [[T::Vector<S>; VECTORS]; ROWS] {
+        let mut held = [[T::default().splat(simd); VECTORS]; ROWS];
+        for (own, other) in own.iter().zip(other) {
+            let (a, b) = (&own.0.as_chunks::<ROWS>().0[part], &T::vectors::<S>(&other.0)[left..left + VECTORS]);
+            for row in 0..ROWS {
+                for vector in 0..VECTORS {
+                    held[row][vector] = T::mul_add(simd, a[row].splat(simd), b[vector], held[row][vector]);
+                }
+            }
+        }
+        held
     }
 }
 
@@ -206,8 +202,8 @@ mod tests {
                 let (by_columns, expected) = (a.t().as_standard_layout().into_owned(), a.dot(&a.t()));
                 for a in [a.view(), by_columns.t()] {
                     let [mut sums, mut of_singles] = [(); 2].map(|()| Array2::zeros((rows, rows)));
-                    add_in::<f64, 12, 24>(arch, &mut sums, a);
-                    add_in::<f32, 24, 48>(arch, &mut of_singles, a.mapv(|value| value as f32).view());
+                    add_in::<f64, 24>(arch, &mut sums, a);
+                    add_in::<f32, 48>(arch, &mut of_singles, a.mapv(|value| value as f32).view());
                     for sums in [sums, of_singles] {
                         assert!(expected.indexed_iter().all(|((i, j), &value)| j > i || sums[[i, j]] == value));
                     }
