@@ -55,13 +55,18 @@ enum Source {
     Offline,
 }
 
-/// The folders under which vectors are kept.
+/// Where vectors are kept.
 pub struct Stores {
     /// These can be computed again.
-    pub computed: PathBuf,
-    /// Whether that folder is the cache that many commands share.
-    pub is_cache: bool,
+    pub computed: Keeping,
     pub paid: PathBuf,
+}
+
+pub enum Keeping {
+    InRun(PathBuf),
+    /// Many commands share this folder.
+    InCache(PathBuf),
+    Nowhere,
 }
 
 /// All that it takes to open an embedder, apart from the choice of one.
@@ -92,8 +97,13 @@ impl Opener<'_> {
     ) -> Result<Embedder> {
         let Self { computing, events, stop, .. } = *self;
         let name = &config.name;
-        let open = if self.stores.is_cache { VectorStore::open_cache } else { VectorStore::open };
-        let open_store = |fingerprint: &str| Arc::new(RwLock::new(open(&self.stores.computed, fingerprint)));
+        let open_store = |fingerprint: &str| {
+            Arc::new(RwLock::new(match &self.stores.computed {
+                Keeping::InRun(folder) => VectorStore::open(folder, fingerprint),
+                Keeping::InCache(folder) => VectorStore::open_cache(folder, fingerprint),
+                Keeping::Nowhere => VectorStore::scratch(fingerprint),
+            }))
+        };
         let embedder = |label, revision, source, store| Embedder {
             name: name.clone(),
             label,
@@ -302,7 +312,7 @@ impl Embedder {
     /// A score does not depend on the cache, so one that fails costs only time and memory.
     fn hold(&self, texts: &[&str], vectors: &Array2<f32>, truncated: &[usize], error: &Error) -> Result<()> {
         let mut store = write(&self.store);
-        let is_first = !store.is_holding();
+        let is_first = !store.has_failed();
         store.hold(texts, vectors, truncated)?;
         if is_first {
             self.events.warn(format!("cannot keep vectors in the cache, so they are held in memory: {error}"));

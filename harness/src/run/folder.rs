@@ -9,7 +9,7 @@ use walkdir::WalkDir;
 use super::{Shard, unrecorded};
 use crate::config::{ConfigText, DEFAULT_SCENARIO};
 use crate::config::{run_folder, stored_config};
-use crate::embedding::Stores;
+use crate::embedding::{Keeping, Stores};
 use crate::error::{Error, Result};
 use crate::events::Events;
 use crate::files::{OutputFolder, Purpose, create_with, name_within, short_hash};
@@ -58,7 +58,7 @@ impl RunFolder {
     }
 
     pub fn vector_stores(&self) -> Stores {
-        Stores { computed: self.file("cache"), is_cache: false, paid: self.journal() }
+        Stores { computed: Keeping::InRun(self.file("cache")), paid: self.journal() }
     }
 
     /// Whether a run has started here. One that has called no model has no journal, but has stored its inputs.

@@ -10,7 +10,7 @@ use divlab_llm::journal::{Inputs, Journal};
 use serde_json::json;
 
 use crate::config::{Edition, EmbedderConfig, EmbedderTable, MULTILINGUAL_EMBEDDER};
-use crate::embedding::{Embedder, EmbedderFlags, Loaded, Opener, Purchases, Stores, default_model_for};
+use crate::embedding::{Embedder, EmbedderFlags, Keeping, Loaded, Opener, Purchases, Stores, default_model_for};
 use crate::error::{Error, Result};
 use crate::events::Events;
 use crate::models::keys::KnownKeys;
@@ -70,25 +70,23 @@ impl Embedding {
     }
 
     /// Returns the embedder `named`, or else one that can read `texts`, once it has embedded those and the `extras`.
-    /// Vectors that are not to be cached go to `scratch`.
     pub async fn embed(
         &self,
         named: Option<&str>,
         (texts, extras): (&[&str], &[&str]),
-        scratch: &Path,
         stop: &StopSwitch,
         events: &Events,
     ) -> Result<Embedder> {
         let named = named.or(self.model.revision.as_ref().map(|_| DEFAULT_MODEL));
         let all = [texts, extras].concat();
         let model = named.unwrap_or_else(|| default_model_for(texts, events));
-        let mut embedder = self.open(model, &all, scratch, stop, events).await?;
+        let mut embedder = self.open(model, &all, stop, events).await?;
         if named.is_none()
             && model == DEFAULT_MODEL
             && let Some(fault) = embedder.illegibility(texts)?
         {
             events.note(format!("{model} {fault}, so all are embedded with {MULTILINGUAL_EMBEDDER}."));
-            embedder = self.open(MULTILINGUAL_EMBEDDER, &all, scratch, stop, events).await?;
+            embedder = self.open(MULTILINGUAL_EMBEDDER, &all, stop, events).await?;
         }
         embedder.require_legible(texts)?;
         embedder.embed(&all)?;
@@ -96,14 +94,7 @@ impl Embedding {
     }
 
     /// If `model` is on a server, it also buys the vectors of `texts`.
-    async fn open(
-        &self,
-        model: &str,
-        texts: &[&str],
-        scratch: &Path,
-        stop: &StopSwitch,
-        events: &Events,
-    ) -> Result<Embedder> {
+    async fn open(&self, model: &str, texts: &[&str], stop: &StopSwitch, events: &Events) -> Result<Embedder> {
         let mut config = EmbedderConfig::of_flags(EmbedderTable {
             model: model.to_owned(),
             revision: self.model.revision.clone(),
@@ -126,11 +117,7 @@ impl Embedding {
         // Nothing tells whether a caller's own embedder is still the one that it was.
         let is_supplied = matches!(self.source, ModelSource::Supplied(_));
         let cache = if is_paid || is_supplied || self.no_cache { None } else { self.cache() };
-        let stores = Stores {
-            is_cache: cache.is_some(),
-            computed: cache.unwrap_or_else(|| scratch.to_owned()),
-            ..folder.vector_stores()
-        };
+        let stores = Stores { computed: cache.map_or(Keeping::Nowhere, Keeping::InCache), ..folder.vector_stores() };
         let opener = Opener {
             computing: self.model.computing(),
             edition: Edition::default(),

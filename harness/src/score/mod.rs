@@ -105,14 +105,13 @@ pub async fn run(request: &ScoreRequest, stop: &StopSwitch, events: &Events) -> 
             .warn(format!("the sets have from {least} to {most} texts, and a score grows with their number; {advice}"));
     }
 
-    let scratch = tempfile::tempdir().map_err(Error::writing(&std::env::temp_dir()))?;
     let extras = sorting.as_ref().map_or(&[][..], Sorting::extra_texts);
     let embedder;
     let source = match &items.vectors {
         Some(ready) => VectorSource::Ready(ready),
         None => {
             let texts = (&items.to_embed()[..], extras);
-            embedder = embedding.embed(request.embedder.as_deref(), texts, scratch.path(), stop, events).await?;
+            embedder = embedding.embed(request.embedder.as_deref(), texts, stop, events).await?;
             embedder.warnings(&items.texts, &items.owners(), "text").into_iter().for_each(|it| noted.warn(it));
             VectorSource::Embedder(&embedder)
         }
@@ -179,9 +178,7 @@ pub async fn embed(
     if let Some(index) = texts.iter().position(|text| text.is_empty()) {
         return Err(Error::Input(format!("the text at index {index} is empty, and so has no vector")));
     }
-    let scratch = tempfile::tempdir().map_err(Error::writing(&std::env::temp_dir()))?;
-    let embedder =
-        request.embedding.embed(request.embedder.as_deref(), (&texts, &[]), scratch.path(), stop, events).await?;
+    let embedder = request.embedding.embed(request.embedder.as_deref(), (&texts, &[]), stop, events).await?;
     embedder.warnings(&texts, &[], "text").iter().for_each(|warning| events.warn(warning));
     embedder.vectors(&texts)
 }

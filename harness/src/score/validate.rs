@@ -97,7 +97,6 @@ pub async fn run(arguments: Arguments, stop: &StopSwitch, events: &Events) -> Re
     let items = Items::of(&mut content, &input, &mut noted)?;
     let parts = parts(&items, by.iter().unique().count(), events)?;
 
-    let scratch = tempfile::tempdir().map_err(Error::writing(&std::env::temp_dir()))?;
     let mut rows = Vec::new();
     let models = if models.is_empty() { vec![None] } else { models.into_iter().unique().map(Some).collect() };
     for (index, model) in models.iter().enumerate() {
@@ -106,9 +105,8 @@ pub async fn run(arguments: Arguments, stop: &StopSwitch, events: &Events) -> Re
         let lexical = [Measure::Distinct(1), Measure::Distinct(2), Measure::SelfBleu, Measure::CompressionRatio];
         measures.extend(lexical.into_iter().chain([Measure::Words]).filter(|_| index == 0));
         let sorting = Sorting::check(&items, &[&Role::ALL], None, &mut noted)?;
-        let embedder = embedding
-            .embed(model.as_deref(), (&items.to_embed(), sorting.extra_texts()), scratch.path(), stop, events)
-            .await?;
+        let embedder =
+            embedding.embed(model.as_deref(), (&items.to_embed(), sorting.extra_texts()), stop, events).await?;
         embedder.warnings(&items.texts, &[], "text").iter().for_each(|warning| events.warn(warning));
         let scores =
             SetScores::of(ItemVectors::new(&items, VectorSource::Embedder(&embedder)), &measures, Some(&sorting))?;

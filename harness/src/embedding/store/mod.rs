@@ -19,11 +19,15 @@ use file::{Key, Slot, StoredFile, entry_length, key_of, placed, push_entry, read
 use index::Index;
 use itertools::Itertools;
 use ndarray::{Array2, ArrayView1};
+use tempfile::TempDir;
 
 use crate::error::{Error, Result};
 
 /// A cache gets a new index once that lacks this many vectors. Reading fewer takes no time that anyone would notice.
 const MOST_UNINDEXED: usize = 10_000;
+
+/// Vectors that are not to be kept go to a file past this many bytes. For a few texts, a file costs more than their score.
+const MOST_SCRATCH_MEMORY: usize = 16 << 20;
 
 /// One model gives the same text vectors at least this close, whatever its batches and its hardware.
 const SAME_MODEL_COSINE: f32 = 0.995;
@@ -39,61 +43,82 @@ pub struct VectorStore {
     files: Vec<(PathBuf, u64)>,
     /// Only a cache has one. Paid vectors are always looked at themselves.
     index: Option<Index>,
-    is_cache: bool,
     /// Those that the index lacks.
     places: HashMap<Key, Slot>,
     /// The last of `files`, if it is this process's.
     own: Option<AppendFile>,
     /// The entries that are in no file.
     memory: Vec<u8>,
+    has_failed: bool,
+    /// It is last, so that a temporary folder's files are closed before it is removed.
+    kind: Kind,
+}
+
+enum Kind {
+    Lasting,
+    Cache,
+    /// Its folder is made when it is first needed.
+    Scratch(Option<TempDir>),
 }
 
 impl VectorStore {
     /// The vectors, anywhere under `root`, of the embedder that `fingerprint` names.
     pub fn open(root: &Path, fingerprint: &str) -> Self {
-        Self::of_generation(root, fingerprint, 0, false)
+        Self::of_generation(root, fingerprint, 0, Kind::Lasting)
     }
 
     /// The same for a cache that many commands share, and that may grow far larger than any of them needs.
     pub fn open_cache(root: &Path, fingerprint: &str) -> Self {
-        Self::of_generation(root, fingerprint, 0, true)
+        Self::of_generation(root, fingerprint, 0, Kind::Cache)
     }
 
-    /// The same for a server, whose store may have generations.
+    /// An empty store, which leaves nothing behind.
+    pub fn scratch(fingerprint: &str) -> Self {
+        Self::empty(&std::env::temp_dir(), fingerprint, 0, Kind::Scratch(None))
+    }
+
+    /// The same as [`open`](Self::open) for a server, whose store may have generations.
     pub fn open_latest(root: &Path, fingerprint: &str) -> Self {
-        let later = (1..).map(|generation| Self::of_generation(root, fingerprint, generation, false));
+        let later = (1..).map(|generation| Self::of_generation(root, fingerprint, generation, Kind::Lasting));
         later.take_while(|store| !store.is_empty()).last().unwrap_or_else(|| Self::open(root, fingerprint))
     }
 
     pub fn next_generation(&self) -> Self {
-        Self::of_generation(&self.root, &self.fingerprint, self.generation + 1, false)
+        Self::of_generation(&self.root, &self.fingerprint, self.generation + 1, Kind::Lasting)
     }
 
-    fn of_generation(root: &Path, fingerprint: &str, generation: usize, is_cache: bool) -> Self {
+    fn of_generation(root: &Path, fingerprint: &str, generation: usize, kind: Kind) -> Self {
+        let mut store = Self::empty(root, fingerprint, generation, kind);
+        let embedder = store.id();
+        store.read(StoredFile::all_under(root).filter(|stored| stored.embedder == embedder).collect());
+        store
+    }
+
+    fn empty(root: &Path, fingerprint: &str, generation: usize, kind: Kind) -> Self {
         let suffix = if generation == 0 { String::new() } else { format!(" generation {generation}") };
         let embedder = hex::encode(&key_of(&format!("{fingerprint}{suffix}"))[..8]);
-        let mut store = Self {
+        Self {
             root: root.to_owned(),
             fingerprint: fingerprint.to_owned(),
             generation,
-            folder: root.join("embeddings").join(&embedder),
+            folder: root.join("embeddings").join(embedder),
             dimensions: 0,
             files: Vec::new(),
             index: None,
-            is_cache,
             places: HashMap::new(),
             own: None,
             memory: Vec::new(),
-        };
-        store.read(StoredFile::all_under(root).filter(|stored| stored.embedder == embedder).collect());
-        store
+            has_failed: false,
+            kind,
+        }
     }
 
     /// Reads all of the `found` files that an index does not cover.
     fn read(&mut self, found: Vec<StoredFile>) {
         let lengths: HashMap<&Path, u64> = found.iter().map(|stored| (&*stored.path, stored.length())).collect();
         let holds = |index: &Index| index.files.iter().all(|(path, length)| lengths.get(&**path) >= Some(length));
-        self.index = self.is_cache.then(|| Index::open(&self.root, &self.folder)).flatten().filter(holds);
+        self.index =
+            matches!(self.kind, Kind::Cache).then(|| Index::open(&self.root, &self.folder)).flatten().filter(holds);
         self.files.extend(self.index.iter().flat_map(|index| index.files.clone()));
         let indexed: HashMap<PathBuf, usize> = self.files.iter().map(|(path, _)| path.clone()).zip(0..).collect();
         for stored in &found {
@@ -163,11 +188,19 @@ impl VectorStore {
     /// `truncated` lists the texts that the embedder did not read to their end. A text's first vector stands.
     pub fn insert(&mut self, texts: &[&str], vectors: &Array2<f32>, truncated: &[usize]) -> Result<()> {
         let entries = self.entries_for(texts, vectors, truncated)?;
-        let start = self.own_file().and_then(|file| file.append(&entries));
-        let start = start.map_err(journal::Error::writing(&self.folder))?;
-        let own = self.files.len() - 1;
-        self.files[own].1 = start + entries.len() as u64;
-        for (key, place) in self.places_of(&entries, Some(own as u32), start) {
+        let is_scratch = matches!(self.kind, Kind::Scratch(_));
+        let (file, start) = if is_scratch && self.memory.len() + entries.len() <= MOST_SCRATCH_MEMORY {
+            let start = self.memory.len() as u64;
+            self.memory.extend(&entries);
+            (None, start)
+        } else {
+            let start = self.own_file().and_then(|file| file.append(&entries));
+            let start = start.map_err(journal::Error::writing(&self.folder))?;
+            let own = self.files.len() - 1;
+            self.files[own].1 = start + entries.len() as u64;
+            (Some(own as u32), start)
+        };
+        for (key, place) in self.places_of(&entries, file, start) {
             self.places.entry(key).or_insert(place);
         }
         Ok(())
@@ -178,12 +211,13 @@ impl VectorStore {
         let entries = self.entries_for(texts, vectors, truncated)?;
         self.places.extend(self.places_of(&entries, None, self.memory.len() as u64));
         self.memory.extend(entries);
+        self.has_failed = true;
         Ok(())
     }
 
     /// Whether the disk has failed it.
-    pub fn is_holding(&self) -> bool {
-        !self.memory.is_empty()
+    pub fn has_failed(&self) -> bool {
+        self.has_failed
     }
 
     fn entries_for(&mut self, texts: &[&str], vectors: &Array2<f32>, truncated: &[usize]) -> Result<Vec<u8>> {
@@ -257,6 +291,9 @@ impl VectorStore {
         match &mut self.own {
             Some(file) => Ok(file),
             none => {
+                if let Kind::Scratch(folder @ None) = &mut self.kind {
+                    self.folder = folder.insert(tempfile::tempdir()?).path().to_owned();
+                }
                 let started = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos();
                 let name = format!("{started:020}-{}-{}.vectors", std::process::id(), self.dimensions);
                 let file = AppendFile::create(self.folder.join(name))?;
@@ -270,9 +307,30 @@ impl VectorStore {
 impl Drop for VectorStore {
     /// Without a new index, the next command is only slower.
     fn drop(&mut self) {
-        if self.is_cache && self.places.len() >= MOST_UNINDEXED && !self.is_holding() {
+        if matches!(self.kind, Kind::Cache) && self.places.len() >= MOST_UNINDEXED && !self.has_failed {
             let slots = self.places.drain().chain(self.index.iter().flat_map(Index::slots)).collect();
             drop(Index::write(&self.root, &self.folder, &self.files, slots));
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_scratch_store_takes_a_folder_only_when_it_is_large_and_removes_it() {
+        let texts = (0..2000).map(|number| number.to_string()).collect_vec();
+        let texts = texts.iter().map(String::as_str).collect_vec();
+        let vectors = Array2::from_shape_fn((2000, 4096), |(row, column)| f32::from(row == column));
+        let mut store = VectorStore::scratch("model");
+        for (rows, has_folder) in [(0..1000, false), (1000..2000, true)] {
+            store.insert(&texts[rows.clone()], &vectors.slice(ndarray::s![rows, ..]).to_owned(), &[]).unwrap();
+            assert_eq!(store.folder.exists(), has_folder);
+        }
+        assert!(store.vectors(&texts).unwrap() == vectors && !store.has_failed());
+        let folder = store.folder.clone();
+        drop(store);
+        assert!(!folder.exists());
     }
 }

@@ -45,9 +45,7 @@ pub async fn run(flags: &Flags, stop: &StopSwitch, events: &Events) -> Result<Se
     let rows = Rows::of(&input, avoided.as_ref(), flags, events)?;
 
     let texts = rows.texts.iter().map(AsRef::as_ref).collect_vec();
-    let scratch = tempfile::tempdir().map_err(Error::writing(&std::env::temp_dir()))?;
-    let embedder =
-        flags.embedding.embed(flags.embedder.as_deref(), (&texts, &[]), scratch.path(), stop, events).await?;
+    let embedder = flags.embedding.embed(flags.embedder.as_deref(), (&texts, &[]), stop, events).await?;
     embedder.warnings(&texts, &[], "text").iter().for_each(|warning| events.warn(warning));
     let dataset = Dataset { texts: &texts, source: VectorSource::Embedder(&embedder) };
     let likeness = Likeness::of(dataset, &rows.contexts, flags.threshold)?;
