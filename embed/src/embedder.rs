@@ -6,6 +6,7 @@ use std::sync::Arc;
 use divlab_runtime::ops::Compute;
 use divlab_runtime::{ModelFiles, OnDownload};
 use ndarray::Array2;
+use rayon::prelude::*;
 use serde::Deserialize;
 
 use crate::encoder::MODEL_TYPES;
@@ -99,7 +100,7 @@ impl Embedder {
     ///
     /// Also if the build or the machine lacks the device, or the device the precision.
     pub fn load_with(model: &str, options: Options) -> Result<Self, LoadError> {
-        let compute = Compute::new(options.device, options.precision)?.with_fewer_scales();
+        let compute = Compute::new(options.device, options.precision)?;
         let is_short =
             model.starts_with(char::is_alphanumeric) && !model.contains(['/', '\\']) && !Path::new(model).exists();
         Self::load_on(
@@ -109,7 +110,7 @@ impl Embedder {
         )
     }
 
-    /// For tests, which run a GPU's operations on the CPU.
+    /// For tests, which run each form of the layers.
     #[doc(hidden)]
     pub fn load_on(model: &str, options: Options, compute: Compute) -> Result<Self, LoadError> {
         #[derive(Deserialize)]
@@ -133,7 +134,8 @@ impl Embedder {
             }
             Some(kind) if MODEL_TYPES.contains(&kind) => {
                 let prefix = |own| options.prefix.or(own).unwrap_or_else(|| usual_prefix(model, is_folder).to_owned());
-                let transformer = Transformer::load(&files, (&compute, options.precision), options.in_pieces, prefix)?;
+                let transformer =
+                    Transformer::load(&files, (&compute.for_encoder(), options.precision), options.in_pieces, prefix)?;
                 Model::Transformer(transformer.into())
             }
             Some(kind) => {
@@ -214,14 +216,16 @@ impl Embedder {
             Model::Transformer(model) => model.embed(&texts)?,
             Model::Static(table) => table.embed(&texts)?,
         };
-        let mut vectors = Array2::zeros((texts.len(), self.dimensions()));
-        for (index, Pooled { vector, .. }) in pooled.iter().enumerate() {
-            let length = vector.dot(vector).sqrt();
-            if !length.is_normal() {
-                return Err(Error::BadVector { index });
-            }
-            vectors.row_mut(index).assign(&(vector / length));
+        // Beside a GPU, even this is worth sharing among the cores.
+        let lengths: Vec<f32> = pooled.par_iter().map(|Pooled { vector, .. }| vector.dot(vector).sqrt()).collect();
+        if let Some(index) = lengths.iter().position(|length| !length.is_normal()) {
+            return Err(Error::BadVector { index });
         }
+        let mut vectors = Array2::zeros((texts.len(), self.dimensions()));
+        let rows: Vec<_> = vectors.outer_iter_mut().collect();
+        (rows, &pooled, lengths).into_par_iter().for_each(|(mut row, Pooled { vector, .. }, length)| {
+            row.zip_mut_with(vector, |unit, value| *unit = value / length);
+        });
         Ok(Embeddings { vectors, truncated: (0..texts.len()).filter(|&index| pooled[index].is_cut).collect() })
     }
 }

@@ -78,7 +78,7 @@ impl Transformer {
             lower_case: settings.lower_case,
             splitter: in_pieces.then(OnceLock::new),
             cpu_batch_tokens: if precision == Precision::Int8 { INT8_BATCH_TOKENS } else { CPU_BATCH_TOKENS },
-            gpu_batch_tokens: compute.is_plain().then(|| GPU_BATCH_TOKENS.into()),
+            gpu_batch_tokens: (!compute.runs_cpu_kernels()).then(|| GPU_BATCH_TOKENS.into()),
         };
         if !transformer.head.includes_prompt && !transformer.prefix.is_empty() {
             // As in sentence-transformers, that is the prefix by itself, with its start mark and without its end mark.
@@ -109,7 +109,7 @@ impl Transformer {
             let vector = pieces.iter().map(|(tokens, _)| pooled[tokens].clone()).reduce(|sum, piece| sum + piece);
             Pooled { vector: vector.unwrap_or_default(), is_cut: pieces.iter().any(|&(_, is_cut)| is_cut) }
         };
-        Ok(tokenised.iter().map(sum).collect())
+        Ok(tokenised.par_iter().map(sum).collect())
     }
 
     /// What [`tokenise`](Self::tokenise) gives for each piece. A text is one piece, unless it is to be split.
@@ -172,6 +172,6 @@ impl Transformer {
             self.head.pooled(start..end)
         };
         let means = self.model.mean_states(texts, &texts.iter().map(range).collect::<Vec<_>>())?;
-        Ok(means.into_iter().map(|mean| self.head.apply(mean.into())).collect())
+        Ok(means.into_par_iter().map(|mean| self.head.apply(mean.into())).collect())
     }
 }

@@ -38,8 +38,8 @@ fn copy(from: &Path, to: &Path) {
 #[track_caller]
 fn assert_gives_expected_vectors(folder: &Path) {
     let expected: BTreeMap<String, Vec<f32>> = read(&folder.join("expected.json"));
-    let as_on_a_gpu = Embedder::load_on(folder.to_str().unwrap(), Options::default(), Compute::plain());
-    for embedder in [load(folder, Options::default()), as_on_a_gpu] {
+    for compute in Compute::each_form().unwrap() {
+        let embedder = Embedder::load_on(folder.to_str().unwrap(), Options::default(), compute);
         assert_gives(&embedder.unwrap(), &expected, folder);
     }
 }

@@ -2,11 +2,11 @@
 
 use std::fmt;
 use std::str::FromStr;
+use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
-use crate::kernels::Isa;
 
 /// Where to run a model. `Cuda` and `Metal` need the cargo features of those names.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -35,7 +35,7 @@ impl Device {
     }
 
     /// The GPU that this build supports, if it supports one.
-    fn gpu() -> Option<Self> {
+    pub(crate) fn gpu() -> Option<Self> {
         [Self::Cuda, Self::Metal].into_iter().find(|gpu| gpu.check_build().is_ok())
     }
 
@@ -46,15 +46,18 @@ impl Device {
 
     #[doc(hidden)]
     pub fn open(self) -> Result<candle_core::Device, Error> {
+        // Opening a GPU is slow, so it is done once. By default each thread would have a stream of its own, and work handed
+        // between threads would be unordered.
+        static CUDA: LazyLock<candle_core::Result<candle_core::Device>> =
+            LazyLock::new(|| candle_core::Device::new_cuda_with_stream(0));
         self.check_build()?;
         let unavailable =
-            |device| move |error: candle_core::Error| Error::DeviceUnavailable { device, reason: error.to_string() };
+            |device, error: &candle_core::Error| Error::DeviceUnavailable { device, reason: error.to_string() };
         match self {
             Self::Auto => Ok(Self::gpu().and_then(|gpu| gpu.open().ok()).unwrap_or(candle_core::Device::Cpu)),
             Self::Cpu => Ok(candle_core::Device::Cpu),
-            // By default each thread has a stream of its own, and work handed between threads is unordered.
-            Self::Cuda => candle_core::Device::new_cuda_with_stream(0).map_err(unavailable("cuda")),
-            Self::Metal => candle_core::Device::new_metal(0).map_err(unavailable("metal")),
+            Self::Cuda => CUDA.as_ref().cloned().map_err(|error| unavailable("cuda", error)),
+            Self::Metal => candle_core::Device::new_metal(0).map_err(|error| unavailable("metal", &error)),
         }
     }
 }
@@ -87,15 +90,6 @@ pub enum Precision {
     F16,
     /// Half precision with f32's range. GPU only.
     Bf16,
-}
-
-impl Precision {
-    /// 8 bits where we have vector kernels that make them faster, and f32 elsewhere.
-    #[doc(hidden)]
-    pub fn fast_on(device: Device) -> Self {
-        let is_cpu = device.open().is_ok_and(|device| device.is_cpu());
-        if is_cpu && Isa::best().is_ok_and(|isa| isa != Isa::Portable) { Self::Int8 } else { Self::F32 }
-    }
 }
 
 impl fmt::Display for Precision {

@@ -11,6 +11,7 @@
 //!
 //! This crate serves divlab's own crates, and its API may change in any release.
 
+mod cuda;
 mod device;
 mod error;
 mod files;

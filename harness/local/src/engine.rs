@@ -20,8 +20,8 @@ use crate::template::ChatTemplate;
 
 /// Tokens in a step. With few, long prompts take many steps, and the open replies ride along on each.
 const CPU_STEP_TOKENS: usize = 96;
-/// On a GPU each token has a score for every open sequence's keys, which bounds this.
-const GPU_STEP_TOKENS: usize = 512;
+/// The most tokens in a GPU's step: enough to keep a large one busy.
+pub const GPU_STEP_TOKENS: usize = 1024;
 
 /// A sequence waits a step for another to read their common start, if that saves it this many tokens.
 const TOKENS_WORTH_WAITING_FOR: usize = 8;

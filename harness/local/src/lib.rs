@@ -28,6 +28,7 @@ pub use decoder::{Decoder, Piece};
 use divlab_llm::{Backend, Failure, Kind, Reply, Request};
 use divlab_runtime::ops::Compute;
 use divlab_runtime::{Error, ModelFiles};
+pub use engine::GPU_STEP_TOKENS;
 use engine::{Engine, Job};
 use futures::future::BoxFuture;
 pub use memory::{Memory, TooLarge};

@@ -12,8 +12,8 @@ fn folder_of(family: &str) -> String {
     format!("{}/tests/data/{family}", env!("CARGO_MANIFEST_DIR"))
 }
 
-fn cpu(precision: Precision) -> Compute {
-    Compute::new(Device::Cpu, precision).unwrap()
+fn int8() -> Compute {
+    Compute::new(Device::Auto, Precision::Int8).unwrap()
 }
 
 /// Each sequence reads its tokens, all in one step.
@@ -40,9 +40,8 @@ fn each_family_in_each_format_gives_transformers_logits() {
         let Reference { tokens, last_logits } =
             ModelFiles::open(&folder, None, None).unwrap().json("reference.json").unwrap();
         for model in [format!("{folder}/model.gguf"), folder] {
-            for (compute, tolerance) in
-                [(cpu(Precision::F32), 1e-4), (Compute::plain(), 1e-4), (cpu(Precision::Int8), 0.25)]
-            {
+            let exact = Compute::each_form().unwrap().into_iter().map(|compute| (compute, 1e-4));
+            for (compute, tolerance) in exact.chain([(int8(), 0.25)]) {
                 let decoder = Decoder::load(&ModelFiles::open(&model, None, None).unwrap(), &compute).unwrap();
                 let mut cache = KvCache::default();
                 for (end, expected) in (tokens.len() + 1 - last_logits.len()..).zip(&last_logits) {
@@ -77,8 +76,9 @@ fn assert_batches_change_nothing(model: &str, tokens: &[u32], vocabulary: u32) {
     let known = |token: u32| token % vocabulary;
     let branch = [&tokens[..19], &[500, 600, 700].map(known)].concat();
 
-    // Our kernels are exact. candle's products sum in an order that depends on the batch.
-    for (compute, tolerance) in [(cpu(Precision::F32), 0.0), (cpu(Precision::Int8), 0.0), (Compute::plain(), 1e-3)] {
+    for compute in Compute::each_form().unwrap().into_iter().chain([int8()]) {
+        // Our CPU kernels are exact. All other products sum in an order that depends on the batch.
+        let tolerance = if compute.runs_cpu_kernels() { 0.0 } else { 1e-3 };
         let decoder = Decoder::load(&files, &compute).unwrap();
         let alone = |tokens: &[u32]| read(&decoder, vec![(&mut KvCache::default(), tokens)]).remove(0);
 

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, Weak};
 
 use divlab_llm::journal::{Inputs, Journal, Record};
 use divlab_llm::{Address, Halt, REDO, Run};
-use divlab_runtime::Precision;
+use divlab_runtime::ops::Compute;
 
 use super::edits::{self, EditFlags, Standing};
 use super::left_out::LeftOut;
@@ -207,7 +207,7 @@ fn pin_embedded_models(setup: &mut Setup, earlier: &[Inputs], revisions: Revisio
         let earlier_revision = inputs::earlier_setting(earlier, model, "revision");
         let earlier_precision = inputs::earlier_setting(earlier, model, "precision").and_then(|name| name.parse().ok());
         let Source::Local(local) = &mut model.source else { continue };
-        local.precision = local.precision.or(earlier_precision).or_else(|| Some(Precision::fast_on(local.device)));
+        local.precision = local.precision.or(earlier_precision).or_else(|| Some(Compute::fast_precision(local.device)));
         if revisions == Revisions::FromJournal {
             local.revision = earlier_revision.or(local.revision.take());
         } else {

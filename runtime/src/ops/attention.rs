@@ -2,11 +2,13 @@
 //!
 //! The kernels need no padding. candle's operations pad the texts, so that their number does not depend on the lengths.
 
-use candle_core::{Context, DType, Device, Result, Tensor};
+use candle_core::{DType, Device, Result, Tensor};
 use rayon::prelude::*;
 
 use super::plain_attention::{HIDDEN, plain_attention};
-use super::{Compute, from_values, with_values};
+use super::{Compute, Kernels, from_values, with_values};
+use crate::cuda::Gpu;
+use crate::cuda::attention::{Plan, Sequence, takes_heads_of};
 use crate::kernels::attention::{PAGE, Query, attend, store};
 use crate::kernels::{Isa, LANES, Line};
 
@@ -17,21 +19,28 @@ const TOKENS_PER_TASK: usize = 512;
 pub struct EncoderAttention {
     heads: usize,
     max_tokens: usize,
+    device: Device,
     form: Form,
 }
 
 enum Form {
     /// By head, the bias at each distance, if there is one.
     Kernel(Isa, Vec<Vec<f32>>),
+    Cuda(Gpu, Option<Tensor>),
     /// (heads, query, key), for the longest text. A shorter text takes the top left corner.
-    Plain(Device, Option<Tensor>),
+    Plain(Option<Tensor>),
 }
 
 /// What all layers share for one batch of texts.
 pub struct TextBatch<'a> {
     attention: &'a EncoderAttention,
-    lengths: &'a [usize],
-    padded: Option<Padded>,
+    form: BatchForm<'a>,
+}
+
+enum BatchForm<'a> {
+    Kernel { isa: Isa, bias: &'a [Vec<f32>], lengths: &'a [usize] },
+    Cuda(Plan, Option<&'a Tensor>),
+    Plain(Padded),
 }
 
 struct Padded {
@@ -52,22 +61,34 @@ impl Compute {
             let rows = (0..max_tokens).map(|query| bias.narrow(1, max_tokens - 1 - query, max_tokens));
             Tensor::stack(&rows.collect::<Result<Vec<_>>>()?, 1)?.to_dtype(DType::F32)
         };
-        let form = match self.kernels.filter(|_| head_size.is_multiple_of(LANES)) {
-            Some(isa) => Form::Kernel(isa, bias.map_or(Ok(Vec::new()), Tensor::to_vec2)?),
-            None => Form::Plain(self.device.clone(), bias.map(by_query).transpose()?),
+        let form = match &self.kernels {
+            Kernels::Cpu(isa) if head_size.is_multiple_of(LANES) => {
+                Form::Kernel(*isa, bias.map_or(Ok(Vec::new()), Tensor::to_vec2)?)
+            }
+            Kernels::Cuda(gpu) if takes_heads_of(head_size) => {
+                Form::Cuda(gpu.clone(), bias.map(|bias| bias.to_dtype(DType::F32)?.contiguous()).transpose()?)
+            }
+            _ => Form::Plain(bias.map(by_query).transpose()?),
         };
-        Ok(EncoderAttention { heads, max_tokens, form })
+        Ok(EncoderAttention { heads, max_tokens, device: self.device.clone(), form })
     }
 }
 
 impl EncoderAttention {
     /// No text is empty, or longer than the bias allows.
     pub fn batch<'a>(&'a self, lengths: &'a [usize]) -> Result<TextBatch<'a>> {
-        let padded = match &self.form {
-            Form::Plain(device, bias) => Some(Padded::of(lengths, self.heads, bias.as_ref(), device)?),
-            Form::Kernel(..) => None,
+        let form = match &self.form {
+            Form::Kernel(isa, bias) => BatchForm::Kernel { isa: *isa, bias, lengths },
+            Form::Cuda(gpu, bias) => {
+                let texts = lengths.iter().scan(0, |end, &tokens| {
+                    *end += tokens;
+                    Some(Sequence { past: 0, tokens, pages: (*end - tokens..*end).step_by(PAGE).collect() })
+                });
+                BatchForm::Cuda(Plan::new(gpu, &self.device, 1, texts)?, bias.as_ref())
+            }
+            Form::Plain(bias) => BatchForm::Plain(Padded::of(lengths, self.heads, bias.as_ref(), &self.device)?),
         };
-        Ok(TextBatch { attention: self, lengths, padded })
+        Ok(TextBatch { attention: self, form })
     }
 
     fn one_text(&self, isa: Isa, bias: &[Vec<f32>], qkv: &[f32], out: &mut [f32], width: usize) {
@@ -100,9 +121,11 @@ impl EncoderAttention {
 impl TextBatch<'_> {
     /// `qkv` has each token's queries, keys and values side by side.
     pub fn attend(&self, qkv: &Tensor) -> Result<Tensor> {
-        let Self { attention, lengths, padded } = self;
-        let Form::Kernel(isa, bias) = &attention.form else {
-            return padded.as_ref().context("the batch is not padded")?.attend(qkv);
+        let attention = self.attention;
+        let (isa, bias, lengths) = match &self.form {
+            BatchForm::Kernel { isa, bias, lengths } => (isa, bias, lengths),
+            BatchForm::Cuda(plan, bias) => return plan.attend_within(qkv, attention.heads, *bias),
+            BatchForm::Plain(padded) => return padded.attend(qkv),
         };
         let (tokens, width) = (qkv.dim(0)?, qkv.dim(1)? / 3);
         with_values(qkv, |mut qkv| {

@@ -3,24 +3,29 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use candle_core::{Context, Result, Tensor, bail};
+use candle_core::{Result, Tensor, bail};
 use rayon::prelude::*;
 
 use super::cache::{Page, Storage};
 use super::page_pool::{PagePool, PooledStep};
-use super::{Compute, KvCache, from_values, with_values};
+use super::rotation::Rotation;
+use super::{Compute, Kernels, KvCache, QueriesAndKeys, from_values, with_values};
 use crate::Precision;
+use crate::cuda::Gpu;
+use crate::cuda::attention::{Plan, Preparation, takes_heads_of};
 use crate::kernels::attention::{PAGE, Query, Stored, attend, store};
 use crate::kernels::{HalfLine, Isa, LANES, Line};
 
 /// Queries in one core's share of a long prompt.
 const QUERIES_PER_TASK: usize = 96;
 
-/// The sizes of a model's keys and values.
+/// The sizes of a model's attention.
 #[derive(Debug, Clone, Copy)]
 pub struct Heads {
     /// How many layers have them.
     pub layers: usize,
+    /// How many heads of queries a layer has.
+    pub of_queries: usize,
     /// How many heads of keys a layer has. Query heads may share them.
     pub of_keys: usize,
     /// The dimensions of one head.
@@ -30,14 +35,15 @@ pub struct Heads {
 /// Each token sees itself and those before it.
 pub struct CausalAttention {
     heads: Heads,
+    compute: Compute,
     form: Form,
-    bytes_per_value: usize,
 }
 
 enum Form {
     Floats(Isa),
     /// Beside 8-bit weights, half precision loses nothing that counts, and halves the memory to keep and to read.
     Halves(Isa),
+    Cuda(Gpu, PagePool),
     Plain(PagePool),
 }
 
@@ -45,43 +51,76 @@ enum Form {
 pub struct Step<'a> {
     attention: &'a CausalAttention,
     sequences: Vec<(&'a mut KvCache, usize)>,
-    pooled: Option<PooledStep>,
+    form: StepForm,
+}
+
+enum StepForm {
+    Floats(Isa, Rotation),
+    Halves(Isa, Rotation),
+    Cuda { plan: Plan, layers: Vec<Tensor>, frequencies: Tensor },
+    Plain(PooledStep, Rotation),
 }
 
 impl Compute {
     /// For a model with those `heads`.
     pub fn causal_attention(&self, heads: Heads) -> CausalAttention {
-        let (form, bytes_per_value) = match self.kernels.filter(|_| heads.size.is_multiple_of(LANES)) {
-            Some(isa) if self.precision == Precision::Int8 => (Form::Halves(isa), size_of::<HalfLine>() / LANES),
-            Some(isa) => (Form::Floats(isa), size_of::<f32>()),
-            None => {
-                (Form::Plain(PagePool::new(heads, self.dtype(), self.device.clone())), self.dtype().size_in_bytes())
+        let pool = || PagePool::new(heads, self.dtype(), self.device.clone());
+        let form = match &self.kernels {
+            Kernels::Cpu(isa) if heads.size.is_multiple_of(LANES) => {
+                if self.precision == Precision::Int8 {
+                    Form::Halves(*isa)
+                } else {
+                    Form::Floats(*isa)
+                }
             }
+            Kernels::Cuda(gpu) if takes_heads_of(heads.size) => Form::Cuda(gpu.clone(), pool()),
+            _ => Form::Plain(pool()),
         };
-        CausalAttention { heads, form, bytes_per_value }
+        CausalAttention { heads, compute: self.clone(), form }
     }
 }
 
 impl CausalAttention {
     /// The memory that each number of a key or a value takes.
     pub fn bytes_per_value(&self) -> usize {
-        self.bytes_per_value
+        match self.form {
+            Form::Halves(_) => size_of::<HalfLine>() / LANES,
+            _ => self.compute.dtype().size_in_bytes(),
+        }
     }
 
-    /// Each sequence comes with its number of new tokens.
-    pub fn step<'a>(&'a self, mut sequences: Vec<(&'a mut KvCache, usize)>) -> Result<Step<'a>> {
-        let pooled = if let Form::Plain(pool) = &self.form { Some(pool.begin(&mut sequences)?) } else { None };
-        Ok(Step { attention: self, sequences, pooled })
+    /// Each sequence comes with its number of new tokens. `frequencies` has the angle that each pair of a head's
+    /// dimensions turns by, for each position.
+    pub fn step<'a>(&'a self, mut sequences: Vec<(&'a mut KvCache, usize)>, frequencies: &[f64]) -> Result<Step<'a>> {
+        let device = &self.compute.device;
+        let positions: Vec<usize> = sequences.iter().flat_map(|(cache, count)| (cache.length..).take(*count)).collect();
+        let rotation = || Rotation::new(&positions, frequencies, self.compute.dtype(), device);
+        let form = match &self.form {
+            Form::Floats(isa) => StepForm::Floats(*isa, rotation()?),
+            Form::Halves(isa) => StepForm::Halves(*isa, rotation()?),
+            Form::Cuda(gpu, pool) => {
+                let (plan, layers) = pool.plan(gpu, &mut sequences)?;
+                StepForm::Cuda { plan, layers, frequencies: Tensor::new(frequencies, device)? }
+            }
+            Form::Plain(pool) => StepForm::Plain(pool.begin(&mut sequences)?, rotation()?),
+        };
+        Ok(Step { attention: self, sequences, form })
     }
 }
 
 impl Step<'_> {
-    /// Queries, keys and values are (tokens, heads, head size), with the sequences' new tokens end to end.
-    pub fn attend(&mut self, layer: usize, qkv: [&Tensor; 3]) -> Result<Tensor> {
-        match (&self.attention.form, &self.pooled) {
-            (Form::Floats(isa), _) => self.paged::<Line>(*isa, layer, qkv),
-            (Form::Halves(isa), _) => self.paged::<HalfLine>(*isa, layer, qkv),
-            (Form::Plain(_), pooled) => pooled.as_ref().context("the step has no pages")?.attend(layer, qkv),
+    /// `qkv` has each token's queries, keys and values side by side, with the sequences' new tokens end to end.
+    pub fn attend(&mut self, layer: usize, qkv: &Tensor, treatment: QueriesAndKeys) -> Result<Tensor> {
+        let prepared = |rotation: &Rotation| rotation.prepare(qkv, self.attention.heads, treatment);
+        match &self.form {
+            StepForm::Floats(isa, rotation) => self.paged::<Line>(*isa, layer, &prepared(rotation)?),
+            StepForm::Halves(isa, rotation) => self.paged::<HalfLine>(*isa, layer, &prepared(rotation)?),
+            StepForm::Cuda { plan, layers, frequencies } => {
+                let norms = treatment.norms.map(|[queries, keys]| ([&queries.weight, &keys.weight], keys.epsilon));
+                let frequencies = treatment.are_turned.then_some(frequencies);
+                plan.attend_to_past(qkv, &layers[layer], Preparation { norms, frequencies })
+            }
+            StepForm::Plain(pooled, rotation) => pooled.attend(layer, &prepared(rotation)?),
         }
     }
 
@@ -90,7 +129,7 @@ impl Step<'_> {
         self.sequences.into_iter().for_each(|(cache, count)| cache.length += count);
     }
 
-    fn paged<L: Stored>(&mut self, isa: Isa, layer: usize, [q, k, v]: [&Tensor; 3]) -> Result<Tensor> {
+    fn paged<L: Stored>(&mut self, isa: Isa, layer: usize, [q, k, v]: &[Tensor; 3]) -> Result<Tensor> {
         let (sequences, layers) = (&mut self.sequences, self.attention.heads.layers);
         let ((tokens, heads, size), kv_heads) = (q.dims3()?, k.dim(1)?);
         let lines_per_head = 2 * size * size_of::<L>() / size_of::<Line>();

@@ -2,10 +2,15 @@
 
 use candle_core::{Module, Result, Tensor, bail};
 
-use super::{Compute, Norm, from_values, with_values};
-use crate::Precision;
+use super::rows::apply;
+use super::{Compute, Kernels, Norm, from_values, with_values};
 use crate::kernels::output::Finish;
+use crate::kernels::rows::RowOp;
 use crate::kernels::{BLOCK, Isa, product, quantised};
+use crate::{Precision, cuda};
+
+/// How many 8-bit blocks of an encoder may share a scale, which is faster.
+const ENCODER_SPAN: usize = 4;
 
 /// x·Wᵀ + b, and optionally GELU.
 pub struct Linear {
@@ -18,6 +23,7 @@ pub struct Linear {
 enum Form {
     Floats(Isa, product::Weights, Vec<f32>),
     Bytes(Isa, quantised::Weights, Vec<f32>),
+    Cuda(cuda::product::Weights),
     Plain(candle_nn::Linear),
 }
 
@@ -32,12 +38,16 @@ impl Compute {
             bail!("a layer of {outputs} by {inputs} is empty, or does not fit its bias");
         }
         let form = match self.kernels {
-            None => Form::Plain(candle_nn::Linear::new(weight, bias)),
-            Some(isa) => {
+            Kernels::Plain => Form::Plain(candle_nn::Linear::new(weight, bias)),
+            Kernels::Cuda(ref gpu) => {
+                Form::Cuda(cuda::product::Weights::new(gpu, candle_nn::Linear::new(weight, bias), self.is_for_encoder)?)
+            }
+            Kernels::Cpu(isa) => {
+                let span = if self.is_for_encoder { ENCODER_SPAN } else { 1 };
                 let bias = bias.map_or_else(|| Ok(vec![0.0; outputs]), |bias| bias.to_vec1())?;
                 with_values(&weight, |weight| {
                     Ok(if self.precision == Precision::Int8 && inputs.is_multiple_of(BLOCK) {
-                        Form::Bytes(isa, quantised::Weights::pack(isa, weight, inputs, self.span), bias)
+                        Form::Bytes(isa, quantised::Weights::pack(isa, weight, inputs, span), bias)
                     } else {
                         Form::Floats(isa, product::Weights::pack(weight, inputs), bias)
                     })
@@ -67,7 +77,9 @@ impl Linear {
             Form::Bytes(_, weights, _) => {
                 from_values(indices.flat_map(|index| weights.row(index)).collect(), outputs.len())
             }
-            Form::Plain(linear) => linear.weight().index_select(&Tensor::new(outputs, linear.weight().device())?, 0),
+            Form::Plain(layer) | Form::Cuda(cuda::product::Weights { layer, .. }) => {
+                layer.weight().index_select(&Tensor::new(outputs, layer.weight().device())?, 0)
+            }
         }
     }
 
@@ -84,26 +96,27 @@ impl Linear {
             Form::Bytes(isa, weights, bias) => {
                 with_values(x, |x| from_values(weights.apply(*isa, x, Finish { bias, gelu }), rows))
             }
-            Form::Plain(linear) if gelu => {
-                #[cfg(feature = "cuda")]
-                if let Some(bias) = linear.bias().filter(|_| super::fused::is_on(x)) {
-                    return super::fused::bias_gelu(x.matmul(&linear.weight().t()?)?, bias);
-                }
-                linear.forward(x)?.gelu_erf()
-            }
+            Form::Cuda(weights) => weights.gpu.add_up(&weights.apply(x)?, gelu),
+            Form::Plain(linear) if gelu => linear.forward(x)?.gelu_erf(),
             Form::Plain(linear) => linear.forward(x),
+        }
+    }
+
+    /// This layer's output plus `sum`, which it may overwrite.
+    pub fn add_to(&self, sum: Tensor, x: &Tensor) -> Result<Tensor> {
+        match &self.form {
+            // candle's own sum would wake a second pool of threads, which then competes with the kernels'.
+            Form::Floats(isa, ..) | Form::Bytes(isa, ..) => apply(RowOp::Add, *isa, &sum, Some(&self.forward(x)?)),
+            Form::Cuda(weights) if !self.gelu => weights.add_to(sum, x),
+            Form::Cuda(_) | Form::Plain(_) => sum + self.forward(x)?,
         }
     }
 
     /// The `norm` of this layer's output plus `residual`.
     pub fn forward_into_norm(&self, x: &Tensor, residual: &Tensor, norm: &Norm) -> Result<Tensor> {
-        #[cfg(feature = "cuda")]
-        if let (Form::Plain(linear), false, true) = (&self.form, self.gelu, super::fused::is_on(x))
-            && let Some((bias, shift)) = linear.bias().zip(norm.bias.as_ref())
-        {
-            let product = x.matmul(&linear.weight().t()?)?;
-            return super::fused::bias_residual_norm(product, [bias, &norm.weight, shift], residual, norm.epsilon);
+        match &self.form {
+            Form::Cuda(weights) if !self.gelu => norm.of_terms(&weights.gpu, &weights.apply(x)?.plus(Some(residual))),
+            _ => norm.forward(&self.forward(x)?, Some(residual)),
         }
-        norm.forward(&self.forward(x)?, Some(residual))
     }
 }

@@ -1,16 +1,15 @@
 //! The layers that both models are built from. All take and give tensors of (tokens, width).
 //!
-//! Each has two forms. On the CPU it runs one of our kernels. On a GPU it runs candle's own operations,
-//! and that form is also the plain twin that the kernel is tested against.
+//! Each has three forms: our kernels for the CPU, our kernels for NVIDIA's GPUs, and candle's own operations. The last
+//! serves other GPUs, and is the plain twin that the kernels are tested against.
 
 mod attention;
 mod cache;
 mod causal;
-#[cfg(feature = "cuda")]
-mod fused;
 mod linear;
 mod page_pool;
 mod plain_attention;
+mod rotation;
 mod rows;
 #[cfg(test)]
 mod tests;
@@ -20,9 +19,12 @@ pub use cache::{KvCache, Page};
 use candle_core::{DType, Device, Result, Storage, Tensor, bail};
 pub use causal::{CausalAttention, Heads, Step};
 pub use linear::Linear;
+use rayon::prelude::*;
+pub use rotation::QueriesAndKeys;
 pub use rows::Norm;
 
 use crate::Precision;
+use crate::cuda::Gpu;
 use crate::kernels::{BLOCK, Isa};
 
 /// Where, and in what precision, a model's layers run.
@@ -30,37 +32,71 @@ use crate::kernels::{BLOCK, Isa};
 pub struct Compute {
     device: Device,
     precision: Precision,
-    /// `None` runs candle's own operations.
-    kernels: Option<Isa>,
-    /// How many 8-bit blocks may share a scale.
-    span: usize,
+    kernels: Kernels,
+    is_for_encoder: bool,
+}
+
+#[derive(Debug, Clone)]
+enum Kernels {
+    Cpu(Isa),
+    Cuda(Gpu),
+    /// candle's own operations.
+    Plain,
 }
 
 impl Compute {
-    /// Fails if the device cannot run in that precision.
+    /// Fails if the device cannot run in that precision. Left to choose, it takes the CPU for 8 bits.
     pub fn new(device: crate::Device, precision: Precision) -> std::result::Result<Self, crate::Error> {
-        let device = device.open()?;
-        match (precision, device.is_cpu()) {
-            (Precision::Int8, false) => Err(crate::Error::WrongPrecision { precision, needs: "the CPU" }),
-            (Precision::F16 | Precision::Bf16, true) => Err(crate::Error::WrongPrecision { precision, needs: "a GPU" }),
-            (_, is_cpu) => Ok(Self { device, precision, kernels: is_cpu.then(Isa::best).transpose()?, span: 1 }),
+        let needs_cpu = (device, precision) == (crate::Device::Auto, Precision::Int8);
+        let device = if needs_cpu { Device::Cpu } else { device.open()? };
+        let kernels = match (precision, device.is_cpu()) {
+            (Precision::Int8, false) => return Err(crate::Error::WrongPrecision { precision, needs: "the CPU" }),
+            (Precision::F16 | Precision::Bf16, true) => {
+                return Err(crate::Error::WrongPrecision { precision, needs: "a GPU" });
+            }
+            (_, true) => Kernels::Cpu(Isa::best()?),
+            (_, false) => Gpu::of(&device)
+                .map_err(|error| crate::Error::DeviceUnavailable { device: "cuda", reason: error.to_string() })?
+                .map_or(Kernels::Plain, Kernels::Cuda),
+        };
+        Ok(Self { device, precision, kernels, is_for_encoder: false })
+    }
+
+    /// The precision of a chat model that names none: 8 bits where we have vector kernels that make them faster, bf16 on
+    /// a GPU that runs our kernels, and f32 elsewhere.
+    pub fn fast_precision(device: crate::Device) -> Precision {
+        match Self::new(device, Precision::F32).map(|compute| compute.kernels) {
+            Ok(Kernels::Cpu(isa)) if isa != Isa::Portable => Precision::Int8,
+            Ok(Kernels::Cuda(_)) => Precision::Bf16,
+            _ => Precision::F32,
         }
     }
 
-    /// The operations of a GPU, on the CPU, so that they can be tested without one.
+    /// For tests, each way to compute in f32 here: our kernels and candle's operations, on the CPU and on the GPU that
+    /// the build supports, if it supports one.
+    pub fn each_form() -> std::result::Result<Vec<Self>, crate::Error> {
+        let mut forms = Vec::new();
+        for device in [crate::Device::Cpu].into_iter().chain(crate::Device::gpu()) {
+            let compute = Self::new(device, Precision::F32)?;
+            forms.extend([Self { kernels: Kernels::Plain, ..compute.clone() }, compute]);
+        }
+        Ok(forms)
+    }
+
+    /// candle's own operations on the CPU, for tests.
     pub fn plain() -> Self {
-        Self { device: Device::Cpu, precision: Precision::F32, kernels: None, span: 1 }
+        Self { device: Device::Cpu, precision: Precision::F32, kernels: Kernels::Plain, is_for_encoder: false }
     }
 
-    /// Lets 8-bit layers share each scale among more values, which is faster. It suits encoders, whose outliers are
-    /// milder than a language model's.
-    pub fn with_fewer_scales(self) -> Self {
-        Self { span: 4, ..self }
+    /// Makes dense layers suit an encoder, which has milder outliers than a language model, and reads many tokens at once.
+    pub fn for_encoder(self) -> Self {
+        Self { is_for_encoder: true, ..self }
     }
 
-    /// Whether it runs candle's own operations, as on a GPU.
-    pub fn is_plain(&self) -> bool {
-        self.kernels.is_none()
+    /// Whether it runs our kernels for the CPU. All other forms want large batches, and do not promise the same bits in
+    /// every batch.
+    pub fn runs_cpu_kernels(&self) -> bool {
+        matches!(self.kernels, Kernels::Cpu(_))
     }
 
     /// The device.
@@ -96,9 +132,9 @@ pub fn is_out_of_memory(error: &candle_core::Error) -> bool {
 
 /// The rows of `tensor`, in f32. Metal's readback reports only its last command buffer's error, so this waits for all.
 pub fn to_host(tensor: &Tensor) -> Result<Vec<Vec<f32>>> {
-    let tensor = tensor.to_dtype(DType::F32)?;
     tensor.device().synchronize()?;
-    tensor.to_vec2()
+    let tensor = tensor.to_device(&Device::Cpu)?;
+    (0..tensor.dim(0)?).into_par_iter().map(|row| tensor.get(row)?.to_dtype(DType::F32)?.to_vec1()).collect()
 }
 
 /// Lends the values of a tensor on the CPU, row by row.

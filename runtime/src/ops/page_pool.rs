@@ -1,7 +1,7 @@
-//! Causal attention in candle's operations, whose number does not depend on the number of sequences.
+//! A GPU's keys and values. All pages lie in one tensor for each layer, and are written in place.
 //!
-//! All pages lie in one tensor for each layer, and are written in place. A step's queries attend together to all the
-//! pages that the step uses, so a shared page is read once. A mask keeps each query to its own past.
+//! In candle's operations, whose number must not depend on the number of sequences, a step's queries attend together to
+//! all the pages that the step uses. A mask keeps each query to its own past.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -11,10 +11,12 @@ use candle_core::{DType, Device, Result, Tensor, bail};
 use super::cache::{KvCache, Page, Storage};
 use super::causal::Heads;
 use super::plain_attention::{HIDDEN, plain_attention};
+use crate::cuda::Gpu;
+use crate::cuda::attention::{Plan, Sequence};
 use crate::kernels::attention::PAGE;
 
-/// This page stays blank, and every new one starts as a copy of it. An old page's infinities would otherwise spoil
-/// even the sums that give them no weight.
+/// This page stays blank. For candle's operations every new one starts as a copy of it, since an old page's infinities
+/// would spoil even the sums that give them no weight.
 const BLANK: u32 = 0;
 
 /// Stands for the position of a page in a sequence that does not hold it.
@@ -57,12 +59,21 @@ impl PagePool {
         Self { heads, dtype, device, layers: Mutex::default(), numbers: Arc::default() }
     }
 
-    /// Makes room for each sequence's number of new tokens.
+    /// Makes room for each sequence's number of new tokens, for our kernels. Also returns the layers.
+    pub fn plan(&self, gpu: &Gpu, sequences: &mut [(&mut KvCache, usize)]) -> Result<(Plan, Vec<Tensor>)> {
+        let layers = self.make_writable(sequences, None)?;
+        let describe = |(cache, tokens): &(&mut KvCache, usize)| {
+            let pages = page_numbers(cache, *tokens)?.into_iter().map(|number| number as usize * PAGE).collect();
+            Ok(Sequence { past: cache.length, tokens: *tokens, pages })
+        };
+        let sequences = sequences.iter().map(describe).collect::<Result<Vec<_>>>()?;
+        Ok((Plan::new(gpu, &self.device, self.heads.of_queries / self.heads.of_keys, sequences.into_iter())?, layers))
+    }
+
+    /// Likewise, for candle's operations.
     pub fn begin(&self, sequences: &mut [(&mut KvCache, usize)]) -> Result<PooledStep> {
-        let layers = self.make_writable(sequences)?;
-        let numbers =
-            |cache: &KvCache| cache.pages.iter().map(|page| Ok(slot(page)?.number)).collect::<Result<Vec<_>>>();
-        let tables = sequences.iter().map(|(cache, _)| numbers(cache)).collect::<Result<Vec<_>>>()?;
+        let layers = self.make_writable(sequences, Some(BLANK))?;
+        let tables = sequences.iter().map(|(cache, count)| page_numbers(cache, *count)).collect::<Result<Vec<_>>>()?;
         let mut pages = tables.concat();
         pages.sort_unstable();
         pages.dedup();
@@ -91,21 +102,23 @@ impl PagePool {
         Ok(PooledStep { layers, places, pages: Tensor::new(pages, device)?, mask })
     }
 
-    /// Gives each sequence pages of its own for its new tokens, and returns the layers.
-    fn make_writable(&self, sequences: &mut [(&mut KvCache, usize)]) -> Result<Vec<Tensor>> {
-        let (mut sources, mut fresh) = (Vec::new(), Vec::new());
+    /// Gives each sequence pages of its own for its new tokens, and returns the layers. A page that replaces a shared
+    /// one is a copy of it. Any other is a copy of `blank`, if that is given.
+    fn make_writable(&self, sequences: &mut [(&mut KvCache, usize)], blank: Option<u32>) -> Result<Vec<Tensor>> {
+        let (mut copies, mut fresh) = (Vec::new(), Vec::new());
         for (owner, (cache, count)) in sequences.iter().enumerate() {
             for index in cache.length / PAGE..(cache.length + count).div_ceil(PAGE) {
                 let old = cache.pages.get(index).map(slot).transpose()?;
                 if old.is_none_or(|old| Arc::strong_count(old) > 1) {
-                    sources.push(old.map_or(BLANK, |old| old.number));
-                    fresh.push((owner, index, self.take_slot()));
+                    let new = self.take_slot();
+                    copies.extend(old.map(|old| old.number).or(blank).map(|source| (source, new.number)));
+                    fresh.push((owner, index, new));
                 }
             }
         }
         let layers = self.grown()?;
-        if !fresh.is_empty() {
-            let targets = fresh.iter().map(|(.., slot)| slot.number).collect();
+        if !copies.is_empty() {
+            let (sources, targets): (Vec<u32>, _) = copies.into_iter().unzip();
             let targets = spread(targets, self.heads.of_keys, PAGE * self.heads.size, &self.device)?;
             let sources = Tensor::new(sources, &self.device)?;
             layers.iter().try_for_each(|layer| layer.scatter_set(&targets, &layer.index_select(&sources, 1)?, 1))?;
@@ -132,7 +145,7 @@ impl PagePool {
 
     /// The layers, with room for every slot. They grow one at a time, so that little is held twice.
     fn grown(&self) -> Result<Vec<Tensor>> {
-        let Heads { layers: count, of_keys, size } = self.heads;
+        let Heads { layers: count, of_keys, size, .. } = self.heads;
         let needed = 1 + self.numbers.lock().unwrap_or_else(PoisonError::into_inner).highest as usize;
         let blank = |pages| Tensor::zeros((2 * of_keys, pages, PAGE * size), self.dtype, &self.device);
         let layers = &mut *self.layers.lock().unwrap_or_else(PoisonError::into_inner);
@@ -152,7 +165,7 @@ impl PagePool {
 }
 
 impl PooledStep {
-    pub fn attend(&self, layer: usize, [q, k, v]: [&Tensor; 3]) -> Result<Tensor> {
+    pub fn attend(&self, layer: usize, [q, k, v]: &[Tensor; 3]) -> Result<Tensor> {
         let ((tokens, _, size), kv_heads, pool) = (q.dims3()?, k.dim(1)?, &self.layers[layer]);
         let new = Tensor::cat(&[k, v], 1)?.transpose(0, 1)?.contiguous()?;
         pool.reshape((2 * kv_heads, (), size))?.scatter_set(&self.places, &new, 1)?;
@@ -169,6 +182,11 @@ impl Drop for Slot {
     fn drop(&mut self) {
         self.numbers.lock().unwrap_or_else(PoisonError::into_inner).free.push(self.number);
     }
+}
+
+/// Of the pages that hold what `cache` has read and `count` more tokens. A step that failed may have left it with more.
+fn page_numbers(cache: &KvCache, count: usize) -> Result<Vec<u32>> {
+    cache.pages.iter().take((cache.length + count).div_ceil(PAGE)).map(|page| Ok(slot(page)?.number)).collect()
 }
 
 fn slot(page: &Page) -> Result<&Arc<Slot>> {

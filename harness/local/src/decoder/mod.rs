@@ -9,7 +9,7 @@ mod gguf;
 use candle_core::{Result, Tensor, bail};
 use candle_nn::VarBuilder;
 pub(crate) use config::Config;
-use divlab_runtime::ops::{CausalAttention, Compute, Heads, KvCache, Linear, Norm, to_host};
+use divlab_runtime::ops::{CausalAttention, Compute, Heads, KvCache, Linear, Norm, QueriesAndKeys, to_host};
 use divlab_runtime::{Error, ModelFiles};
 use rayon::prelude::*;
 
@@ -60,7 +60,7 @@ impl Config {
     }
 
     pub fn key_heads(&self) -> Heads {
-        Heads { layers: self.layers, of_keys: self.kv_heads, size: self.head_size }
+        Heads { layers: self.layers, of_queries: self.heads, of_keys: self.kv_heads, size: self.head_size }
     }
 }
 
@@ -104,53 +104,34 @@ impl Decoder {
             bail!("there are no tokens to read");
         }
         let tokens: Vec<u32> = pieces.iter().flat_map(|piece| piece.tokens.iter().copied()).collect();
-        let count = tokens.len();
-        let (cos, sin) = (self.turns(pieces, f64::cos)?, self.turns(pieces, f64::sin)?);
         let ends = pieces.iter().scan(0, |end, piece| {
             *end += piece.tokens.len() as u32;
             Some(piece.wants_logits.then_some(*end - 1))
         });
         let wanted: Vec<u32> = ends.flatten().collect();
+        // This is sent now, since a copy to a GPU may wait for the work before it.
+        let wanted_rows = (!wanted.is_empty()).then(|| Tensor::new(wanted, compute.device())).transpose()?;
         let sequences = pieces.iter_mut().map(|piece| (&mut *piece.cache, piece.tokens.len()));
-        let mut attention = self.attention.step(sequences.collect())?;
+        let mut attention = self.attention.step(sequences.collect(), &config.frequencies)?;
 
         let mut states = self.embed_tokens.rows(&tokens)?;
         for (index, layer) in self.layers.iter().enumerate() {
-            let qkv = layer.qkv_proj.forward(&layer.input_layernorm.forward(&states, None)?)?.reshape((
-                count,
-                (),
-                config.head_size,
-            ))?;
-            let turned = |which: usize, first: usize, heads: usize| {
-                let mut x = qkv.narrow(1, first, heads)?.reshape(((), config.head_size))?;
-                if let Some(norms) = &layer.qk_norms {
-                    x = norms[which].forward(&x, None)?;
-                }
-                x = x.reshape((1, count, heads, ()))?;
-                if config.uses_rope[index] {
-                    x = candle_nn::rotary_emb::rope_thd(&x, &cos, &sin)?;
-                }
-                x.squeeze(0)
-            };
-            let (q, k) = (turned(0, 0, config.heads)?, turned(1, config.heads, config.kv_heads)?);
-            let v = qkv.narrow(1, config.heads + config.kv_heads, config.kv_heads)?;
-            let mut attended = attention.attend(index, [&q, &k, &v])?;
+            let qkv = layer.qkv_proj.forward(&layer.input_layernorm.forward(&states, None)?)?;
+            let treatment = QueriesAndKeys { norms: layer.qk_norms.as_ref(), are_turned: config.uses_rope[index] };
+            let mut attended = attention.attend(index, &qkv, treatment)?;
             // With the last keys and values stored, only the tokens that want logits have further to go.
             if index + 1 == self.layers.len() {
-                if wanted.is_empty() {
-                    break;
-                }
-                let rows = Tensor::new(wanted.as_slice(), compute.device())?;
-                (states, attended) = (states.index_select(&rows, 0)?, attended.index_select(&rows, 0)?);
+                let Some(rows) = &wanted_rows else { break };
+                (states, attended) = (states.index_select(rows, 0)?, attended.index_select(rows, 0)?);
             }
-            states = compute.add(&states, &layer.o_proj.forward(&attended)?)?;
+            states = layer.o_proj.add_to(states, &attended)?;
 
             let gated =
                 compute.gate(&layer.gate_up_proj.forward(&layer.post_attention_layernorm.forward(&states, None)?)?)?;
-            states = compute.add(&states, &layer.down_proj.forward(&gated)?)?;
+            states = layer.down_proj.add_to(states, &gated)?;
         }
 
-        let logits = if wanted.is_empty() {
+        let logits = if wanted_rows.is_none() {
             // No readback would tell of a failure.
             compute.device().synchronize()?;
             Vec::new()
@@ -160,17 +141,6 @@ impl Decoder {
         };
         attention.finish();
         Ok(logits)
-    }
-
-    /// `wave` of each token's angle in each pair of dimensions.
-    fn turns(&self, pieces: &[Piece], wave: fn(f64) -> f64) -> Result<Tensor> {
-        let frequencies = &self.config.frequencies;
-        let positions = pieces.iter().flat_map(|piece| (piece.cache.tokens()..).take(piece.tokens.len()));
-        let values = positions
-            .flat_map(|position| frequencies.iter().map(move |frequency| wave(position as f64 * frequency) as f32));
-        Tensor::from_iter(values, self.compute.device())?
-            .reshape(((), frequencies.len()))?
-            .to_dtype(self.compute.dtype())
     }
 }
 
