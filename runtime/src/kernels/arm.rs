@@ -63,6 +63,11 @@ impl Simd for DotProduct {
     }
 
     #[inline(always)]
+    fn add(self, a: Self::Floats, b: Self::Floats) -> Self::Floats {
+        from_fn(|part| unsafe { vaddq_f32(a[part], b[part]) })
+    }
+
+    #[inline(always)]
     fn mul_add(self, a: Self::Floats, b: Self::Floats, c: Self::Floats) -> Self::Floats {
         from_fn(|part| unsafe { vfmaq_f32(c[part], a[part], b[part]) })
     }

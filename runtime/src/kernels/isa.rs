@@ -61,6 +61,15 @@ impl Isa {
         matches!(self.name(), "avx2" | "avx512")
     }
 
+    /// Whether it has the adders and the registers that make [`pairs`](super::pairs) faster than the plain product.
+    pub fn gains_by_pairs(self) -> bool {
+        match self {
+            #[cfg(target_arch = "x86_64")]
+            Self::X86(level) => level.gains_by_pairs(),
+            _ => false,
+        }
+    }
+
     pub(super) fn run(self, kernel: impl Kernel) {
         match self {
             Self::Portable => kernel.run(Portable),

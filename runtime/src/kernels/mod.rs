@@ -10,6 +10,7 @@ mod blocks;
 mod isa;
 mod large;
 pub(crate) mod output;
+pub(crate) mod pairs;
 mod portable;
 mod prefetch;
 pub(crate) mod product;

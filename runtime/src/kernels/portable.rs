@@ -34,6 +34,11 @@ impl Simd for Portable {
     }
 
     #[inline(always)]
+    fn add(self, a: Self::Floats, b: Self::Floats) -> Self::Floats {
+        from_fn(|lane| a[lane] + b[lane])
+    }
+
+    #[inline(always)]
     fn mul_add(self, a: Self::Floats, b: Self::Floats, c: Self::Floats) -> Self::Floats {
         from_fn(|lane| self.scalar_mul_add(a[lane], b[lane], c[lane]))
     }

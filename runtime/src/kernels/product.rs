@@ -12,7 +12,7 @@ use super::prefetch::{Ahead, Share};
 use super::simd::{Kernel, LANES, Line, Simd};
 
 /// The most inputs in a panel.
-const PANEL: usize = 768;
+pub(super) const PANEL: usize = 768;
 
 /// Inputs between two turns of prefetching.
 const STRIDE: usize = 16;
@@ -46,22 +46,23 @@ impl Weights {
 
     /// The weights of one output.
     pub fn row(&self, output: usize) -> impl Iterator<Item = f32> {
-        let lines = self.panels.iter().flat_map(move |panel| self.strip(panel, output / STRIP)[output % STRIP / LANES]);
-        lines.map(move |line| line.0[output % LANES])
+        let lines = move |panel| self.strip(panel, output / STRIP)[output % STRIP / LANES];
+        (0..self.panels.len()).flat_map(lines).map(move |line| line.0[output % LANES])
     }
 
     pub fn apply(&self, isa: Isa, x: &[f32], finish: Finish) -> Vec<f32> {
         let mut output = Output::new(x.len() / self.inputs, self.outputs, finish);
-        for (number, panel) in self.panels.iter().enumerate() {
-            let x = x.get(number * PANEL..).unwrap_or_default();
-            output.add(number + 1 == self.panels.len(), |index, out| {
+        for panel in 0..self.panels.len() {
+            let x = x.get(panel * PANEL..).unwrap_or_default();
+            output.add(panel + 1 == self.panels.len(), |index, out| {
                 isa.run(Strip { x, inputs: self.inputs, weights: self.strip(panel, index), out });
             });
         }
         output.into_values()
     }
 
-    fn strip<'a>(&self, panel: &'a [Line], index: usize) -> [&'a [Line]; VECTORS] {
+    pub(super) fn strip(&self, panel: usize, index: usize) -> [&[Line]; VECTORS] {
+        let panel = &self.panels[panel];
         let depth = panel.len() / (self.outputs.div_ceil(STRIP) * VECTORS);
         from_fn(|vector| &panel[(index * VECTORS + vector) * depth..][..depth])
     }
@@ -157,7 +158,7 @@ fn add_tile<S: Simd, const ROWS: usize, const WIDTH: usize>(
 }
 
 #[inline(always)]
-fn add_input<'a, S: Simd, const ROWS: usize, const WIDTH: usize>(
+pub(super) fn add_input<'a, S: Simd, const ROWS: usize, const WIDTH: usize>(
     simd: S,
     held: &mut [[S::Floats; WIDTH]; ROWS],
     x: impl Fn(usize) -> f32,

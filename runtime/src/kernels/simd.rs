@@ -53,6 +53,7 @@ pub(crate) trait Simd: Copy {
     fn load(self, values: &[f32; LANES]) -> Self::Floats;
     fn load_halves(self, values: &HalfLine) -> Self::Floats;
     fn store(self, floats: Self::Floats) -> [f32; LANES];
+    fn add(self, a: Self::Floats, b: Self::Floats) -> Self::Floats;
     /// a·b + c
     fn mul_add(self, a: Self::Floats, b: Self::Floats, c: Self::Floats) -> Self::Floats;
 

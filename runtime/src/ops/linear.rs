@@ -6,7 +6,7 @@ use super::rows::apply;
 use super::{Compute, Kernels, Norm, from_values, with_values};
 use crate::kernels::output::Finish;
 use crate::kernels::rows::RowOp;
-use crate::kernels::{BLOCK, Isa, product, quantised};
+use crate::kernels::{BLOCK, Isa, pairs, product, quantised};
 use crate::{Precision, cuda};
 
 /// How many 8-bit blocks of an encoder may share a scale, which is faster.
@@ -21,10 +21,34 @@ pub struct Linear {
 }
 
 enum Form {
-    Floats(Isa, product::Weights, Vec<f32>),
-    Bytes(Isa, quantised::Weights, Vec<f32>),
+    Cpu(Isa, Packed, Vec<f32>),
     Cuda(cuda::product::Weights),
     Plain(candle_nn::Linear),
+}
+
+/// Weights as one of the CPU's kernels reads them.
+enum Packed {
+    Floats(product::Weights),
+    Pairs(pairs::Weights),
+    Bytes(quantised::Weights),
+}
+
+impl Packed {
+    fn row(&self, output: usize) -> Vec<f32> {
+        match self {
+            Self::Floats(weights) => weights.row(output).collect(),
+            Self::Pairs(weights) => weights.row(output).collect(),
+            Self::Bytes(weights) => weights.row(output).collect(),
+        }
+    }
+
+    fn apply(&self, isa: Isa, x: &[f32], finish: Finish) -> Vec<f32> {
+        match self {
+            Self::Floats(weights) => weights.apply(isa, x, finish),
+            Self::Pairs(weights) => weights.apply(isa, x, finish),
+            Self::Bytes(weights) => weights.apply(isa, x, finish),
+        }
+    }
 }
 
 impl Compute {
@@ -45,13 +69,16 @@ impl Compute {
             Kernels::Cpu(isa) => {
                 let span = if self.is_for_encoder { ENCODER_SPAN } else { 1 };
                 let bias = bias.map_or_else(|| Ok(vec![0.0; outputs]), |bias| bias.to_vec1())?;
-                with_values(&weight, |weight| {
+                let packed = with_values(&weight, |weight| {
                     Ok(if self.precision == Precision::Int8 && inputs.is_multiple_of(BLOCK) {
-                        Form::Bytes(isa, quantised::Weights::pack(isa, weight, inputs, span), bias)
+                        Packed::Bytes(quantised::Weights::pack(isa, weight, inputs, span))
+                    } else if self.is_for_encoder && isa.gains_by_pairs() {
+                        Packed::Pairs(pairs::Weights::pack(isa, weight, inputs))
                     } else {
-                        Form::Floats(isa, product::Weights::pack(weight, inputs), bias)
+                        Packed::Floats(product::Weights::pack(weight, inputs))
                     })
-                })?
+                })?;
+                Form::Cpu(isa, packed, bias)
             }
         };
         Ok(Linear { form, inputs, outputs, gelu: false })
@@ -71,10 +98,7 @@ impl Linear {
             bail!("a table of {} rows has no row {index}", self.outputs);
         }
         match &self.form {
-            Form::Floats(_, weights, _) => {
-                from_values(indices.flat_map(|index| weights.row(index)).collect(), outputs.len())
-            }
-            Form::Bytes(_, weights, _) => {
+            Form::Cpu(_, weights, _) => {
                 from_values(indices.flat_map(|index| weights.row(index)).collect(), outputs.len())
             }
             Form::Plain(layer) | Form::Cuda(cuda::product::Weights { layer, .. }) => {
@@ -90,10 +114,7 @@ impl Linear {
             bail!("a layer of {} inputs was given {inputs}", self.inputs);
         }
         match &self.form {
-            Form::Floats(isa, weights, bias) => {
-                with_values(x, |x| from_values(weights.apply(*isa, x, Finish { bias, gelu }), rows))
-            }
-            Form::Bytes(isa, weights, bias) => {
+            Form::Cpu(isa, weights, bias) => {
                 with_values(x, |x| from_values(weights.apply(*isa, x, Finish { bias, gelu }), rows))
             }
             Form::Cuda(weights) => weights.gpu.add_up(&weights.apply(x)?, gelu),
@@ -106,7 +127,7 @@ impl Linear {
     pub fn add_to(&self, sum: Tensor, x: &Tensor) -> Result<Tensor> {
         match &self.form {
             // candle's own sum would wake a second pool of threads, which then competes with the kernels'.
-            Form::Floats(isa, ..) | Form::Bytes(isa, ..) => apply(RowOp::Add, *isa, &sum, Some(&self.forward(x)?)),
+            Form::Cpu(isa, ..) => apply(RowOp::Add, *isa, &sum, Some(&self.forward(x)?)),
             Form::Cuda(weights) if !self.gelu => weights.add_to(sum, x),
             Form::Cuda(_) | Form::Plain(_) => sum + self.forward(x)?,
         }

@@ -44,6 +44,11 @@ impl Level {
         }
     }
 
+    /// AMD's processors add and multiply in separate units, and no other maker's have SSE4a.
+    pub(super) fn gains_by_pairs(self) -> bool {
+        self.avx512 && is_x86_feature_detected!("sse4a")
+    }
+
     pub(super) fn run(self, kernel: impl Kernel) {
         #[target_feature(enable = "avx2,fma,f16c,avx512f,avx512bw")]
         fn wide(kernel: impl Kernel) {
