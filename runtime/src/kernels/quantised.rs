@@ -25,13 +25,11 @@ pub(crate) struct Weights {
 }
 
 /// One block of each of a strip's outputs.
-type WeightBlock = [WeightVector; VECTORS];
-
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-struct WeightVector {
-    quads: [Quads; BLOCK / 4],
-    scales: Line,
+struct WeightBlock {
+    quads: [[Quads; VECTORS]; BLOCK / 4],
+    scales: [Line; VECTORS],
 }
 
 impl Weights {
@@ -47,10 +45,10 @@ impl Weights {
             quantise(isa, Operand::Weights, span, rows, &mut blocks);
             for (packed, blocks) in strip.iter_mut().zip(&blocks) {
                 for (output, block) in blocks.iter().enumerate() {
-                    let (packed, lane) = (&mut packed[output / LANES], output % LANES);
-                    packed.scales.0[lane] = f32::from_bits(block.scale.to_bits() & SCALE_BITS);
+                    let (vector, lane) = (output / LANES, output % LANES);
+                    packed.scales[vector].0[lane] = f32::from_bits(block.scale.to_bits() & SCALE_BITS);
                     for (quads, values) in packed.quads.iter_mut().zip(block.values) {
-                        quads.0[lane] = values.map(|value| value.cast_unsigned() ^ 128);
+                        quads[vector].0[lane] = values.map(|value| value.cast_unsigned() ^ 128);
                     }
                 }
             }
@@ -62,8 +60,8 @@ impl Weights {
     pub fn row(&self, output: usize) -> impl Iterator<Item = f32> {
         let (vector, lane) = (output % STRIP / LANES, output % LANES);
         self.strip(output / STRIP).iter().flat_map(move |block| {
-            let bytes = block[vector].quads.iter().flat_map(move |quads| quads.0[lane]);
-            bytes.map(move |byte| (f32::from(byte) - 128.0) * block[vector].scales.0[lane])
+            let bytes = block.quads.iter().flat_map(move |quads| quads[vector].0[lane]);
+            bytes.map(move |byte| (f32::from(byte) - 128.0) * block.scales[vector].0[lane])
         })
     }
 
@@ -100,7 +98,7 @@ impl ByteKernel for Strip<'_, '_> {
         let Self { tiles, weights, span, out } = self;
         let span = if S::HAS_SHORT_SUMS { 1 } else { span };
         let (next, lines) = (weights.as_ptr_range().end.cast(), size_of::<WeightBlock>() / size_of::<Line>());
-        let mut ahead = Ahead::new(next, tiles.len(), weights.len() / span, span * lines);
+        let mut ahead = Ahead::new(next, tiles.len(), weights.len(), lines);
         let mut sums = Sums::default();
         for tile in tiles {
             let ahead = ahead.next_share();
@@ -130,7 +128,6 @@ fn add_tile<S: ByteSimd, const ROWS: usize, const WIDTH: usize>(
     mut ahead: Share,
 ) {
     for (x, weights) in tile.chunks_exact(span).zip(weights.chunks_exact(span)) {
-        ahead.fetch(simd);
         for part in 0..VECTORS / WIDTH {
             // Without this, the compiler keeps each row's inputs for every part, far more than the registers hold.
             compiler_fence(Ordering::SeqCst);
@@ -140,15 +137,18 @@ fn add_tile<S: ByteSimd, const ROWS: usize, const WIDTH: usize>(
                 whole[row] = [simd.start(x[0][row].offset); WIDTH];
             }
             for (x, weights) in x.iter().zip(weights) {
-                let weights = &weights.as_chunks::<WIDTH>().0[part];
+                // Asking for a whole span at once would stall the loads of this one.
+                if part == 0 {
+                    ahead.fetch(simd);
+                }
                 // The compiler would not unroll a loop of this size.
-                add_quads::<S, ROWS, WIDTH, 0>(simd, &mut whole, x, weights);
-                add_quads::<S, ROWS, WIDTH, 2>(simd, &mut whole, x, weights);
-                add_quads::<S, ROWS, WIDTH, 4>(simd, &mut whole, x, weights);
-                add_quads::<S, ROWS, WIDTH, 6>(simd, &mut whole, x, weights);
+                add_quads::<S, ROWS, WIDTH, 0>(simd, &mut whole, x, weights, left);
+                add_quads::<S, ROWS, WIDTH, 2>(simd, &mut whole, x, weights, left);
+                add_quads::<S, ROWS, WIDTH, 4>(simd, &mut whole, x, weights, left);
+                add_quads::<S, ROWS, WIDTH, 6>(simd, &mut whole, x, weights, left);
             }
             for vector in 0..WIDTH {
-                let scales = simd.load(&weights[0][left + vector].scales.0);
+                let scales = simd.load(&weights[0].scales[left + vector].0);
                 for row in 0..ROWS {
                     let total = &mut sums[row][left + vector].0;
                     *total = simd.store(simd.scale_onto(whole[row][vector], scales, x[0][row].scale, simd.load(total)));
@@ -164,13 +164,14 @@ fn add_quads<S: ByteSimd, const ROWS: usize, const WIDTH: usize, const FIRST: us
     simd: S,
     whole: &mut [[S::Sums; WIDTH]; ROWS],
     x: &[Block; TILE],
-    weights: &[WeightVector; WIDTH],
+    weights: &WeightBlock,
+    left: usize,
 ) {
     for quad in FIRST..FIRST + 2 {
         for row in 0..ROWS {
             for vector in 0..WIDTH {
                 whole[row][vector] =
-                    simd.add_products(whole[row][vector], &weights[vector].quads[quad], x[row].values[quad]);
+                    simd.add_products(whole[row][vector], &weights.quads[quad][left + vector], x[row].values[quad]);
             }
         }
     }

@@ -92,7 +92,15 @@ impl<const VNNI: bool> ByteSimd for Avx512<VNNI> {
 
     #[inline(always)]
     fn least_scale(self, values: &[f32; BLOCK], limits: Limits) -> f32 {
-        Avx2::<false>.least_scale(values, limits)
+        if limits.pair.is_finite() || limits.length.is_finite() {
+            return Avx2::<false>.least_scale(values, limits);
+        }
+        unsafe {
+            // Magnitudes order as their bits do, with NaN last.
+            let [a, b] = transmute::<[f32; BLOCK], [__m512; 2]>(*values);
+            let larger = _mm512_max_epu32(_mm512_castps_si512(_mm512_abs_ps(a)), _mm512_castps_si512(_mm512_abs_ps(b)));
+            f32::from_bits(_mm512_reduce_max_epu32(larger)) / limits.value
+        }
     }
 
     #[inline(always)]
