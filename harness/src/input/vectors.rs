@@ -26,9 +26,9 @@ pub fn parse_vectors(path: &Path, bytes: &[u8]) -> Result<(Array2<f32>, Option<u
     if header.shape.iter().map(|&length| length as f64).product::<f64>() > bytes.len() as f64 {
         return Err(unreadable("the file is cut short".to_owned()));
     }
-    let array = read_as::<f32>(bytes, |x| x)
-        .or_else(|| read_as::<f64>(bytes, |x| x as f32))
-        .or_else(|| read_as::<Half>(bytes, |x| x.0.to_f32()))
+    let array = read_as::<f32>(bytes, |array| array)
+        .or_else(|| read_as(bytes, narrow))
+        .or_else(|| read_as::<Half>(bytes, |array| array.mapv(|x| x.0.to_f32())))
         .ok_or_else(|| unreadable(format!("their type is {}", header.type_descriptor)))?
         .map_err(|error| unreadable(error.to_string()))?;
     let (rows, dimensions, set_size) = match *array.shape() {
@@ -54,14 +54,26 @@ pub fn parse_vectors(path: &Path, bytes: &[u8]) -> Result<(Array2<f32>, Option<u
 }
 
 /// `None` if the file's numbers are not of type `T`.
-fn read_as<T: ReadableElement + Copy>(
+fn read_as<T: ReadableElement>(
     bytes: &[u8],
-    convert: fn(T) -> f32,
+    convert: fn(ArrayD<T>) -> ArrayD<f32>,
 ) -> Option<Result<ArrayD<f32>, ReadNpyError>> {
     match ArrayD::<T>::read_npy(bytes) {
         Err(ReadNpyError::WrongDescriptor(_)) => None,
-        array => Some(array.map(|array| array.mapv(convert))),
+        array => Some(array.map(convert)),
     }
+}
+
+/// Only a vector's direction is scored, so one that is too long or too short for f32 is scaled first.
+fn narrow(mut array: ArrayD<f64>) -> ArrayD<f32> {
+    // A damaged header can promise any number of empty rows.
+    for mut vector in array.rows_mut().into_iter().take_while(|vector| !vector.is_empty()) {
+        let largest = vector.fold(0.0, |largest, x| x.abs().max(largest));
+        if !(1e-30..1e30).contains(&largest) {
+            vector /= largest;
+        }
+    }
+    array.mapv(|x| x as f32)
 }
 
 /// ndarray-npy has no float16, but reads its bits as integers.
@@ -75,5 +87,28 @@ impl ReadableElement for Half {
         };
         let bits = u16::read_to_end_exact_vec(reader, &Value::String(format!("{order}u2")), len)?;
         Ok(bits.into_iter().map(|bits| Self(f16::from_bits(bits))).collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use ndarray::array;
+    use ndarray_npy::WriteNpyExt;
+
+    use super::*;
+
+    fn parse(vectors: &Array2<f64>) -> Result<Array2<f32>> {
+        let mut bytes = Vec::new();
+        vectors.write_npy(&mut bytes).unwrap();
+        Ok(parse_vectors(Path::new("x.npy"), &bytes)?.0)
+    }
+
+    #[test]
+    fn vectors_beyond_the_range_of_f32_keep_their_direction() {
+        let vectors = array![[3.0, -4.0], [3e39, -4e39], [3e-45, -4e-45], [3e-300, -4e-300]];
+        assert_eq!(parse(&vectors).unwrap(), array![[3.0, -4.0], [0.75, -1.0], [0.75, -1.0], [0.75, -1.0]]);
+        for bad in [0.0, f64::NAN, f64::INFINITY] {
+            assert!(parse(&array![[1.0, 0.0], [bad, 0.0]]).unwrap_err().to_string().contains("vector 1"));
+        }
     }
 }

@@ -142,10 +142,10 @@ fn add_tile<S: ByteSimd, const ROWS: usize, const WIDTH: usize>(
                     ahead.fetch(simd);
                 }
                 // The compiler would not unroll a loop of this size.
-                add_quads::<S, ROWS, WIDTH, 0>(simd, &mut whole, x, weights, left);
-                add_quads::<S, ROWS, WIDTH, 2>(simd, &mut whole, x, weights, left);
-                add_quads::<S, ROWS, WIDTH, 4>(simd, &mut whole, x, weights, left);
-                add_quads::<S, ROWS, WIDTH, 6>(simd, &mut whole, x, weights, left);
+                add_quads::<S, ROWS, WIDTH, 0>(simd, &mut whole, x, weights, part);
+                add_quads::<S, ROWS, WIDTH, 2>(simd, &mut whole, x, weights, part);
+                add_quads::<S, ROWS, WIDTH, 4>(simd, &mut whole, x, weights, part);
+                add_quads::<S, ROWS, WIDTH, 6>(simd, &mut whole, x, weights, part);
             }
             for vector in 0..WIDTH {
                 let scales = simd.load(&weights[0].scales[left + vector].0);
@@ -158,20 +158,20 @@ fn add_tile<S: ByteSimd, const ROWS: usize, const WIDTH: usize>(
     }
 }
 
-/// Adds the products of the quad `FIRST` and the next.
+/// Adds the products of the quad `FIRST` and the next, for one `part` of the strip.
 #[inline(always)]
 fn add_quads<S: ByteSimd, const ROWS: usize, const WIDTH: usize, const FIRST: usize>(
     simd: S,
     whole: &mut [[S::Sums; WIDTH]; ROWS],
     x: &[Block; TILE],
     weights: &WeightBlock,
-    left: usize,
+    part: usize,
 ) {
     for quad in FIRST..FIRST + 2 {
+        let weights = &weights.quads[quad].as_chunks::<WIDTH>().0[part];
         for row in 0..ROWS {
             for vector in 0..WIDTH {
-                whole[row][vector] =
-                    simd.add_products(whole[row][vector], &weights.quads[quad][left + vector], x[row].values[quad]);
+                whole[row][vector] = simd.add_products(whole[row][vector], &weights[vector], x[row].values[quad]);
             }
         }
     }
