@@ -16,7 +16,7 @@ mod tests;
 
 pub use attention::{EncoderAttention, TextBatch};
 pub use cache::{KvCache, Page};
-use candle_core::{DType, Device, Result, Storage, Tensor, bail};
+use candle_core::{DType, Device, Result, Storage, Tensor, WithDType, bail};
 pub use causal::{CausalAttention, Heads, Step};
 pub use linear::Linear;
 use rayon::prelude::*;
@@ -132,13 +132,22 @@ pub fn is_out_of_memory(error: &candle_core::Error) -> bool {
 
 /// The rows of `tensor`, in f32. Metal's readback reports only its last command buffer's error, so this waits for all.
 pub fn to_host(tensor: &Tensor) -> Result<Vec<Vec<f32>>> {
+    fn widened<T: WithDType + Into<f32>>(tensor: &Tensor) -> Result<Vec<Vec<f32>>> {
+        let (width, widen) = (tensor.dim(1)?.max(1), |row: &[T]| row.iter().map(|&value| value.into()).collect());
+        with_values(tensor, |values| Ok(values.par_chunks(width).map(widen).collect()))
+    }
     tensor.device().synchronize()?;
+    // Halves are widened on the host, since they take half as long to copy.
     let tensor = tensor.to_device(&Device::Cpu)?;
-    (0..tensor.dim(0)?).into_par_iter().map(|row| tensor.get(row)?.to_dtype(DType::F32)?.to_vec1()).collect()
+    match tensor.dtype() {
+        DType::F16 => widened::<half::f16>(&tensor),
+        DType::BF16 => widened::<half::bf16>(&tensor),
+        _ => widened::<f32>(&tensor),
+    }
 }
 
 /// Lends the values of a tensor on the CPU, row by row.
-fn with_values<T>(tensor: &Tensor, read: impl FnOnce(&[f32]) -> Result<T>) -> Result<T> {
+fn with_values<V: WithDType, T>(tensor: &Tensor, read: impl FnOnce(&[V]) -> Result<T>) -> Result<T> {
     let tensor = tensor.contiguous()?;
     let (storage, layout) = tensor.storage_and_layout();
     let (Storage::Cpu(storage), Some((start, end))) = (&*storage, layout.contiguous_offsets()) else {

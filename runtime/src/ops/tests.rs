@@ -3,7 +3,7 @@
 
 use candle_core::{DType, Device, Tensor};
 
-use super::{Compute, Heads, Kernels, KvCache, QueriesAndKeys, is_out_of_memory};
+use super::{Compute, Heads, Kernels, KvCache, QueriesAndKeys, is_out_of_memory, to_host};
 use crate::Precision;
 use crate::kernels::Isa;
 
@@ -50,6 +50,16 @@ fn assert_twins(precision: Precision, tolerance: f32, run: impl Fn(&Compute) -> 
         };
         let worst = largest(&(Compute::plain().put(&run(&compute)) - &expected).unwrap());
         assert!(worst <= tolerance + 3.0 * rounding * largest(&expected), "{compute:?} is off by {worst}");
+    }
+}
+
+#[test]
+fn rows_reach_the_host_in_f32_from_each_precision() {
+    let rows = [[1.5, -2.0, 0.25], [0.0, 96.0, -0.125_f32]];
+    for dtype in [DType::F32, DType::F16, DType::BF16] {
+        let tensor = Tensor::new(&rows, &Device::Cpu).unwrap().to_dtype(dtype).unwrap();
+        assert_eq!(to_host(&tensor).unwrap(), rows);
+        assert_eq!(to_host(&tensor.narrow(1, 1, 2).unwrap()).unwrap(), rows.map(|[_, second, third]| [second, third]));
     }
 }
 
