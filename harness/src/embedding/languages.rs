@@ -20,6 +20,8 @@ const MOST_IN_OTHER_SCRIPTS: f64 = 0.02;
 /// The same for other languages, which are now and then told wrongly.
 const MOST_IN_OTHER_LANGUAGES: f64 = 0.1;
 const FEWEST_WORDS_WITHOUT_GRAMMAR: usize = 20;
+/// A language is told mostly by its little words, which a list of such short phrases lacks.
+const MOST_WORDS_OF_A_PHRASE: usize = 3;
 const LITTLE_WORDS: &str =
     "a an and are as at be by for from has have i in into is it of on or that the their to was we with you your";
 
@@ -61,11 +63,14 @@ pub(super) fn other_language(texts: &[&str]) -> Option<String> {
 fn language_of(passage: &str) -> Option<&'static str> {
     let passage = &passage[..passage.floor_char_boundary(10 * PASSAGE_BYTES)];
     let guess = whatlang::detect(passage).filter(|guess| ![Lang::Eng, Lang::Lat].contains(&guess.lang()))?;
+    let has_accents = 100 * passage.chars().filter(|c| c.is_alphabetic() && !c.is_ascii()).count() > passage.len();
+    if !has_accents && passage.unicode_words().count() <= MOST_WORDS_OF_A_PHRASE * passage.lines().count() {
+        return None;
+    }
     // Close kin, such as Spanish and Portuguese, make a guess unsure although it is surely not English.
-    let accents = passage.chars().filter(|c| c.is_alphabetic() && !c.is_ascii()).count();
     let against_english = Detector::with_allowlist(vec![Lang::Eng, guess.lang()]).detect(passage);
     let is_not_english = against_english.is_some_and(|it| it.is_reliable());
-    if guess.is_reliable() || 100 * accents > passage.len() && is_not_english {
+    if guess.is_reliable() || has_accents && is_not_english {
         return Some(guess.lang().eng_name());
     }
     has_no_english_grammar(passage).then_some(UNKNOWN_LANGUAGE)
@@ -137,6 +142,16 @@ mod tests {
             &["I like Gabriel García Márquez.", "I choose Simone de Beauvoir.", "Miguel de Cervantes, no doubt."],
         ] {
             assert_eq!(other_language(texts), None, "{texts:?}");
+        }
+    }
+
+    #[test]
+    fn a_list_of_english_nouns_is_english_at_any_length() {
+        let uses = "doorstop,paperweight,garden border,weapon,bookend,hammer,anchor,planter,pigment,step stool,\
+            nutcracker,weight,heater,chalk,wall,path,oven,sculpture,chimney,bench,barbecue";
+        let uses = uses.split(',').collect_vec();
+        for (start, end) in (0..=uses.len()).tuple_combinations() {
+            assert_eq!(other_language(&uses[start..end]), None, "{start} to {end}");
         }
     }
 }
