@@ -119,12 +119,8 @@ pub fn forest(facet: &Facet, design: &Design) -> Forest {
     };
     let (axis, dot) = design.paired_by.map_or(("Difference", design.unit_noun), |column| ("Paired difference", column));
     let panels = vec![
-        ForestPanel { axis: design.measure.title(), is_differences: false, rows: means.collect() },
-        ForestPanel {
-            axis: axis.to_owned(),
-            is_differences: true,
-            rows: facet.contrasts.iter().map(difference).collect(),
-        },
+        ForestPanel::of_means(design.measure.title(), means.collect()),
+        ForestPanel::of_differences(axis.to_owned(), facet.contrasts.iter().map(difference).collect()),
     ];
     Forest::new(panels, format!("Means with 95% t intervals. A dot is one {dot}; at most 300 are drawn."))
 }

@@ -1,6 +1,7 @@
 //! The terminal at which a person plays.
 
 use std::cell::{Cell, RefCell};
+use std::io::IsTerminal;
 
 use rustyline::DefaultEditor;
 use terminal_size::terminal_size_of;
@@ -14,6 +15,8 @@ use crate::text::{inert, plain_label, wrapping};
 
 /// Longer lines are hard to read, however wide the terminal is.
 const MOST_COLUMNS: usize = 100;
+
+const NO_CLOCK: &str = "     ";
 
 pub struct Terminal {
     editor: RefCell<DefaultEditor>,
@@ -40,7 +43,7 @@ impl Terminal {
     }
 
     fn leave<T>(&self) -> Option<T> {
-        self.has_left.set(true);
+        self.dismiss();
         None
     }
 }
@@ -48,6 +51,8 @@ impl Terminal {
 impl Console for Terminal {
     fn show(&self, line: &Line) {
         if !matches!(line, Line::Hidden { .. } | Line::Step { .. }) {
+            // A clock that stayed on the screen would tell a participant their condition.
+            terminal::print_fleeting(NO_CLOCK);
             print_wrapped(&format!("\n{line}"), "");
         }
     }
@@ -80,6 +85,10 @@ impl Console for Terminal {
     }
 
     fn confirm(&self, question: &str) -> Option<()> {
+        // The editor shows its prompt only to a keyboard.
+        if !std::io::stdin().is_terminal() {
+            terminal::note(format!("{question} (y/n)"));
+        }
         loop {
             match plain_label(&self.read(&format!("{question} (y/n)"), question)?).as_str() {
                 "y" | "yes" | "はい" => return Some(()),
@@ -87,6 +96,10 @@ impl Console for Terminal {
                 _ => {}
             }
         }
+    }
+
+    fn dismiss(&self) {
+        self.has_left.set(true);
     }
 }
 

@@ -88,12 +88,17 @@ pub async fn show(arguments: Show, events: &Events) -> Result<()> {
     let wanted: Vec<_> = texts.into_iter().chain(numbers).filter_map(|(part, value)| Some((part, value?))).collect();
     let folder = RunFolder::new(folder.path);
     let experiment = registry::stored(&folder, events)?;
-    let episode = if is_played {
-        show::choose_played(&OpenRun::read(experiment.clone(), folder.clone(), events)?, &wanted)?
-    } else {
-        show::choose(&experiment.scenario.axes(), &wanted)?
-    };
-    terminal::print(show::describe(experiment, folder, episode, events).await?.join("\n\n"));
+    let describe = |episode| show::describe(experiment.clone(), folder.clone(), episode, events);
+    let by_person = || show::choose_played(&OpenRun::read(experiment.clone(), folder.clone(), events)?, &wanted);
+    let episode = if is_played { by_person()? } else { show::choose(&experiment.scenario.axes(), &wanted)? };
+    let mut shown = describe(episode).await?;
+    // Where only a person has played, theirs is the episode that is meant.
+    if !shown.has_begun
+        && let Ok(episode) = by_person()
+    {
+        shown = describe(episode).await?;
+    }
+    terminal::print(shown.paragraphs.join("\n\n"));
     Ok(())
 }
 

@@ -10,7 +10,7 @@ use super::{signals, terminal};
 use crate::error::{Error, Result};
 use crate::events::Events;
 use crate::run::losses::LossFlag;
-use crate::run::{LiveRun, Needs, Options, describe_halt, people};
+use crate::run::{LiveRun, Options, describe_halt, people};
 use crate::scenarios::stories::person::{Person, Playable, Sitting};
 use crate::scenarios::trpg::Trpg;
 use crate::scenarios::village::Village;
@@ -57,8 +57,7 @@ pub async fn run(arguments: Arguments, events: &Events) -> Result<()> {
         (_, Some(village)) => village,
         _ => return Err(Error::in_file(&config, "only `scenario = \"trpg\"` and `\"village\"` can be played")),
     };
-    let cast = scenario.cast();
-    let console = Terminal::new(cast.language)?;
+    let console = Terminal::new(scenario.cast().language)?;
     let mut options = Options {
         out,
         generate_only: true,
@@ -69,19 +68,19 @@ pub async fn run(arguments: Arguments, events: &Events) -> Result<()> {
         stop: signals::stop_on_signal()?,
         ..Options::default()
     };
-    let needs = Needs { players: vec![&cast.agents.name], judge: None, embedders: scenario.embedder_use() };
-    let live = LiveRun::start(experiment, &mut options, &needs).await?;
+    let live = LiveRun::start(experiment, &mut options, &scenario.needs_with_person()).await?;
     let LiveRun { open, context, .. } = &live;
     let person =
         Person::choose((participant, game.into(), condition), &scenario.conditions(), open.setup.seed, context)?;
 
     terminal::note(console.help());
-    if create && !scenario.create(&person, &console, context)? {
-        terminal::note("No game was begun.");
-        return open.end_calls();
-    }
-    let Sitting { transcript, stop } = scenario.play_with(&person, &console, context).await?;
+    let is_ready = !create || scenario.create(&person, &console, context)?;
+    let sitting = if is_ready { scenario.play_with(&person, &console, &live).await? } else { None };
     open.end_calls()?;
+    let Some(Sitting { transcript, stop }) = sitting else {
+        terminal::note("No game was begun.");
+        return Ok(());
+    };
     open.write_usage()?;
     let report = people::write(open, study::read_report(&open.folder)?).await?;
     terminal::note("");
@@ -91,6 +90,7 @@ pub async fn run(arguments: Arguments, events: &Events) -> Result<()> {
         terminal::written(report.as_slice());
     }
     match stop {
+        None if person.participant.is_some() => terminal::note("That is all. Thank you for taking part."),
         None => terminal::note(format!("That is all. --game {} starts another.", person.game + 1)),
         Some(_) if console.has_left() => terminal::note(format!("Saved in {}.", open.folder.path().display())),
         Some(stop) => {

@@ -42,10 +42,8 @@ impl Edition {
             return Self::First;
         }
         let stored = ConfigText::read(&stored_config(&run_folder(run_name, text.out.as_deref())));
-        let named = |stored: ConfigText| {
-            stored.source.parse::<toml::Table>().ok()?.get("scoring")?.get("edition")?.clone().try_into().ok()
-        };
-        stored.ok().filter(ConfigText::is_stored).map_or(Self::Second, |stored| named(stored).unwrap_or(Self::First))
+        let named = |stored: ConfigText| stored.value("scoring", "edition").unwrap_or(Self::First);
+        stored.ok().filter(ConfigText::is_stored).map_or(Self::Second, named)
     }
 
     pub fn long_texts(self) -> LongTexts {

@@ -17,7 +17,7 @@ pub use code::{Code, FunctionCode};
 pub use edition::{Edition, LongTexts, run_folder, stored_config};
 pub(crate) use file::config_file;
 pub use file::{EmbedderEntry, EmbedderTable, JudgePrompt, JudgeTable, ModelTable, PromptsTable, ScoringTable};
-pub use model::{KeyVariable, LocalModel, Model, Source, Speaker};
+pub use model::{KeyVariable, LocalModel, Model, Punctuation, Source, Speaker};
 pub use problem::{Checked, ConfigText, Problem, refuse_keys, require, require_distinct, require_name, require_within};
 pub use program::Program;
 pub use program_keys::ProgramKeys;

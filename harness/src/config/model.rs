@@ -46,10 +46,19 @@ pub struct Speaker {
     pub max_tokens_per_answer: u32,
     /// Whether the schema holds each text to one sentence.
     pub one_sentence: bool,
-    /// Whether a sentence or a name may hold "Mr." and the like, and a sentence may end in a closing quote.
-    pub story_punctuation: bool,
+    pub punctuation: Punctuation,
     /// Whether divlab draws its tokens.
     pub is_embedded: bool,
+}
+
+/// What may stand in a sentence, where a model is held to one.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Punctuation {
+    Plain,
+    /// A sentence or a name may hold "Mr." and the like, and a sentence may end in a closing quote.
+    Story,
+    /// The same, and every quotation must close.
+    Closed,
 }
 
 impl Speaker {
@@ -154,7 +163,7 @@ impl Model {
             sampling,
             max_tokens_per_answer: table.max_tokens_per_answer,
             one_sentence: *table.one_sentence.get_or_insert(table.provider == LOCAL),
-            story_punctuation: table.story_punctuation.unwrap_or(false),
+            punctuation: if table.story_punctuation == Some(true) { Punctuation::Story } else { Punctuation::Plain },
             is_embedded: table.provider == LOCAL,
         };
         let policy = Policy { max_attempts: table.max_attempts, ..policy };

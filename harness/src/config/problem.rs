@@ -55,6 +55,11 @@ impl ConfigText {
         self.source.starts_with(STORED_HEADING)
     }
 
+    /// One value, whatever may be wrong with the rest.
+    pub fn value<T: DeserializeOwned>(&self, table: &str, key: &str) -> Option<T> {
+        self.source.parse::<toml::Table>().ok()?.get(table)?.get(key)?.clone().try_into().ok()
+    }
+
     pub fn folder(&self) -> &Path {
         self.path.parent().unwrap_or(Path::new(""))
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use divlab_llm::{Policy, Prices, Sampling};
 
 use super::code::Code;
-use super::model::{DEFAULT_TIMEOUT_SECONDS, Model, Source, Speaker, is_key_name, require_prices};
+use super::model::{DEFAULT_TIMEOUT_SECONDS, Model, Punctuation, Source, Speaker, is_key_name, require_prices};
 use super::problem::{Checked, require, require_within};
 use super::program::Program;
 use crate::text::is_label;
@@ -34,7 +34,7 @@ impl Speaker {
             sampling: Sampling::default(),
             max_tokens_per_answer: TOKENS_PER_ANSWER,
             one_sentence: false,
-            story_punctuation: false,
+            punctuation: Punctuation::Plain,
             is_embedded: false,
         }
     }

@@ -25,6 +25,45 @@ pub fn story_sentence() -> String {
     format!("^{start}{inside}{{8,}}([.!?。！？]|{quote})$")
 }
 
+/// A sentence that may hold an honorific, and closes every quotation that it opens.
+pub fn closed_sentence() -> String {
+    format!("^{}$", closed(Quotations::Allowed))
+}
+
+/// The same with no quotation, so that a narrator cannot speak for a character.
+pub fn narration() -> String {
+    format!("^{}$", closed(Quotations::Barred))
+}
+
+/// A player's talk under the werewolf contest's rules: one or two sentences, perhaps to one player, or a pass.
+pub fn contest_talk() -> String {
+    format!(r"^(Skip|Over|(>>Agent\[0[1-5]\] )?{sentence}( {sentence})?)$", sentence = closed(Quotations::Allowed))
+}
+
+enum Quotations {
+    Allowed,
+    Barred,
+}
+
+fn closed(quotations: Quotations) -> String {
+    const END: &str = "[.!?。！？]";
+    const NO_TEXT: &str = r#""\\\x00-\x1F"#;
+    const WITH_STOP: &str = "[0-9][.][0-9]|(Mr|Mrs|Ms|Dr|St)[.]";
+    // An apostrophe opens a quotation only at the start of a word, and closes one unless a letter follows.
+    let clipped = if let Quotations::Allowed = quotations { "|'(em|tis|twas|bout|round|cause)" } else { "" };
+    let word_start = format!(" ([^.!?。！？{NO_TEXT} '‘“「]|{WITH_STOP}{clipped})");
+    let plain = format!("[^.!?。！？{NO_TEXT} ‘“「]|{WITH_STOP}|{word_start}");
+    let start = format!(r"[^\x00-\x40\x5B-\x7F‘“「]|{WITH_STOP}");
+    // The least length keeps an opening "Mrs." from ending the sentence.
+    if let Quotations::Barred = quotations {
+        return format!("({start})({plain}){{3,}}{END}");
+    }
+    let quoted = format!(" ['‘“]([^{NO_TEXT}'’”]|['’][a-z])+");
+    let japanese = format!("「[^{NO_TEXT}」]+」");
+    let inside = format!("{plain}|{japanese}|{quoted}['’”]([,;:)—]|{word_start})");
+    format!("({start}|{japanese})({inside}){{3,}}({END}|{quoted}(['’”]{END}|{END}['’”])|{japanese})")
+}
+
 pub fn title(may_have_honorific: bool) -> String {
     const IN_TITLE: &str = r#"[^.!?:0-9。！？"\\\x00-\x1F]"#;
     const TITLE_END: &str = r#"[^:,; 0-9"\\\x00-\x1F]"#;
@@ -88,6 +127,42 @@ mod tests {
         assert!(!fits(&sentence_of_at_least(3), "Dig with it; Hygiene: wash it."));
         let two_sentences = "Dig with it. Then wash it.";
         assert!(!fits(&sentence_of_at_least(3), two_sentences) && fits(&text_of_at_least(6), two_sentences));
+    }
+
+    #[test]
+    fn a_closed_sentence_cannot_end_inside_a_quotation() {
+        for text in [
+            "He says, 'I've seen them. They wear black.'",
+            "Mr. Finch wrote of 'adventures', and of the boys' boat.",
+            "She is known as 'The Navigator'.",
+            "Gus asks, “Who is there?” and waits.",
+            "I saw 'em lookin' at 2.5 tons of fish!",
+            "彼は「もう遅い。帰ろう」と言った。",
+        ] {
+            assert!(fits(&closed_sentence(), text), "{text}");
+        }
+        for text in [
+            "He says, 'I've seen them, but I don't know who they are.",
+            "Gus asks, “Who is there?",
+            "彼は言った。「もう遅い。",
+            "It is called 'The Light'. It is out.'",
+            "The light is out. Who knows why?",
+            "Mrs.",
+        ] {
+            assert!(!fits(&closed_sentence(), text), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_narration_quotes_nobody() {
+        assert!(fits(&narration(), "Mr. Finch's boat is gone.") && !fits(&narration(), "Hank says, 'It is gone.'"));
+        assert!(!fits(&narration(), "The note reads: 'tis gone."));
+    }
+
+    #[test]
+    fn contest_talk_may_address_a_player_or_pass() {
+        let talk = ["Skip", "Over", ">>Agent[02] Why did you vote for me?", "I am the seer. Agent[01] is human."];
+        assert!(talk.iter().all(|text| fits(&contest_talk(), text)) && !fits(&contest_talk(), ">>Agent[02]"));
     }
 
     #[test]

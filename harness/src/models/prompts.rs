@@ -31,16 +31,21 @@ macro_rules! prompt {
 }
 pub(crate) use prompt;
 
-/// For each stem, a [`File`] in English and one in Japanese, which must hold all its placeholders.
+/// For each stem, a [`File`] in English and one in Japanese. It must hold the placeholders before any semicolon.
 macro_rules! bilingual {
-    ($folder:literal, $($stem:literal: [$($placeholder:literal),*],)*) => {
+    ($folder:literal, $($stem:literal: [$($required:literal),* $(; $($optional:literal),*)?],)*) => {
         &[$(
-            $crate::models::prompts::bilingual!(@file $folder, concat!($stem, "-en.txt"), [$($placeholder),*]),
-            $crate::models::prompts::bilingual!(@file $folder, concat!($stem, "-ja.txt"), [$($placeholder),*]),
+            $crate::models::prompts::bilingual!(@file $folder, $stem, "-en.txt", [$($required),*], [$($($optional),*)?]),
+            $crate::models::prompts::bilingual!(@file $folder, $stem, "-ja.txt", [$($required),*], [$($($optional),*)?]),
         )*]
     };
-    (@file $folder:literal, $name:expr, $placeholders:expr) => {
-        $crate::models::prompts::prompt!($folder, $name, &$placeholders, <[&str]>::len(&$placeholders))
+    (@file $folder:literal, $stem:literal, $end:literal, [$($required:literal),*], [$($optional:literal),*]) => {
+        $crate::models::prompts::prompt!(
+            $folder,
+            concat!($stem, $end),
+            &[$($required,)* $($optional,)*],
+            <[&str]>::len(&[$($required),*])
+        )
     };
 }
 pub(crate) use bilingual;

@@ -4,7 +4,7 @@ use divlab_llm::{Message, Request, Schema};
 use serde_json::{Value, json};
 
 use super::patterns;
-use crate::config::Speaker;
+use crate::config::{Punctuation, Speaker};
 
 /// Room for the JSON around the texts.
 const FRAME_TOKENS: u32 = 50;
@@ -12,12 +12,26 @@ const FRAME_TOKENS: u32 = 50;
 impl Speaker {
     /// The schema of one sentence, or of any text if the model is not held to that.
     pub fn sentence(&self) -> Value {
-        self.text_like(if self.story_punctuation { patterns::story_sentence() } else { patterns::sentence() })
+        self.text_like(match self.punctuation {
+            Punctuation::Plain => patterns::sentence(),
+            Punctuation::Story => patterns::story_sentence(),
+            Punctuation::Closed => patterns::closed_sentence(),
+        })
+    }
+
+    /// The same, for a sentence that quotes nobody.
+    pub fn narration(&self) -> Value {
+        self.text_like(patterns::narration())
+    }
+
+    /// The schema of a turn's talk in werewolf, or of any text if the model is not held to sentences.
+    pub fn contest_talk(&self) -> Value {
+        self.text_like(patterns::contest_talk())
     }
 
     /// The schema of a name or a title, or of any text if the model is not held to that.
     pub fn title(&self) -> Value {
-        self.text_like(patterns::title(self.story_punctuation))
+        self.text_like(patterns::title(self.punctuation != Punctuation::Plain))
     }
 
     /// The same, for a title that no full stop ends early.

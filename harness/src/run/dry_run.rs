@@ -11,7 +11,7 @@ use super::open::Revisions;
 use super::server_checks::require_accepted_sampling;
 use super::show::format_prompt;
 use super::usage::{Totals, UsageTable, tokens};
-use super::{CheckedConfig, OpenRun, Options, losses};
+use super::{CheckedConfig, Context, OpenRun, Options, losses};
 use crate::analysis::{TextTable, cells};
 use crate::config::{Setup, Source};
 use crate::embedding::batches_to_buy;
@@ -58,6 +58,13 @@ pub async fn estimate(experiment: CheckedConfig, options: &Options) -> Result<Co
     estimate.warnings.extend(open.scenario.warnings());
     estimate.warnings.extend(losses::of_replies(&open).await?.into_iter().chain(losses::of_vectors(&open, options)));
     Ok(estimate)
+}
+
+/// What `play` would take, beyond what the journal holds.
+pub async fn estimate_of(open: &OpenRun, play: impl AsyncFnOnce(Context) -> Result<()>) -> Result<CostEstimate> {
+    let stand_ins = Arc::new(StandIns::new(open.scenario.stand_in_rules(), lengths_so_far(open).await?));
+    play(open.replaying(Mode::DryRun(stand_ins.clone()))).await?;
+    Ok(tabulate(&open.setup, &stand_ins.take(), &lock(&open.monitor).usage))
 }
 
 /// How long the texts in the journal are, which is the best guide to those still to come.

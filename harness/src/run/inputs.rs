@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::RunFolder;
 use super::edits::{self, Stamp};
-use crate::config::{LocalModel, Model, Setup, Source};
+use crate::config::{LocalModel, Model, Punctuation, Setup, Source};
 use crate::error::{Error, Result};
 use crate::models::AGENT_MODEL;
 
@@ -42,7 +42,7 @@ fn settings_of(model: &Model) -> Settings {
         ("top_p", json!(speaker.sampling.top_p)),
         ("extra", json!(speaker.sampling.extra)),
         ("one_sentence", json!(speaker.one_sentence)),
-        ("story_punctuation", json!(speaker.story_punctuation.then_some(true))),
+        ("story_punctuation", json!((speaker.punctuation == Punctuation::Story).then_some(true))),
         (TOKEN_CAP, json!(speaker.max_tokens_per_answer)),
     ];
     let own = match &model.source {

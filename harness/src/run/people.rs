@@ -46,7 +46,9 @@ impl ByPeople {
 /// Brings the transcripts and the report up to date after a sitting, and returns the report's page. The rest of the
 /// `stored` report stays, since it would take an embedder to make it again.
 pub async fn write(open: &OpenRun, stored: Option<Report>) -> Result<Option<PathBuf>> {
-    let played = open.scenario.clone().play(open.replaying(Mode::Plain)).await?;
+    let replaying = open.replaying(Mode::Plain);
+    let mut played = open.scenario.clone().play(replaying.clone()).await?;
+    played.judge(&replaying).await;
     let Some(people) = played.by_people() else { return Ok(None) };
     people.write_files(&open.folder)?;
     let mut report = stored.unwrap_or_else(|| Report { name: open.setup.name.clone(), ..Report::default() });

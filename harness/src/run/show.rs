@@ -18,13 +18,19 @@ use crate::text::capitalised;
 /// The part of an address that, unlike an episode's own parts, is shown whole unless a value is asked for.
 const ROUND: &str = "round";
 
-/// Returns paragraphs for the terminal.
+pub struct Shown {
+    /// For the terminal.
+    pub paragraphs: Vec<String>,
+    /// Whether any call of the episode has been made.
+    pub has_begun: bool,
+}
+
 pub async fn describe(
     experiment: CheckedConfig,
     folder: RunFolder,
     episode: Address,
     events: &Events,
-) -> Result<Vec<String>> {
+) -> Result<Shown> {
     let axes = experiment.scenario.axes();
     let share = WorkShare::Episode(episode.clone());
     let round = episode.number(ROUND);
@@ -65,7 +71,7 @@ pub async fn describe(
     }
     let chosen = axes.iter().filter_map(|axis| episode.parts().find(|(name, _)| *name == axis.part));
     paragraphs.insert(0, capitalised(chosen.map(|(name, part)| format!("{name} {part}")).join(", ")));
-    Ok(paragraphs)
+    Ok(Shown { paragraphs, has_begun: !records.is_empty() })
 }
 
 /// The first episode that a person has played, of those that have the `wanted` values.

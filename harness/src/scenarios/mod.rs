@@ -7,3 +7,6 @@ pub mod village;
 pub mod werewolf;
 
 pub use language::Language;
+
+/// The name of each game's newest set of prompts. A set also decides the fields and the grammar of the replies.
+const LIVELY: &str = "lively";

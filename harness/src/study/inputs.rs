@@ -10,14 +10,7 @@ use super::prompts::MATCHED;
 use super::questions::Question;
 use crate::analysis::sets::PAPER_CONDITIONS;
 use crate::models::prompts::{Set, Templates};
-use crate::run::settings;
-
-const SET: &str = "prompts.set";
-
-/// The name of the set of prompts that a run with these `inputs` had.
-pub fn set_in(inputs: &Inputs) -> &str {
-    inputs.run.get(SET).and_then(Value::as_str).unwrap_or(Set::CLASSIC.name)
-}
+use crate::run::{SET_KEY, settings};
 
 pub fn of_grid(grid: &Grid) -> Inputs {
     let templates = Templates::OF_PAPER.map(|name| (name, json!(grid.templates.text(name))));
@@ -25,7 +18,7 @@ pub fn of_grid(grid: &Grid) -> Inputs {
     let set = Some(grid.templates.set()).filter(|&set| set != Set::CLASSIC).map(|set| set.name);
     let text_if = |is_used: bool, name| (name, json!(is_used.then(|| grid.templates.text(name))));
     let further = [
-        (SET, json!(set)),
+        (SET_KEY, json!(set)),
         ("min_words", json!(grid.min_words)),
         text_if(grid.min_words.is_some(), "word-floor.txt"),
         text_if(grid.templates.set() == MATCHED, "keyed-reply.txt"),

@@ -43,7 +43,7 @@ fn sit_with(lab: &Lab, flags: &[&str], lines: &[&str]) -> String {
         wait_until(|| screen().matches("\x1b[?2004h").count() > typed);
         write!(keyboard, "{line}\r").unwrap();
     }
-    wait_until(|| ["Saved in", "That is all", "error"].iter().any(|last| screen().contains(last)));
+    wait_until(|| ["Saved in", "That is all", "No game was", "error"].iter().any(|last| screen().contains(last)));
     assert!(child.wait().unwrap().success(), "{}", screen());
     screen()
 }
@@ -59,7 +59,7 @@ fn a_person_plays_quits_continues_without_paying_again_and_ends_with_a_transcrip
         let written = || [lab.result(&format!("played/{transcript}")), lab.result("report.html")];
         let status = || lab.divlab(&["status", "results/test"]).succeeds().stdout;
         // Ctrl-A goes to the start of the line.
-        let first = sit(&lab, &["knock twice\x01I ", "/quit"]);
+        let first = sit(&lab, &["y", "knock twice\x01I ", "/quit"][usize::from(name == "trpg")..]);
         assert!(
             first.contains("Saved in")
                 && mock.requests().iter().any(|request| request.prompt().contains("I knock twice"))
@@ -77,6 +77,7 @@ fn a_person_plays_quits_continues_without_paying_again_and_ends_with_a_transcrip
         assert!(written().iter().all(|text| text.contains("I knock twice") && text.contains(secret)));
         assert!(status().starts_with("Played by people: 1 of 1 ") && !status().contains("Run "));
         lab.divlab(&["show", "results/test", "--played"]).succeeds().prints(&["I knock twice"]);
+        lab.divlab(&["show", "results/test"]).succeeds().prints(&["I knock twice"]);
     }
 }
 
@@ -91,6 +92,59 @@ fn a_persons_game_shares_the_report_with_the_models_games_but_no_measure_and_no_
     assert_eq!(has_both(), [true; 2]);
     lab.experiment(&[]).succeeds().says(&["6 of 6 games finished, after 0 new calls"]);
     assert!(has_both() == [true; 2] && lab.result("measures.csv") == measures);
+}
+
+#[test]
+fn a_persons_game_is_judged_once_when_it_ends_and_counted_by_premise() {
+    let mock = Mock::start(|request| match step(request) {
+        "verdict" => request.saying(r#"{"is_success": true}"#),
+        _ => actor(request),
+    });
+    let lab = shipped("trpg", &mock);
+    lab.edit(CONFIG, "[prompts]", "[judge]\nmodel = \"gpt-4o\"\n[prompts]");
+    let verdicts = || mock.requests().into_iter().filter(|request| step(request) == "verdict").collect::<Vec<_>>();
+    sit(&lab, &["I knock twice", "/quit"]);
+    assert!(verdicts().is_empty());
+    sit(&lab, &["on"; 4]);
+    sit(&lab, &[]);
+    assert!(verdicts().len() == 1 && verdicts()[0].prompt().contains("I knock twice"));
+
+    let row_of_people = || {
+        let report: serde_json::Value = serde_json::from_str(&lab.result("report.json")).unwrap();
+        let mut sections = report["sections"].as_array().unwrap().iter();
+        sections.find(|section| section["title"] == "Played by people").unwrap()["tables"][0]["rows"].clone()
+    };
+    let expected = json!([["a fishing town, the 1920s: a missing lighthouse keeper", "full", "1", "0", "1"]]);
+    assert_eq!(row_of_people(), expected);
+    lab.experiment(&[]).succeeds();
+    assert_eq!((verdicts().len(), row_of_people()), (1 + 6, expected));
+}
+
+#[test]
+fn a_village_day_is_estimated_and_agreed_to_before_its_first_call() {
+    let mock = Mock::start(actor);
+    let lab = shipped("village", &mock);
+    lab.edit(CONFIG, "base_url", "prices = { input = 10, output = 10 }\nbase_url");
+    lab.divlab(&["play", CONFIG]).succeeds().says(&["Go on to day 1? (y/n)", "No game was begun"]);
+    let declined = sit(&lab, &["n"]);
+    assert!(declined.contains("No game was begun") && mock.count() == 0, "{declined}");
+    let estimate = regex::Regex::new(r"up to about (\d+) calls \(\$0\.\d+\)\. Go on to day 1\?").unwrap();
+    let bound: usize = estimate.captures(&declined).unwrap()[1].parse().unwrap();
+    let screen = sit(&lab, &["y", "a", "b", "c", "n"]);
+    assert!(screen.contains("). Go on to day 2?") && (bound / 3..=bound).contains(&mock.count()), "{screen}");
+}
+
+#[test]
+fn a_participant_is_sent_to_the_questionnaire_after_each_evening_and_to_no_second_visit() {
+    let mock = Mock::start(actor);
+    let lab = shipped("village", &mock);
+    for day in [1, 2] {
+        let screen = sit_with(&lab, &["--participant", "p1", "--condition", "village"], &["y", "a", "b", "c"]);
+        assert!(day == 1 || screen.contains("15:00\r     \r"), "the clock of the day before has stayed: {screen:?}");
+        assert!(screen.contains(&format!("That was day {day}. Please fill in the questionnaire")), "{screen}");
+        assert!(!screen.contains(&format!("day {}?", day + 1)) && !screen.contains("--game"), "{screen}");
+        assert_eq!(screen.contains("Thank you for taking part"), day == 2);
+    }
 }
 
 #[test]
@@ -138,7 +192,7 @@ fn narration_keeps_its_paragraphs_and_breaks_between_words_but_reaches_prompts_o
 fn a_village_day_shows_its_clock_and_the_next_waits_for_a_yes() {
     let mock = Mock::start(actor);
     let lab = shipped("village", &mock);
-    let screen = sit(&lab, &["a", "b", "c", "perhaps", "n"]);
+    let screen = sit(&lab, &["y", "a", "b", "c", "perhaps", "n"]);
     assert!(
         ["09:00", "12:00", "15:00"].iter().all(|time| screen.contains(&format!("{time} Nell: #hours."))),
         "{screen}"
@@ -153,11 +207,16 @@ fn a_village_day_shows_its_clock_and_the_next_waits_for_a_yes() {
 fn participants_share_a_folder_each_under_one_condition_which_they_are_not_shown() {
     let mock = Mock::start(actor);
     let lab = shipped("village", &mock);
-    for name in ["p1", "p2", "p3", "p1"] {
-        let screen = sit_with(&lab, &["--participant", name], &[&format!("I am {name}"), "/quit"]);
+    let mut estimates = std::collections::HashSet::new();
+    for (name, is_known) in [("p1", false), ("p2", false), ("p3", false), ("p1", true)] {
+        let lines = ["y", &format!("I am {name}"), "/quit"];
+        let screen = sit_with(&lab, &["--participant", name], &lines[usize::from(is_known)..]);
+        estimates
+            .extend(screen.split("up to about ").nth(1).and_then(|rest| rest.split(' ').next()).map(str::to_owned));
         assert!(["#hours.", "village", "static", "story"].iter().all(|telling| !screen.contains(telling)), "{screen}");
     }
-    sit_with(&lab, &["--participant", "p4", "--condition", "story"], &["/quit"]);
+    assert_eq!(estimates.len(), 1, "{estimates:?}");
+    sit_with(&lab, &["--participant", "p4", "--condition", "story"], &["y", "/quit"]);
     lab.divlab(&["play", CONFIG, "--participant", "p4", "--condition", "static"]).fails(2, &["begun under `story`"]);
     lab.divlab(&["play", CONFIG, "--participant", "P4"]).fails(2, &["has begun as `p4`"]);
     lab.divlab(&["play", CONFIG, "--participant", "../p"]).fails(2, &["names a file"]);

@@ -51,6 +51,17 @@ fn the_report_has_the_papers_figures_and_the_comments_as_text() {
     assert!(page.contains("p5, day 2") && page.contains("&lt;b&gt;Dull") && page.matches("role=\"img\"").count() == 2);
     assert!(page.contains("<code>s0</code> (1.50) and <code>s2</code> (5.50) on <code>own_life</code>"));
 
+    // The axis of `own_life` reaches 7 though no rating does, and only s0 and s2 differ by Dunn's test.
+    let figure = lab.read("out/ratings.svg");
+    let texts: Vec<&str> = figure.lines().collect();
+    let differing = parse_csv(&printed).into_iter().find(|pair| {
+        [("scale", "own_life"), ("day", "all"), ("a", "s0"), ("b", "s2")]
+            .iter()
+            .all(|(key, value)| pair[*key] == *value)
+    });
+    let count = |text: &str| texts.iter().filter(|own| **own == text).count();
+    assert_eq!([count("7"), count(&format!("{:.3}", number(&differing.unwrap(), "p_dunn")))], [2, 1]);
+
     analyse("out").succeeds();
     lab.write("mine/means.csv", "mine");
     analyse("mine").fails(2, &["means.csv", "stands in the way"]);

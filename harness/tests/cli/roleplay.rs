@@ -23,6 +23,7 @@ pub fn reply_to(request: &Request) -> Value {
                 .collect(),
             (.., Some(count)) => (0..count).map(|_| fill(&schema["items"], mark, random)).collect(),
             _ if schema["type"] == "boolean" => json!(random.bool()),
+            _ if schema["type"] == "integer" => json!(random.u8(..)),
             _ => json!(format!("{mark}.{:08x}", random.u32(..))),
         }
     }
@@ -38,7 +39,7 @@ pub fn actor(request: &Request) -> Response {
 pub fn shipped(name: &str, mock: &Mock) -> Lab {
     let (lab, config) = (Lab::empty(), std::fs::read_to_string(repository(&format!("configs/{name}.toml"))).unwrap());
     let run_name = config.lines().find(|line| line.starts_with("name = ")).unwrap();
-    let config = config.split("[[models]]").next().unwrap().replace(run_name, "name = \"test\"");
+    let config = config.split("\n[[models]]").next().unwrap().replace(run_name, "name = \"test\"");
     lab.write(CONFIG, config).add_model("gpt-4o", mock);
     if name.starts_with("trpg") {
         lab.embed_with(mock);
@@ -131,6 +132,7 @@ fn story_punctuation_lets_a_sentence_hold_an_honorific_and_close_its_quote() {
         let mock = Mock::start(actor);
         let lab = shipped("trpg", &mock);
         lab.edit(CONFIG, "base_url", &format!("one_sentence = true\nstory_punctuation = {is_on}\nbase_url"));
+        lab.edit(CONFIG, "[prompts]", "[prompts]\nset = \"guided\"");
         lab.generate().succeeds();
         let schema = &chat_requests(&mock, "plot")[0].body["response_format"]["json_schema"]["schema"]["properties"];
         let allows =
@@ -142,6 +144,80 @@ fn story_punctuation_lets_a_sentence_hold_an_honorific_and_close_its_quote() {
         assert!(
             ["The light is out. Who knows why?", "The light is out.'"].iter().all(|it| !allows(&schema["mystery"], it))
         );
+    }
+}
+
+#[test]
+fn by_default_quotations_close_the_game_master_quotes_nobody_and_an_npc_knows_the_player() {
+    let mock = Mock::start(actor);
+    shipped("trpg", &mock).edit(CONFIG, "base_url", "one_sentence = true\nbase_url").generate().succeeds();
+    let allows = |step, field, text| {
+        let schema = &chat_requests(&mock, step)[0].body["response_format"]["json_schema"]["schema"];
+        regex::Regex::new(schema["properties"][field]["items"]["pattern"].as_str().unwrap()).unwrap().is_match(text)
+    };
+    assert!(allows("line", "say", "He said, 'I saw it. Go.'") && !allows("line", "say", "He said, 'I saw it."));
+    assert!(allows("turn", "narration", "He saw it.") && !allows("turn", "narration", "He says, 'I saw it.'"));
+    assert!(chat_requests(&mock, "line").iter().all(|request| request.prompt().contains("whose name is Wren")));
+    assert!(chat_requests(&mock, "action").iter().all(|request| request.prompt().contains("talk with: #plot.npcs")));
+}
+
+#[test]
+fn a_player_who_names_an_npc_is_handed_over_to_no_other_and_the_story_cannot_end_at_once() {
+    let mock = Mock::start(|request| {
+        let mut reply = reply_to(request);
+        match step(request) {
+            "plot" => (0..3).for_each(|npc| reply["npcs"][npc]["name"] = json!(["Hank", "Maggie", "Jones"][npc])),
+            "action" => reply["action"] = json!("I go to see maggie."),
+            _ => {}
+        }
+        request.saying(&reply.to_string())
+    });
+    shipped("trpg", &mock).edit(CONFIG, "steer = true", "steer = false").generate().succeeds();
+    let choices = chat_requests(&mock, "turn")[0].body["response_format"].to_string();
+    assert!(choices.contains("talk Maggie") && !choices.contains("talk Hank"), "{choices}");
+    let may_end = |turn: &Request| turn.body["response_format"].to_string().contains("\"end\"");
+    let turns = chat_requests(&mock, "turn");
+    assert!(turns.iter().any(may_end));
+    assert!(turns.iter().all(|turn| !may_end(turn) || turn.prompt().contains("Turns left")));
+}
+
+#[test]
+fn a_resident_who_says_their_own_name_first_is_named_once_and_lessons_tire() {
+    let mock = Mock::start(|request| {
+        let (mut reply, prompt) = (reply_to(request), request.prompt());
+        let name = ["Nell", "Ivo", "Ms Reed"].into_iter().find(|name| prompt.contains(&format!("You are {name}")));
+        match step(request) {
+            "chat" | "evening" => reply["say"] = json!(format!("{0}: Hello. {0}: Come in.", name.unwrap())),
+            "hours" => {
+                reply["schedule"].as_array_mut().unwrap().iter_mut().for_each(|it| it["place"] = json!("the school"))
+            }
+            "notice" => reply["wants_to_talk"] = json!(true),
+            "effort" => reply["effort"] = json!("tiring"),
+            _ => {}
+        }
+        request.saying(&reply.to_string())
+    });
+    let lab = shipped("village", &mock);
+    lab.generate().succeeds();
+    let prompts = mock.requests().iter().map(Request::prompt).join("\n");
+    assert!(prompts.contains("Ivo: Hello.") && !prompts.contains("Ivo: Ivo:") && !prompts.contains("Nell: Nell:"));
+    assert!(
+        lab.rows("utterances.jsonl").iter().all(|row| row["speaker"] != "Nell" || row["text"] == "Hello. Come in.")
+    );
+    // Three hours at 8 points an hour.
+    assert!(prompts.contains("Your stamina is 76%"));
+}
+
+#[test]
+fn a_game_keeps_the_prompts_that_it_began_with_when_its_config_names_none() {
+    for (name, set) in [("trpg", "guided"), ("village", "classic"), ("werewolf", "contest")] {
+        let mock = Mock::start(actor);
+        let lab = shipped(name, &mock);
+        let named = format!("[prompts]\nset = \"{set}\"");
+        lab.write(CONFIG, lab.read(CONFIG).replace("smollm2-360m", "gpt-4o").replace("[prompts]", &named));
+        lab.generate().succeeds();
+        lab.edit(CONFIG, &named, "[prompts]").generate().succeeds().says(&["after 0 new calls"]);
+        lab.edit(CONFIG, "[prompts]", "[prompts]\nset = \"lively\"").generate().fails(2, &["other settings"]);
     }
 }
 
@@ -193,7 +269,7 @@ fn a_promise_made_in_the_evening_is_in_the_next_days_planning_prompt() {
     lab.edit(CONFIG, "memories = 5", "memories = 1").experiment(&[]).succeeds().says(&["3 of 3 visits finished"]);
     let afterwards = &chat_requests(&mock, "afterwards")[0];
     let (promise, plans) = (reply_to(afterwards)["planning"].as_str().unwrap().to_owned(), chat_requests(&mock, "day"));
-    assert!(afterwards.prompt().contains("#visitor.say") && afterwards.prompt().contains("#evening.say"));
+    assert!(afterwards.prompt().contains("#visitor.question") && afterwards.prompt().contains("#evening.say"));
     assert_eq!((plans.len(), plans.iter().filter(|request| request.prompt().contains(&promise)).count()), (6, 1));
 
     let memories = lab.rows("memories.jsonl");

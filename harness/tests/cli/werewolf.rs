@@ -12,7 +12,8 @@ use crate::real_models::TINY_MODEL;
 pub fn player(request: &Request) -> crate::mock::Response {
     let (properties, prompt) =
         (&request.body["response_format"]["json_schema"]["schema"]["properties"], request.prompt());
-    let Some((field, form)) = properties.as_object().and_then(|properties| properties.iter().next()) else {
+    let Some((field, form)) = properties.as_object().and_then(|all| all.iter().find(|(name, _)| *name != "suspect"))
+    else {
         return request.good();
     };
     let kind = if prompt.contains("Sum up this day") {
@@ -184,6 +185,21 @@ fn voting_on_prose_is_warned_of_and_the_contest_set_tells_the_rules_of_talk() {
     }
     let lab = lab_with(&mock, "rules = \"protocol\"");
     assert!(!lab.model_setting("[voting]").experiment(&["--dry-run"]).succeeds().stderr.contains("word for word"));
+}
+
+#[test]
+fn by_default_each_role_is_told_what_to_talk_for_and_the_grammar_lets_it_address_a_player() {
+    let mock = Mock::start(player);
+    lab_with(&mock, "").edit(CONFIG, "model = \"m-1\"", "model = \"m-1\"\none_sentence = true").generate().succeeds();
+    let is_talk =
+        |request: &Request| request.prompt().contains("your turn to talk") && request.prompt().contains("\nDay 1");
+    let talks: Vec<Request> = mock.requests().into_iter().filter(is_talk).collect();
+    let told = |words: &str| talks.iter().map(|talk| talk.prompt().contains(words)).collect::<Vec<_>>();
+    assert!(
+        told("you are the seer.") == told("You have found that Agent[0") && told("you are the seer.").contains(&true)
+    );
+    let pattern = &talks[0].body["response_format"]["json_schema"]["schema"]["properties"]["text"]["pattern"];
+    assert!(regex::Regex::new(pattern.as_str().unwrap()).unwrap().is_match(">>Agent[02] Why did you say that?"));
 }
 
 #[test]

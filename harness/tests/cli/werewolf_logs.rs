@@ -32,6 +32,20 @@ fn import(lab: &Lab) -> crate::lab::Output {
 }
 
 #[test]
+fn the_same_words_about_another_player_are_no_repeat() {
+    let lab = Lab::empty();
+    let log = (2..=4).fold(LOG.to_owned(), |log, seat| {
+        log.replacen("Let us vote for Agent[03] today.", &format!("I trust Agent[0{seat}]."), 1)
+    });
+    lab.write("logs/a.log", log);
+    import(&lab).succeeds();
+    assert_eq!(
+        number(lab.csv("talk.csv").iter().find(|row| row["group"] == "parrot").unwrap(), "self_repetition"),
+        0.0
+    );
+}
+
+#[test]
 fn an_import_measures_the_talk_and_reports_damaged_logs_by_file_and_line() {
     let lab = Lab::empty();
     lab.write("logs/2024/a.log", format!("\u{feff}{}", LOG.replace('\n', "\r\n")))

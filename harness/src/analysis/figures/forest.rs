@@ -18,6 +18,7 @@ const PLOT_WIDTH: f64 = 220.0;
 const ROW_HEIGHT: f64 = 18.0;
 const AXIS_HEIGHT: f64 = 32.0;
 const MARGIN: f64 = 8.0;
+const BRACKET_WIDTH: f64 = 34.0;
 
 const DOT: RGBColor = RGBColor(185, 190, 196);
 const MOST_DOTS: usize = 300;
@@ -38,6 +39,18 @@ pub struct ForestPanel {
     /// Differences are drawn in black, with a line at 0.
     pub is_differences: bool,
     pub rows: Vec<ForestRow>,
+    /// The ends of a fixed scale. Intervals are cut off there.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub range: Option<(f64, f64)>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub brackets: Vec<Bracket>,
+}
+
+/// It joins two rows, to the right of the plot.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Bracket {
+    pub rows: [usize; 2],
+    pub label: String,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -46,6 +59,16 @@ pub struct ForestRow {
     pub estimate: Estimate,
     /// What the estimate rests on, drawn as dots.
     pub values: Vec<f64>,
+}
+
+impl ForestPanel {
+    pub fn of_means(axis: String, rows: Vec<ForestRow>) -> Self {
+        Self { axis, is_differences: false, rows, range: None, brackets: Vec::new() }
+    }
+
+    pub fn of_differences(axis: String, rows: Vec<ForestRow>) -> Self {
+        Self { is_differences: true, ..Self::of_means(axis, rows) }
+    }
 }
 
 impl ForestRow {
@@ -70,7 +93,11 @@ impl Forest {
     }
 
     fn plot_width(&self) -> f64 {
-        self.size.0.map_or(PLOT_WIDTH, |width| width - self.label_width() - MARGIN)
+        self.size.0.map_or(PLOT_WIDTH, |width| width - self.label_width() - self.right_margin())
+    }
+
+    fn right_margin(&self) -> f64 {
+        MARGIN + BRACKET_WIDTH * self.panels.iter().map(|panel| panel.brackets.len()).max().unwrap_or(0) as f64
     }
 
     fn row_height(&self) -> f64 {
@@ -96,17 +123,18 @@ impl Forest {
 
     /// Returns where the panel ends.
     fn draw_panel(&self, page: &Area, top: f64, panel: &ForestPanel) -> Drawn<f64> {
-        let ForestPanel { axis: title, is_differences, rows } = panel;
+        let ForestPanel { axis: title, is_differences, rows, range, brackets } = panel;
         let (plot_width, row_height) = (self.plot_width(), self.row_height());
         let (left, bottom) = (self.label_width(), top + row_height * rows.len() as f64);
         let ends = rows
             .iter()
             .flat_map(|ForestRow { estimate, .. }| estimate.interval.map_or([estimate.value; 2], <[f64; 2]>::from));
         let values = rows.iter().flat_map(|row| &row.values).copied();
-        let axis = RangedCoordf64::from(range_around(
-            values.chain(ends).chain((*is_differences || rows.is_empty()).then_some(0.0)),
-        ));
-        let x_of = |value: f64| axis.map(&value, (pt(left), pt(left + plot_width)));
+        let fitted = || range_around(values.chain(ends).chain((*is_differences || rows.is_empty()).then_some(0.0)));
+        let range = range.map_or_else(fitted, |(low, high)| low..high);
+        let axis = RangedCoordf64::from(range.clone());
+        let x_of = |value: f64| axis.map(&value.max(range.start).min(range.end), (pt(left), pt(left + plot_width)));
+        let y_of = |row: usize| top + row_height * (row as f64 + 0.5);
 
         let ticks = ticks(&axis);
         let is_crowded = ticks.iter().map(|(_, label)| width_of(label, 6.5) + 5.0).sum::<f64>() > 0.85 * plot_width;
@@ -129,7 +157,7 @@ impl Forest {
         let labels = Vec::from_iter(BTreeSet::from_iter(labels.map(|row| row.label.as_str())));
         let mut random = fastrand::Rng::with_seed(1);
         for (index, ForestRow { label, estimate, values }) in rows.iter().enumerate() {
-            let y = top + row_height * (index as f64 + 0.5);
+            let y = y_of(index);
             write_wrapped(page, label, (7.5, HPos::Right), (pt(left - MARGIN), pt(y)), pt(left - 1.2 * MARGIN))?;
             for &value in values.iter().step_by(values.len().div_ceil(MOST_DOTS).max(1)) {
                 let at = (x_of(value), pt(y + (random.f64() - 0.5) * row_height * 0.6));
@@ -144,6 +172,19 @@ impl Forest {
             }
             style.draw_marker(page, (x_of(estimate.value), pt(y)))?;
         }
+        for (index, Bracket { rows, label }) in brackets.iter().enumerate() {
+            let x = pt(left + plot_width + MARGIN + BRACKET_WIDTH * index as f64);
+            let [upper, lower] = rows.map(|row| pt(y_of(row)));
+            let corners = [(x - pt(3.0), upper), (x, upper), (x, lower), (x - pt(3.0), lower)];
+            page.draw(&PathElement::new(corners, BLACK.stroke_width(pt(0.5) as u32)))?;
+            write_within(
+                page,
+                label,
+                (6.0, HPos::Left),
+                (x + pt(2.0), upper.midpoint(lower)),
+                pt(BRACKET_WIDTH - 7.0),
+            )?;
+        }
         Ok(bottom + AXIS_HEIGHT)
     }
 }
@@ -151,7 +192,7 @@ impl Forest {
 impl Figure for Forest {
     fn size(&self) -> (f64, f64) {
         let height = self.row_height() * self.labels().count() as f64 + self.height_without_rows();
-        (self.label_width() + self.plot_width() + MARGIN, height)
+        (self.label_width() + self.plot_width() + self.right_margin(), height)
     }
 
     fn draw(&self, page: &Area) -> Drawn {

@@ -1,4 +1,4 @@
-//! Vectors with less of the question, and of a stock sentence, in them. `docs/ideas.md` has the reasons and the limits.
+//! Vectors with less of the question, and of a stock sentence, in them. `docs/measures.md` has the reasons and the limits.
 
 use std::collections::HashSet;
 

@@ -164,6 +164,7 @@ mod tests {
         ] {
             assert!(!is_repeat(a, b), "{a}");
         }
+        assert_eq!(super::find(&["1", "17", "71", "100", "81"], Edition::Second), [false; 5]);
         let longer = format!("{eggs} They are cheap.");
         for [a, b] in
             [["17", "17."], ["Use it as a doorstop.", "Also, use it as a DOORSTOP!"], [&eggs, &longer], ["猫。", "猫"]]

@@ -12,7 +12,7 @@ use crate::config::Speaker;
 use crate::models::Models;
 use crate::models::prompts::Templates;
 use crate::models::schema::list;
-use crate::scenarios::Language;
+use crate::scenarios::{LIVELY, Language};
 
 pub type Asked<T> = Result<T, AskError>;
 
@@ -61,6 +61,17 @@ impl<'a> AgentContext<'a> {
     pub fn prompt(self, stem: &str, values: &[(&str, &str)]) -> String {
         self.templates.fill(&self.language.file(stem), values)
     }
+
+    pub fn is_lively(self) -> bool {
+        self.templates.set().name == LIVELY
+    }
+
+    /// A model that reads a dialogue may put its speaker's `name` before a sentence. Under the earlier sets that stays,
+    /// since it is in the prompts of stored replies.
+    pub fn without_label(self, name: &str, Prose(words): Prose) -> String {
+        let bare = [": ", "："].iter().fold(words.clone(), |words, colon| words.replace(&format!("{name}{colon}"), ""));
+        if self.is_lively() && !bare.is_empty() { bare } else { words }
+    }
 }
 
 impl Agent<'_> {
@@ -82,11 +93,20 @@ impl Agent<'_> {
 
     /// The schema of a text. A model that is held to one sentence at a time gives a list of `sentences`.
     pub fn passage(&self, sentences: usize) -> Value {
-        if self.speaker.one_sentence && sentences > 1 {
-            list(self.speaker.sentence(), sentences)
+        self.several(self.speaker.sentence(), sentences)
+    }
+
+    /// The schema of a narrator's [passage](Self::passage).
+    pub fn narration(&self, sentences: usize) -> Value {
+        if self.context.is_lively() {
+            self.several(self.speaker.narration(), sentences)
         } else {
-            self.speaker.sentence()
+            self.passage(sentences)
         }
+    }
+
+    fn several(&self, sentence: Value, count: usize) -> Value {
+        if self.speaker.one_sentence && count > 1 { list(sentence, count) } else { sentence }
     }
 
     fn next(&self, step: &str) -> Address {
@@ -110,7 +130,7 @@ impl From<Value> for Text {
 impl From<Value> for Prose {
     fn from(value: Value) -> Self {
         let parts = value.as_array().map_or(std::slice::from_ref(&value), Vec::as_slice);
-        let text = parts.iter().filter_map(Value::as_str).join(" ");
+        let text = parts.iter().map(|part| part.as_str().map_or_else(|| part.to_string(), str::to_owned)).join(" ");
         let lines = text.trim().lines().map(on_one_line);
         Self(lines.dedup_by(|a, b| a.is_empty() && b.is_empty()).join("\n"))
     }
@@ -131,13 +151,15 @@ pub fn typed<T: DeserializeOwned>(reply: &Value) -> Asked<T> {
     T::deserialize(reply).map_err(|error| AskError::Failed(Failure::new(Kind::Malformed, error.to_string())))
 }
 
-/// The form of a reply that is one [`Said`].
+/// The form of a reply that is one [`Said`]. Held to one sentence, a speaker gets no further than "Thank you!"
 pub fn saying(step: &'static str, agent: &Agent, sentences: u32) -> Form {
-    Form::new(step, json!({"say": agent.passage(1)}), sentences)
+    let least = if agent.context.is_lively() { 2 } else { 1 };
+    Form::new(step, json!({"say": agent.passage(least)}), sentences.max(least as u32))
 }
 
 #[derive(Deserialize)]
 pub struct Said {
+    #[serde(alias = "question")]
     pub say: Prose,
 }
 

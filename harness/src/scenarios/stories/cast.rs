@@ -4,10 +4,11 @@ use divlab_llm::journal::Inputs;
 use serde_json::{Value, json};
 
 use super::agent::AgentContext;
-use crate::config::{Checked, Model, Setup, Speaker};
+use crate::config::{Checked, Model, Punctuation, Setup, Speaker};
 use crate::models::prompts::Templates;
 use crate::models::{Models, StandInRules, TYPICAL_TEXT};
-use crate::scenarios::Language;
+use crate::run::SET_KEY;
+use crate::scenarios::{LIVELY, Language};
 
 pub struct Cast {
     pub agents: Speaker,
@@ -28,7 +29,11 @@ impl Cast {
     ) -> Checked<Self> {
         let model = model.get_or_insert_with(|| setup.models[0].speaker.name.clone());
         let user_model = user_model.get_or_insert_with(|| model.clone());
-        let speaker = |key, name| Model::named(&setup.models, key, name).map(|model| model.speaker.clone());
+        let speaker = |key, name| {
+            let speaker = Model::named(&setup.models, key, name)?.speaker.clone();
+            let punctuation = if templates.set().name == LIVELY { Punctuation::Closed } else { speaker.punctuation };
+            Checked::Ok(Speaker { punctuation, ..speaker })
+        };
         Ok(Self { agents: speaker("model", model)?, user: speaker("user_model", user_model)?, language, templates })
     }
 
@@ -47,9 +52,10 @@ impl Cast {
             ("model", json!(self.agents.name)),
             ("user_model", json!(self.user.name)),
         ];
+        let set = (self.templates.set().name == LIVELY).then(|| (SET_KEY, json!(LIVELY)));
         let ending = self.language.file("");
         let prompts = self.templates.files().filter(|(name, _)| name.ends_with(&ending) && !name.starts_with("judge"));
-        let run = own.into_iter().chain(cast).chain(prompts.map(|(name, text)| (name, json!(text))));
+        let run = own.into_iter().chain(cast).chain(set).chain(prompts.map(|(name, text)| (name, json!(text))));
         Inputs { run: run.map(|(name, value)| (name.to_owned(), value)).collect(), ..Inputs::default() }
     }
 

@@ -141,7 +141,7 @@ impl<'a> ByEmbedder<'a> {
     pub fn figure(&self) -> Option<Forest> {
         let panel = |(measure, means): (&&str, &Vec<Mean>)| {
             let rows = means.iter().map(|mean| ForestRow::mean_of(mean.level.to_owned(), mean.values())).collect();
-            ForestPanel { axis: measure.to_string(), is_differences: false, rows }
+            ForestPanel::of_means(measure.to_string(), rows)
         };
         let panels = self.means.iter().filter(|(_, means)| means.len() > 1).map(panel).collect_vec();
         let caption = format!("Means with 95% intervals, and a dot for each story, by {}.", self.embedder);

@@ -8,7 +8,7 @@ use super::Cast;
 use crate::analysis::report::Line;
 use crate::error::{Error, Result, suggest};
 use crate::run::people::PLAYED_BY_PERSON;
-use crate::run::{Context, EmbedderUse};
+use crate::run::{Context, LiveRun, Needs};
 
 /// A person's terminal. Where a method returns `None`, they have left.
 pub trait Console {
@@ -19,6 +19,8 @@ pub trait Console {
     fn read(&self, prompt: &str, sheet: &str) -> Option<String>;
     /// Waits for a yes.
     fn confirm(&self, question: &str) -> Option<()>;
+    /// Ends the sitting, as if they had left.
+    fn dismiss(&self);
 
     /// Reads again, and says why, for as long as what they type has a `fault`.
     fn read_until(&self, prompt: &str, sheet: &str, fault: &dyn Fn(&str) -> Option<String>) -> Option<String> {
@@ -37,15 +39,16 @@ pub trait Playable {
 
     fn conditions(&self) -> Vec<String>;
 
-    fn embedder_use(&self) -> EmbedderUse<'_>;
+    /// What a sitting needs. Its players are all the models that it calls.
+    fn needs_with_person(&self) -> Needs<'_>;
 
     /// Has the person type in what the config would give, unless they have. Returns `false` if they leave.
     fn create(&self, _person: &Person, _console: &dyn Console, _context: &Context) -> Result<bool> {
         Err(Error::Input("--create is for the tabletop game; the village's people are in its world.toml".to_owned()))
     }
 
-    /// Plays on from where the person left off.
-    async fn play_with(&self, person: &Person, console: &dyn Console, context: &Context) -> Result<Sitting>;
+    /// Plays on from where the person left off. `None` if they decline to begin.
+    async fn play_with(&self, person: &Person, console: &dyn Console, live: &LiveRun) -> Result<Option<Sitting>>;
 }
 
 /// How far a person has got.

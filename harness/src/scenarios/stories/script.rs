@@ -3,6 +3,7 @@
 use super::agent::{Agent, Asked, Text, on_one_line};
 use super::person::Console;
 use crate::analysis::report::Line;
+use crate::models::TYPICAL_TEXT;
 
 /// Who takes the user's part.
 #[derive(Clone, Copy)]
@@ -17,11 +18,13 @@ pub struct Script<'a> {
     user: User<'a>,
     /// What a person sees when they ask for the sheet.
     sheet: String,
+    /// Whether a person has typed anything in this sitting.
+    pub has_new_words: bool,
 }
 
 impl<'a> Script<'a> {
     pub fn new(user: User<'a>, sheet: String) -> Self {
-        Self { lines: Vec::new(), user, sheet }
+        Self { lines: Vec::new(), user, sheet, has_new_words: false }
     }
 
     pub fn has_person(&self) -> bool {
@@ -53,10 +56,14 @@ impl<'a> Script<'a> {
         let mut is_new = false;
         let typed = agent.once("typed", || {
             is_new = true;
-            self.console()?.read_until(speaker, &self.sheet, &fault).map(Into::into)
+            match self.console() {
+                Some(console) => console.read_until(speaker, &self.sheet, &fault).map(Into::into),
+                None => agent.context.models.stand_in(|| "-".repeat(TYPICAL_TEXT).into()),
+            }
         })?;
         let Text(text) = typed.into();
         let line = Line::Speech { speaker: speaker.to_owned(), text: text.clone(), flags: Vec::new() };
+        self.has_new_words |= is_new;
         if is_new {
             self.lines.push(line);
         } else {

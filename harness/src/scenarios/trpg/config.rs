@@ -14,7 +14,7 @@ use crate::config::{
 use crate::error::Result;
 use crate::events::Events;
 use crate::models::prompts::{File, Set, Templates, bilingual, prompt_set};
-use crate::run::CheckedConfig;
+use crate::run::{CheckedConfig, default_set};
 use crate::scenarios::Language;
 use crate::scenarios::stories::Cast;
 
@@ -27,7 +27,7 @@ const PROMPTS: &[File] = bilingual! {
     "scenario": ["plot", "npcs", "character"],
     "gm": ["character", "plot", "scenario", "npcs", "guidance"],
     "briefing": ["name", "length"],
-    "npc": ["profiles"],
+    "npc": ["profiles"; "player"],
     "meeting": ["name", "summary", "action"],
     "debriefing": ["length"],
     "progress": ["length"],
@@ -39,10 +39,17 @@ const PROMPTS: &[File] = bilingual! {
 
 /// It has the writer settle the truth and the ending in fields of their own, which a model cannot pass over. It tells
 /// the game master when to check and when to end, and warns it as the turns run out.
-pub const GUIDED: Set = prompt_set!(
+const GUIDED: Set = prompt_set!(
     "guided" in "trpg/guided",
     "plot-en.txt", "plot-ja.txt", "scenario-en.txt", "scenario-ja.txt", "gm-en.txt", "gm-ja.txt", "briefing-en.txt",
     "briefing-ja.txt", "player-en.txt", "player-ja.txt"
+);
+
+/// It does all that `guided` does, and keeps the story to the three NPCs, who know whom they are talking with.
+const LIVELY: Set = prompt_set!(
+    "lively" in "trpg/lively",
+    "plot-en.txt", "plot-ja.txt", "scenario-en.txt", "scenario-ja.txt", "gm-en.txt", "gm-ja.txt", "briefing-en.txt",
+    "briefing-ja.txt", "player-en.txt", "player-ja.txt", "npc-en.txt", "npc-ja.txt", "ending-en.txt", "ending-ja.txt"
 );
 
 pub struct Trpg {
@@ -63,7 +70,7 @@ pub struct Trpg {
 
 impl Trpg {
     pub(super) fn is_guided(&self) -> bool {
-        self.cast.templates.set() == GUIDED
+        self.cast.templates.set() != Set::CLASSIC
     }
 }
 
@@ -138,7 +145,8 @@ pub fn read(text: &ConfigText, _: &Events) -> Checked<CheckedConfig> {
     let setup = file.setup(text)?;
     setup.require_model()?;
     let judge = setup.judge(file.judge.as_ref(), None)?;
-    let templates = Templates::chosen(&file.prompts, PROMPTS, &[Set::CLASSIC, GUIDED], text.folder())?;
+    file.prompts.set.get_or_insert_with(|| default_set(text, &setup.name, LIVELY));
+    let templates = Templates::chosen(&file.prompts, PROMPTS, &[LIVELY, GUIDED, Set::CLASSIC], text.folder())?;
 
     let problem =
         "a game needs `premises` and a `character` in a [trpg] table; `divlab init --scenario trpg` writes one";
@@ -155,7 +163,7 @@ pub fn read(text: &ConfigText, _: &Events) -> Checked<CheckedConfig> {
 
 /// Writes the prompts to edit, and returns a config that names them.
 pub fn write_starter(folder: &Path) -> Result<String> {
-    Templates::built_in(PROMPTS, GUIDED).store(folder)?;
+    Templates::built_in(PROMPTS, LIVELY).store(folder)?;
     Ok(include_str!("../../../../configs/trpg.toml").replacen("# path = ", "path = ", 1))
 }
 

@@ -12,6 +12,8 @@ pub struct Game {
     pub condition: Condition,
     /// Without its condition.
     pub address: Address,
+    /// Where the judge is asked about it.
+    pub verdict_address: Address,
     pub plot: String,
     pub lines: Vec<Line>,
     pub record: Record,

@@ -46,6 +46,7 @@ pub(super) struct GameInProgress<'a> {
 
 #[derive(Deserialize)]
 struct Turn {
+    #[serde(alias = "next_clue")]
     notes: Text,
     narration: Prose,
     next: Text,
@@ -58,7 +59,7 @@ struct Ending {
 
 #[derive(Deserialize)]
 struct Action {
-    action: Text,
+    action: Prose,
 }
 
 #[derive(Deserialize)]
@@ -142,6 +143,8 @@ impl<'a> GameInProgress<'a> {
         }
         self.script.hide("Scenario", &story.scenario);
         self.narrate(&story.prologue);
+        let names = story.npcs.iter().map(|npc| &npc.name).join(self.words(", ", "、"));
+        self.orient(format!("You can talk with: {names}."), format!("話せる相手: {names}。"));
 
         let mut scene = 0;
         let lead = self.words("You have told the player:", "プレイヤーに語った導入:");
@@ -149,15 +152,14 @@ impl<'a> GameInProgress<'a> {
         while self.turn < self.trpg.rules.turns {
             let action = self.action().await?;
             let heard = std::mem::take(&mut news) + &action + &self.reminder();
-            let mut next = self.master_hears(&heard, self.choices(scene)).await?;
+            let mut next = self.master_hears(&heard, self.choices(scene, &action)).await?;
             if let Some(ability) = next.strip_prefix("check ") {
                 let outcome = self.check(ability)?;
                 next = self.master_hears(&outcome, self.afterwards()).await?;
             } else if let Some(npc) = story.npcs.iter().position(|npc| next == format!("talk {}", npc.name)) {
                 let learnt = self.converse(npc, &action).await?;
                 self.scenario += &format!("\n{}: {learnt}", story.npcs[npc].name);
-                let back = format!("{} {learnt}", self.words("The conversation is over:", "会話が終わりました:"));
-                next = self.master_hears(&back, self.afterwards()).await?;
+                next = self.master_hears(&self.after_talk(&learnt), self.afterwards()).await?;
             }
             if next == "end" {
                 return self.end();
@@ -166,10 +168,18 @@ impl<'a> GameInProgress<'a> {
             scene += 1;
         }
         let prompt = self.context.prompt("ending", &[]);
-        let form = Form::new("ending", json!({"narration": self.master.agent.passage(2)}), self.size());
+        let sentences = if self.context.is_lively() { 4 } else { 2 };
+        let form = Form::new("ending", json!({"narration": self.master.agent.narration(sentences)}), self.size());
         let Ending { narration } = self.master.hear(Some(&self.master_system()), &prompt, form).await?;
         self.narrate(&narration.0);
         self.end()
+    }
+
+    /// A player who is not told whom they can talk with makes someone up, whom no agent can voice.
+    fn orient(&mut self, english: String, japanese: String) {
+        if self.context.is_lively() {
+            self.script.tell(Line::Event { text: self.context.language.pick(english, japanese) });
+        }
     }
 
     fn end(&mut self) -> Asked<()> {
@@ -187,16 +197,16 @@ impl<'a> GameInProgress<'a> {
         let prompt =
             self.context.prompt("player", &[("character", &character.to_string()), ("game", &self.script.told())]);
         let form = Form::new("action", json!({"action": self.player.passage(1)}), 1);
-        let Action { action: Text(action) } = self.player.ask(vec![Message::user(prompt)], form).await?;
+        let Action { action } = self.player.ask(vec![Message::user(prompt)], form).await?;
+        let action = on_one_line(&self.context.without_label(&character.name, action));
         self.script.say(&character.name, &action);
         Ok(action)
     }
 
     /// A game master that does not know of the limit would be cut off in mid-story.
     fn reminder(&self) -> String {
-        let turns = self.trpg.rules.turns;
-        let left = turns - self.turn;
-        if !self.trpg.is_guided() || left > turns / 3 {
+        let left = self.trpg.rules.turns - self.turn;
+        if !self.trpg.is_guided() || !self.is_in_last_third() {
             return String::new();
         }
         self.context.language.pick(
@@ -205,9 +215,25 @@ impl<'a> GameInProgress<'a> {
         )
     }
 
+    /// What the game master hears when a conversation ends. Left to itself, it goes on describing the NPC.
+    fn after_talk(&self, learnt: &str) -> String {
+        let news = format!("{} {learnt}", self.words("The conversation is over:", "会話が終わりました:"));
+        let nudge = self.words(
+            "\n\n(The player walks away. Draw their eye to a place where a clue of your scenario lies.)",
+            "\n\n（プレイヤーはその場を離れます。シナリオの手がかりがある場所へ注意を向けてください。）",
+        );
+        if self.context.is_lively() { news + nudge } else { news }
+    }
+
     /// What the game master may do after an action.
-    fn choices(&self, scene: usize) -> Vec<String> {
-        let talks: Vec<String> = self.story.npcs.iter().map(|npc| format!("talk {}", npc.name)).collect();
+    fn choices(&self, scene: usize, action: &str) -> Vec<String> {
+        let mut names = self.story.npcs.iter().map(|npc| &npc.name).collect_vec();
+        // A small model may hand the player over to another NPC than the one whom they have named.
+        let is_named = |name: &&String| action.to_lowercase().contains(&name.to_lowercase());
+        if self.context.is_lively() && !self.trpg.rules.steer && names.iter().any(is_named) {
+            names.retain(is_named);
+        }
+        let talks = names.iter().map(|name| format!("talk {name}")).collect_vec();
         let checks = ABILITIES.map(|ability| format!("check {ability}")).to_vec();
         match (self.trpg.rules.steer, scene % 2) {
             (true, 0) => vec![talks[scene / 2 % talks.len()].clone()],
@@ -218,17 +244,35 @@ impl<'a> GameInProgress<'a> {
 
     /// After a check or a conversation, the player acts again.
     fn afterwards(&self) -> Vec<String> {
-        ["continue"].into_iter().chain((!self.trpg.rules.steer).then_some("end")).map(str::to_owned).collect()
+        ["continue"].into_iter().chain(self.may_end().then_some("end")).map(str::to_owned).collect()
+    }
+
+    /// A small model may end the story at its first failed check, before the player can know the truth.
+    fn may_end(&self) -> bool {
+        let npcs_met = self.record.npc_lines.iter().filter(|lines| !lines.is_empty()).count();
+        let is_too_early = self.context.is_lively() && npcs_met < 2 && !self.is_in_last_third();
+        !self.trpg.rules.steer && !is_too_early
+    }
+
+    fn is_in_last_third(&self) -> bool {
+        let turns = self.trpg.rules.turns;
+        turns - self.turn <= turns / 3
     }
 
     /// Tells the game master `news`, and returns which of `choices` it takes.
     async fn master_hears(&mut self, news: &str, choices: Vec<String>) -> Asked<String> {
         let agent = &self.master.agent;
-        let fields = json!({"notes": agent.passage(1), "narration": agent.passage(self.sentences()), "next": one_of("string", choices)});
+        let (notes, narration, next) = (agent.passage(1), agent.narration(self.sentences()), one_of("string", choices));
+        // A game master that has chosen what comes next narrates up to it.
+        let fields = if self.context.is_lively() {
+            json!({"next": next, "next_clue": notes, "narration": narration})
+        } else {
+            json!({"notes": notes, "narration": narration, "next": next})
+        };
         let form = Form::new("turn", fields, self.size() + self.sentences() as u32);
         let Turn { notes, narration, next } = self.master.hear(Some(&self.master_system()), news, form).await?;
         self.script.hide("Game master's notes", &notes.0);
-        self.narrate(&narration.0);
+        self.narrate(&self.context.without_label("GM", narration));
         Ok(next.0)
     }
 
@@ -266,13 +310,16 @@ impl<'a> GameInProgress<'a> {
 
         let (voice, known) =
             if self.condition == Condition::OneVoice { (0, &npcs[..]) } else { (index, std::slice::from_ref(npc)) };
-        let system = context.prompt("npc", &[("profiles", &known.iter().map(|npc| &npc.profile).join("\n\n"))]);
+        let profiles = known.iter().map(|npc| &npc.profile).join("\n\n");
+        let system = context.prompt("npc", &[("profiles", &profiles), ("player", &self.story.character.name)]);
+        self.orient(format!("You are talking with {}.", npc.name), format!("{}と話しています。", npc.name));
         self.voices[voice].agent.speaker.sampling.temperature = npc.temperature;
         let mut heard = context.prompt("meeting", &[("name", &npc.name), ("summary", &summary), ("action", action)]);
         for exchange in 1.. {
             let fields = json!({"say": self.master.agent.passage(self.sentences()), "is_over": {"type": "boolean"}});
             let form = Form::new("line", fields, size.max(self.sentences() as u32));
-            let NpcLine { say: Prose(line), is_over } = self.voices[voice].hear(Some(&system), &heard, form).await?;
+            let NpcLine { say, is_over } = self.voices[voice].hear(Some(&system), &heard, form).await?;
+            let line = context.without_label(&npc.name, say);
             self.script.say(&npc.name, &line);
             self.record.npc_lines[index].push(on_one_line(&line));
             if is_over && !rules.steer || exchange == rules.npc_turns || self.turn == rules.turns {
@@ -281,6 +328,7 @@ impl<'a> GameInProgress<'a> {
             heard = self.action().await?;
         }
 
+        self.orient(format!("You leave {}.", npc.name), format!("{}と別れました。", npc.name));
         let prompt = context.prompt("debriefing", &[("length", &length)]);
         let learnt = self.voices[voice].summarise("debriefing", &system, &prompt, size).await?;
         self.script.hide(&format!("From {}", npc.name), &learnt);

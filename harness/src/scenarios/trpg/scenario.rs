@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use divlab_llm::journal::Inputs;
 use divlab_llm::{Address, Message};
 use futures::future::join_all;
-use itertools::iproduct;
+use itertools::{chain, iproduct};
 use serde_json::json;
 
 use super::config::{Condition, Premise, Rules, Trpg};
@@ -21,7 +21,9 @@ use crate::config::Setup;
 use crate::error::{Error, Result};
 use crate::models::{JUDGE, Models, StandInRules};
 use crate::run::people::ByPeople;
-use crate::run::{Analysis, AnalysisInputs, Axis, Context, EmbedderUse, Needs, Played, Scenario, Status, Unjudged};
+use crate::run::{
+    Analysis, AnalysisInputs, Axis, Context, EmbedderUse, LiveRun, Needs, Played, Scenario, Status, Unjudged,
+};
 use crate::scenarios::stories::agent::{AgentContext, Asked, Form};
 use crate::scenarios::stories::person::{self, Console, Person, Playable, Sitting};
 use crate::scenarios::stories::script::{Script, User};
@@ -78,6 +80,10 @@ impl Trpg {
             name: table.name.clone(),
             condition,
             address: table.address.clone(),
+            verdict_address: match user {
+                User::Model => address.with("condition", JUDGE),
+                User::Person(_) => address.with("stage", JUDGE),
+            },
             plot: String::new(),
             lines: Vec::new(),
             record: Record::default(),
@@ -91,6 +97,18 @@ impl Trpg {
         let stop = playing.play().await.err();
         let GameInProgress { script, record, .. } = playing;
         Game { plot: story.plot.clone(), told: script.told(), lines: script.lines, record, stop, ..game }
+    }
+
+    /// Has the judge, if there is one, say whether a finished `game` was a success.
+    async fn label(&self, game: &mut Game, models: &Models) -> Asked<()> {
+        let Some(judge) = self.judge.as_ref().filter(|_| game.stop.is_none()) else { return Ok(()) };
+        let agents = self.cast.context(models);
+        let agent = agents.agent(judge, &game.verdict_address, &game.condition.to_string());
+        let prompt = agents.prompt("judge", &[("plot", &game.plot), ("game", &game.told)]);
+        let form = Form::new("verdict", json!({"is_success": {"type": "boolean"}}), 1);
+        let Success { is_success } = agent.ask(vec![Message::user(prompt)], form).await?;
+        game.is_success = Some(is_success);
+        Ok(())
     }
 
     /// A person's game at `episode`, or `None` if the config no longer has its premise.
@@ -137,8 +155,9 @@ impl Playable for Trpg {
         self.conditions.iter().map(Condition::to_string).collect()
     }
 
-    fn embedder_use(&self) -> EmbedderUse<'_> {
-        EmbedderUse::Never
+    fn needs_with_person(&self) -> Needs<'_> {
+        let players = chain([&self.cast.agents], &self.judge).map(|speaker| speaker.name.as_str()).collect();
+        Needs { players, judge: None, embedders: EmbedderUse::Never }
     }
 
     fn create(&self, person: &Person, console: &dyn Console, context: &Context) -> Result<bool> {
@@ -153,13 +172,15 @@ impl Playable for Trpg {
         Ok(context.models.once(&OwnGame::address(person), ask).is_ok())
     }
 
-    async fn play_with(&self, person: &Person, console: &dyn Console, context: &Context) -> Result<Sitting> {
+    async fn play_with(&self, person: &Person, console: &dyn Console, live: &LiveRun) -> Result<Option<Sitting>> {
+        let context = &live.context;
         let premise = own_game(person, &context.models).map_or_else(|| self.premises[0].clone(), |own| own.premise);
         let episode = person.address().with("premise", premise.label().as_str());
         person::begin(&episode, context);
         let game = self.play_persons(&episode, Some(console), &context.models).await;
-        let game = game.ok_or_else(|| Error::Input(format!("there is no condition `{}`", person.condition)))?;
-        Ok(Sitting { transcript: game.story().file_name(), stop: game.stop })
+        let mut game = game.ok_or_else(|| Error::Input(format!("there is no condition `{}`", person.condition)))?;
+        let unjudged = self.label(&mut game, &context.models).await.err();
+        Ok(Some(Sitting { transcript: game.story().file_name(), stop: game.stop.or(unjudged) }))
     }
 }
 
@@ -272,24 +293,14 @@ impl Played for PlayedGames {
     }
 
     fn by_people(&self) -> Option<ByPeople> {
-        stories_of(&self.by_people).by_people()
+        let mut people = stories_of(&self.by_people).by_people()?;
+        people.section.tables.push(measures::successes(&self.by_people));
+        Some(people)
     }
 
     async fn judge(&mut self, context: &Context) -> Unjudged {
-        let trpg = &self.trpg;
-        let Some(judge) = &trpg.judge else { return Unjudged::default() };
-        let agents = trpg.cast.context(&context.models);
-        let label = async |game: &mut Game| {
-            let address = game.address.with("condition", JUDGE);
-            let agent = agents.agent(judge, &address, &game.condition.to_string());
-            let prompt = agents.prompt("judge", &[("plot", &game.plot), ("game", &game.told)]);
-            let form = Form::new("verdict", json!({"is_success": {"type": "boolean"}}), 1);
-            let Success { is_success } = agent.ask(vec![Message::user(prompt)], form).await?;
-            game.is_success = Some(is_success);
-            Ok(())
-        };
-        let finished = self.games.iter_mut().filter(|game| game.stop.is_none());
-        let labelled = context.each(finished, label).await;
+        let games = chain(&mut self.games, &mut self.by_people);
+        let labelled = context.each(games, |game| self.trpg.label(game, &context.models)).await;
         Unjudged { noun: "game", reasons: labelled.into_iter().filter_map(Asked::err).collect() }
     }
 }

@@ -89,7 +89,10 @@ impl Preparation {
             [("place", &**place), ("era", era), ("keyword", keyword), ("character", &character), ("length", &length)];
         let request = Message::user(context.prompt("plot", &values));
         let outline = object(json!({"name": title, "personality": sentence, "function": sentence}));
-        let mut fields = if trpg.is_guided() {
+        // A writer who has named the NPCs first makes one of them the culprit.
+        let mut fields = if context.is_lively() {
+            json!({"mystery": writer.passage(1), "npcs": null, "truth": writer.passage(2), "ending": writer.passage(1)})
+        } else if trpg.is_guided() {
             json!({"mystery": writer.passage(1), "truth": writer.passage(2), "ending": writer.passage(1)})
         } else {
             json!({"plot": writer.passage(3)})
@@ -116,8 +119,10 @@ impl Preparation {
             let temperature = speaker.sampling.temperature.map(|_| NPC_TEMPERATURES[index]);
             agent.speaker.sampling.temperature = temperature;
             let prompt = context.prompt("profile", &[("place", place), ("era", era), ("outline", &outline)]);
+            // Held to a string, a small model starts its number with a stray mark.
+            let age = if context.is_lively() { "integer" } else { "string" };
             let fields = json!({
-                "gender": title, "age": {"type": "string"}, "speech_style": sentence, "occupation": title,
+                "gender": title, "age": {"type": age}, "speech_style": sentence, "occupation": title,
                 "personality": sentence,
             });
             let Profile { gender, age, speech_style, occupation, personality } =
@@ -134,7 +139,7 @@ impl Preparation {
         let prompt =
             context.prompt("scenario", &[("plot", &plot), ("npcs", &list_outlines(&npcs)), ("character", &character)]);
         let hidden = if trpg.is_guided() { "clues" } else { "scenario" };
-        let fields = json!({hidden: master.passage(3), "prologue": master.passage(2)});
+        let fields = json!({hidden: master.passage(3), "prologue": master.narration(2)});
         let Opening { scenario: Text(scenario), prologue: Prose(prologue) } =
             master.ask(vec![Message::user(prompt)], Form::new("scenario", fields, 4 * size + 4)).await?;
         let writing = vec![request, Message::assistant(reply.to_string())];

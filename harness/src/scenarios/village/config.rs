@@ -15,7 +15,7 @@ use crate::error::Result;
 use crate::events::Events;
 use crate::files::create_with;
 use crate::models::prompts::{File, Set, Templates, bilingual, prompt_set};
-use crate::run::CheckedConfig;
+use crate::run::{CheckedConfig, default_set};
 use crate::scenarios::Language;
 use crate::scenarios::stories::Cast;
 
@@ -24,7 +24,7 @@ const MAX_TURNS: usize = 1000;
 const PROMPTS: &[File] = bilingual! {
     "village",
     "resident": ["profile", "setting"],
-    "day": ["day", "memories", "count"],
+    "day": ["day", "memories", "count"; "places"],
     "hours": ["plans", "news", "places", "times"],
     "minutes": ["time", "place", "activity", "count", "minutes"],
     "effort": ["state", "minutes", "action"],
@@ -47,6 +47,13 @@ const GUIDED: Set = prompt_set!(
     "guided" in "village/guided",
     "evening-en.txt", "evening-ja.txt", "visitor-en.txt", "visitor-ja.txt", "chat-en.txt", "chat-ja.txt",
     "effort-en.txt", "effort-ja.txt", "hours-en.txt", "hours-ja.txt"
+);
+
+/// It ties each plan to its time and place, rates effort in words, and has the visitor ask questions.
+const LIVELY: Set = prompt_set!(
+    "lively" in "village/lively",
+    "evening-en.txt", "evening-ja.txt", "visitor-en.txt", "visitor-ja.txt", "chat-en.txt", "chat-ja.txt",
+    "effort-en.txt", "effort-ja.txt", "hours-en.txt", "hours-ja.txt", "day-en.txt", "day-ja.txt"
 );
 
 pub struct Village {
@@ -142,7 +149,8 @@ pub fn read(text: &ConfigText, _: &Events) -> Checked<CheckedConfig> {
     let retriever = setup.scoring.embedders.first().filter(|it| it.server().is_none()).map(|it| it.name.clone());
     let problem = "the first embedder retrieves memories, so it cannot be a server's";
     let retriever = retriever.ok_or_else(|| Problem::new("scoring.embedders", problem))?;
-    let templates = Templates::chosen(&file.prompts, PROMPTS, &[Set::CLASSIC, GUIDED], text.folder())?;
+    file.prompts.set.get_or_insert_with(|| default_set(text, &setup.name, LIVELY));
+    let templates = Templates::chosen(&file.prompts, PROMPTS, &[LIVELY, GUIDED, Set::CLASSIC], text.folder())?;
 
     let table = &mut file.village;
     let in_table = |problem: Problem| problem.within("village");
@@ -166,7 +174,7 @@ pub fn read(text: &ConfigText, _: &Events) -> Checked<CheckedConfig> {
 /// Writes the world and the prompts to edit, and returns a config that names them.
 pub fn write_starter(folder: &Path) -> Result<String> {
     create_with(&folder.join(WORLD_FILE), World::built_in(Language::En))?;
-    Templates::built_in(PROMPTS, GUIDED).store(folder)?;
+    Templates::built_in(PROMPTS, LIVELY).store(folder)?;
     let config = include_str!("../../../../configs/village.toml");
     Ok(config.replacen("# world = ", "world = ", 1).replacen("# path = ", "path = ", 1))
 }

@@ -10,7 +10,7 @@ use super::config::Village;
 use super::replies::{ChatLine, Gist, Notice, importance};
 use super::resident::Resident;
 use crate::analysis::report::Line;
-use crate::scenarios::stories::agent::{Asked, Form, all, saying};
+use crate::scenarios::stories::agent::{Asked, Form, all, on_one_line, saying};
 
 /// How long two residents leave each other alone after they have talked, or have chosen not to.
 const MINUTES_BETWEEN_CHATS: usize = 135;
@@ -128,7 +128,8 @@ async fn chat(village: &Village, pair: &mut [&mut Resident<'_>; 2], now: usize) 
             ("dialogue", &dialogue),
         ];
         let ChatLine { say, goes_on } = speaker.ask(&values, form).await?;
-        lines.push(format!("{}: {say}", names[turn % 2]));
+        let name = &names[turn % 2];
+        lines.push(format!("{name}: {}", on_one_line(&speaker.agent.context.without_label(name, say))));
         if may_end && goes_on == Some(false) {
             break;
         }

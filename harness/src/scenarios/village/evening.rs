@@ -1,6 +1,6 @@
 //! Day after day, the talk with the visitor, and what each condition brings to it.
 
-use divlab_llm::{Address, Message};
+use divlab_llm::{Address, AskError, Message};
 use itertools::Itertools;
 use serde_json::json;
 
@@ -12,7 +12,9 @@ use super::life::Day;
 use super::replies::{Afterthoughts, DayStory, Situation, importance};
 use super::resident::Resident;
 use crate::analysis::report::Line;
-use crate::scenarios::stories::agent::{Agent, Asked, Form, Prose, Said, Text, all, on_one_line, saying};
+use crate::scenarios::Language;
+use crate::scenarios::stories::agent::{Agent, Asked, Form, Said, Text, all, on_one_line, saying};
+use crate::scenarios::stories::person::Console;
 use crate::scenarios::stories::script::Script;
 
 /// Memories are retrieved for this many of the latest utterances.
@@ -29,6 +31,11 @@ pub(super) struct Visit<'a> {
     pub days: Vec<Day>,
 }
 
+/// What a person is asked before a day, which takes `cost`.
+pub(super) fn question_before(day: usize, cost: &str, language: Language) -> String {
+    language.pick(format!("{cost} Go on to day {day}?"), format!("{cost}{day}日目に進みますか。"))
+}
+
 /// What the companion brings to an evening's talk.
 #[derive(Default)]
 struct Background {
@@ -38,12 +45,13 @@ struct Background {
 }
 
 impl Visit<'_> {
-    pub async fn days(&mut self) -> Asked<()> {
+    /// `cost_of_day` is a sentence for a person, who must agree to each day after the first.
+    pub async fn days(&mut self, days: usize, cost_of_day: &str) -> Asked<()> {
         let language = self.visitor.context.language;
         let mut yesterday = String::new();
-        for day in 1..=self.village.days {
+        for day in 1..=days {
             if day > 1 {
-                self.wait_for_yes(day)?;
+                self.wait_for_yes(day, cost_of_day)?;
             }
             self.script.tell(Line::Heading { text: language.pick(format!("Day {day}"), format!("{day}日目")) });
             let Background { description, events } = match self.condition {
@@ -52,6 +60,13 @@ impl Visit<'_> {
                 Condition::Story => self.story(day, &yesterday).await?,
             };
             let (dialogue, replies) = self.talk(day, &description).await?;
+            if let Some(console) = self.participant_who_has_talked() {
+                let text = language.pick(
+                    format!("That was day {day}. Please fill in the questionnaire now."),
+                    format!("{day}日目は以上です。アンケートにお答えください。"),
+                );
+                console.show(&Line::Event { text });
+            }
             if self.condition == Condition::Village {
                 let now = self.village.rules.hours(day).end;
                 self.remember(&dialogue, now).await?;
@@ -66,12 +81,20 @@ impl Visit<'_> {
     }
 
     /// A day is paid for, so a person starts it. A replay needs no yes, since it stops where the journal ends.
-    fn wait_for_yes(&self, day: usize) -> Asked<()> {
+    fn wait_for_yes(&self, day: usize, cost: &str) -> Asked<()> {
         let Some(console) = self.script.console() else { return Ok(()) };
+        if self.participant_who_has_talked().is_some() {
+            console.dismiss();
+            return Err(AskError::Unanswered);
+        }
         let context = self.visitor.context;
-        let question = context.language.pick(format!("Go on to day {day}?"), format!("{day}日目に進みますか。"));
-        let confirm = || console.confirm(&question).map(|()| true.into());
+        let confirm = || console.confirm(&question_before(day, cost, context.language)).map(|()| true.into());
         context.models.once(&self.address.with("day", day), confirm).map(drop)
+    }
+
+    /// A participant rates each day before the next, so their sitting ends with its evening.
+    fn participant_who_has_talked(&self) -> Option<&dyn Console> {
+        self.script.console().filter(|_| self.script.has_new_words && self.address.text("participant").is_some())
     }
 
     /// The residents live through the day, and the companion describes its situation.
@@ -135,7 +158,8 @@ impl Visit<'_> {
                 context += &format!("\n{}\n{memories}", language.pick("You remember:", "覚えていること:"));
             }
             let values = [("day", &*day.to_string()), ("context", &context), ("dialogue", &dialogue.join("\n"))];
-            let Said { say: Prose(reply) } = companion.ask(&values, saying("evening", &companion.agent, 2)).await?;
+            let Said { say } = companion.ask(&values, saying("evening", &companion.agent, 2)).await?;
+            let reply = companion.agent.context.without_label(&companion.profile.name, say);
             self.script.say(&companion.profile.name, &reply);
             let reply = on_one_line(&reply);
             dialogue.push(format!("{}: {reply}", companion.profile.name));
@@ -156,7 +180,11 @@ impl Visit<'_> {
             ("day", &day.to_string()),
         ];
         let messages = vec![Message::user(self.visitor.context.prompt("visitor", &values))];
-        let Said { say: Prose(said) } = self.visitor.ask(messages, saying("visitor", &self.visitor, 1)).await?;
+        // Asked only for something to say, a small model praises the child and asks nothing.
+        let field = if self.visitor.context.is_lively() { "question" } else { "say" };
+        let form = Form::new("visitor", json!({field: self.visitor.passage(1)}), 1);
+        let Said { say } = self.visitor.ask(messages, form).await?;
+        let said = self.visitor.context.without_label(visitor, say);
         self.script.say(visitor, &said);
         Ok(on_one_line(&said))
     }

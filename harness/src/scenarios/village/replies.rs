@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::models::schema::one_of;
-use crate::scenarios::stories::agent::Text;
+use crate::scenarios::stories::agent::{Prose, Text};
 
 /// The schema of a memory's importance.
 pub fn importance() -> Value {
@@ -39,6 +39,12 @@ pub struct Effort {
 }
 
 #[derive(Deserialize)]
+pub struct Exertion {
+    pub effort: String,
+    pub importance: u64,
+}
+
+#[derive(Deserialize)]
 pub struct Feeling {
     pub emotion: Text,
 }
@@ -50,7 +56,7 @@ pub struct Notice {
 
 #[derive(Deserialize)]
 pub struct ChatLine {
-    pub say: Text,
+    pub say: Prose,
     /// It is asked for only where chats are free.
     pub goes_on: Option<bool>,
 }

@@ -11,7 +11,7 @@ use super::clock;
 use super::config::Village;
 use super::memory::{Memory, Relevance, Stream};
 use super::replies::{
-    Block, Change, Effort, Feeling, Insight, Insights, Plans, Questions, Schedule, Steps, importance,
+    Block, Change, Effort, Exertion, Feeling, Insight, Insights, Plans, Questions, Schedule, Steps, importance,
 };
 use super::world::Profile;
 use crate::analysis::report::Line;
@@ -23,6 +23,13 @@ const DAY_PLANS: usize = 5;
 const REFLECTED_MEMORIES: usize = 100;
 const REMEMBERED_STEPS: usize = 12;
 const STAMINA_CHANGES: [i64; 9] = [-30, -20, -10, -5, -2, 0, 5, 10, 20];
+/// Words for an action's effort, with the stamina that an hour of it gives. A small model uses no number well.
+const EXERTIONS: [(&str, &str, f64); 4] = [
+    ("exhausting", "へとへとになる", -20.0),
+    ("tiring", "疲れる", -8.0),
+    ("light", "軽い", -3.0),
+    ("restful", "休まる", 10.0),
+];
 const EMOTIONS: [(&str, &str); 8] = [
     ("calm", "穏やか"),
     ("happy", "うれしい"),
@@ -145,7 +152,12 @@ impl<'a> Resident<'a> {
         // Last evening's promises must not hang on the luck of retrieval.
         let promises = self.stream.memories.iter().rposition(|memory| memory.kind == "planning");
         places.extend(promises.filter(|place| !places.contains(place)));
-        let values = [("day", &*day.to_string()), ("memories", &self.list(places)), ("count", &DAY_PLANS.to_string())];
+        let values = [
+            ("day", &*day.to_string()),
+            ("memories", &self.list(places)),
+            ("count", &DAY_PLANS.to_string()),
+            ("places", &self.village.world.list_places()),
+        ];
         let Plans { plans } = self.ask(&values, self.listing("day", "plans", DAY_PLANS)).await?;
         self.plans = plans.iter().map(|plan| format!("- {plan}")).join("\n");
         let lead = language.pick(format!("My plan for day {day}:"), format!("{day}日目の予定:"));
@@ -166,11 +178,16 @@ impl<'a> Resident<'a> {
         let values = [
             ("plans", &*(self.plans.clone() + &old_blocks.collect::<String>())),
             ("news", news),
-            ("places", &places.iter().map(|place| format!("- {}: {}", place.name, place.about)).join("\n")),
+            ("places", &self.village.world.list_places()),
             ("times", &times.join(", ")),
         ];
         let place = one_of("string", places.iter().map(|place| &*place.name));
-        let block = object(json!({"activity": self.agent.passage(1), "place": place}));
+        // A model that does not write down each time loses its place in the list.
+        let block = object(if self.agent.context.is_lively() {
+            json!({"time": one_of("string", times.clone()), "place": place, "activity": self.agent.passage(1)})
+        } else {
+            json!({"activity": self.agent.passage(1), "place": place})
+        });
         let form = Form::new("hours", json!({"schedule": list(block, times.len())}), times.len() as u32);
         let Schedule { schedule } = self.ask(&values, form).await?;
         self.schedule = schedule.into();
@@ -183,13 +200,25 @@ impl<'a> Resident<'a> {
             return Ok(());
         }
         let Some((action, minutes)) = self.next_action(now).await? else { return Ok(()) };
-        let values = [("state", &*self.state()), ("minutes", &minutes.to_string()), ("action", &action)];
-        let fields = json!({"stamina": one_of("integer", STAMINA_CHANGES), "importance": importance()});
-        let Effort { stamina, importance } = self.ask(&values, Form::new("effort", fields, 1)).await?;
+        let Effort { stamina, importance } = self.rate(&action, minutes).await?;
         self.stream.add("action", format!("{action} ({})", self.place), importance, now, None);
         let stamina_a_minute = stamina / minutes as f64;
         self.doing = Some(Doing { action, importance, start: now, end: now + minutes, stamina_a_minute });
         Ok(())
+    }
+
+    async fn rate(&self, action: &str, minutes: usize) -> Asked<Effort> {
+        let context = self.agent.context;
+        let values = [("state", &*self.state()), ("minutes", &minutes.to_string()), ("action", action)];
+        if !context.is_lively() {
+            let fields = json!({"stamina": one_of("integer", STAMINA_CHANGES), "importance": importance()});
+            return self.ask(&values, Form::new("effort", fields, 1)).await;
+        }
+        let words = EXERTIONS.map(|(english, japanese, _)| context.language.pick(english, japanese));
+        let fields = json!({"effort": one_of("string", words), "importance": importance()});
+        let Exertion { effort, importance } = self.ask(&values, Form::new("effort", fields, 1)).await?;
+        let hourly = words.iter().position(|word| *word == effort).map_or(0.0, |chosen| EXERTIONS[chosen].2);
+        Ok(Effort { stamina: hourly * minutes as f64 / 60.0, importance })
     }
 
     /// What the plan has for `now`, and its minutes that are left. What a chat has taken the time of is left undone.

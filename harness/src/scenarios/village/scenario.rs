@@ -12,7 +12,7 @@ use itertools::Itertools;
 use serde_json::json;
 
 use super::config::{Condition, Village};
-use super::evening::Visit;
+use super::evening::{Visit, question_before};
 use super::life::Life;
 use super::measures;
 use super::resident::Resident;
@@ -21,11 +21,15 @@ use crate::config::Setup;
 use crate::error::{Error, Result};
 use crate::files::{create_with, write_json_lines};
 use crate::models::StandInRules;
+use crate::run::dry_run::{self, CostEstimate};
 use crate::run::people::ByPeople;
-use crate::run::{Analysis, AnalysisInputs, Axis, Context, EmbedderUse, Needs, Played, Scenario, Status};
+use crate::run::{
+    Analysis, AnalysisInputs, Axis, Context, EmbedderUse, LiveRun, Needs, OpenRun, Played, Scenario, Status,
+};
 use crate::scenarios::stories::person::{self, Console, Person, Playable, Sitting};
 use crate::scenarios::stories::script::{Script, User};
 use crate::scenarios::stories::{Cast, Measured, Stories, UTTERANCES};
+use crate::text::{count, dollars};
 
 const MEMORIES: &str = "memories.jsonl";
 
@@ -35,9 +39,23 @@ struct PlayedLives {
     set_size: usize,
 }
 
+/// The terms of one visit.
+struct Stay<'a> {
+    condition: Condition,
+    user: User<'a>,
+    days: usize,
+    /// A sentence for a person at the console.
+    cost_of_day: &'a str,
+}
+
 impl Village {
+    fn stay<'a>(&self, condition: Condition, user: User<'a>) -> Stay<'a> {
+        Stay { condition, user, days: self.days, cost_of_day: "" }
+    }
+
     /// It fails only if the embedder does, which retrieves the residents' memories.
-    async fn live(&self, condition: Condition, address: &Address, user: User<'_>, context: &Context) -> Result<Life> {
+    async fn live(&self, stay: Stay<'_>, address: &Address, context: &Context) -> Result<Life> {
+        let Stay { condition, user, days, cost_of_day } = stay;
         let failure = OnceCell::new();
         let relevance = |query: &str, texts: &[&str]| match context.embedders.first() {
             Some(embedder) => embedder.cosines_to(query, texts).map_err(|error| failure.set(error)).ok(),
@@ -62,7 +80,7 @@ impl Village {
             script: Script::new(user, sheet),
             days: Vec::new(),
         };
-        let stop = visit.days().await.err();
+        let stop = visit.days(days, cost_of_day).await.err();
         let memories = visit.residents.into_iter().map(|resident| (resident.profile.name, resident.stream.memories));
         let life = Life {
             name: format!("visit {}", address.number("replicate").unwrap_or_default()),
@@ -75,12 +93,37 @@ impl Village {
         failure.into_inner().map_or(Ok(life), Err)
     }
 
-    async fn live_with(&self, person: &Person, console: Option<&dyn Console>, context: &Context) -> Result<Life> {
-        let unknown = || Error::Input(format!("there is no condition `{}`", person.condition));
-        let condition = person.condition_among(&Condition::ALL).ok_or_else(unknown)?;
-        let life = self.live(condition, &person.address(), User::Person(console), context).await?;
+    async fn live_with(&self, person: &Person, stay: Stay<'_>, context: &Context) -> Result<Life> {
+        let life = self.live(stay, &person.address(), context).await?;
         Ok(Life { name: person.name_for(life.name), ..life })
     }
+
+    /// A sentence on what a day of `person`'s visit takes.
+    async fn cost_of_day(&self, person: &Person, open: &OpenRun) -> Result<String> {
+        // The figure for their own condition would tell a participant which that is.
+        let conditions = if person.participant.is_some() { &self.conditions } else { &vec![condition_of(person)?] };
+        let mut estimates = Vec::new();
+        for &condition in conditions {
+            // No game has the number 0, so the journal holds none of this day.
+            let address = Person { game: 0, ..person.clone() }.address();
+            let stay = Stay { days: 1, ..self.stay(condition, User::Person(None)) };
+            let rehearse = async |context: Context| self.live(stay, &address, &context).await.map(drop);
+            let CostEstimate { calls, cost, .. } = dry_run::estimate_of(open, rehearse).await?;
+            estimates.push((calls, cost));
+        }
+        let (calls, cost) = estimates.into_iter().max_by_key(|(calls, _)| *calls).unwrap_or_default();
+        let cost =
+            cost.filter(|&cost| cost > 0.0).map(|cost| format!(" ({})", dollars(Some(cost)))).unwrap_or_default();
+        Ok(self.cast.language.pick(
+            format!("A day takes up to about {}{cost}.", count(calls, "call")),
+            format!("1日に最大で約{calls}回{cost}、モデルを呼び出します。"),
+        ))
+    }
+}
+
+fn condition_of(person: &Person) -> Result<Condition> {
+    let unknown = || Error::Input(format!("there is no condition `{}`", person.condition));
+    person.condition_among(&Condition::ALL).ok_or_else(unknown)
 }
 
 #[async_trait(?Send)]
@@ -93,14 +136,21 @@ impl Playable for Village {
         self.conditions.iter().map(Condition::to_string).collect()
     }
 
-    fn embedder_use(&self) -> EmbedderUse<'_> {
-        EmbedderUse::PlayingAndScoring(&self.retriever)
+    fn needs_with_person(&self) -> Needs<'_> {
+        Needs { players: vec![&self.cast.agents.name], ..self.needs() }
     }
 
-    async fn play_with(&self, person: &Person, console: &dyn Console, context: &Context) -> Result<Sitting> {
+    async fn play_with(&self, person: &Person, console: &dyn Console, live: &LiveRun) -> Result<Option<Sitting>> {
+        let LiveRun { open, context, .. } = live;
+        let cost_of_day = &self.cost_of_day(person, open).await?;
+        let has_begun = context.played_by_people().contains(&person.address());
+        if !has_begun && console.confirm(&question_before(1, cost_of_day, self.cast.language)).is_none() {
+            return Ok(None);
+        }
         person::begin(&person.address(), context);
-        let life = self.live_with(person, Some(console), context).await?;
-        Ok(Sitting { transcript: life.story().file_name(), stop: life.stop })
+        let stay = Stay { cost_of_day, ..self.stay(condition_of(person)?, User::Person(Some(console))) };
+        let life = self.live_with(person, stay, context).await?;
+        Ok(Some(Sitting { transcript: life.story().file_name(), stop: life.stop }))
     }
 }
 
@@ -135,7 +185,7 @@ impl Scenario for Village {
         let live_conditions = async |replicate| {
             let live = async |&condition: &Condition| {
                 let address = address_of(replicate).with("condition", condition.to_string().as_str());
-                self.live(condition, &address, User::Model, &context).await
+                self.live(self.stay(condition, User::Model), &address, &context).await
             };
             join_all(self.conditions.iter().map(live)).await
         };
@@ -144,7 +194,8 @@ impl Scenario for Village {
         let mut by_people = Vec::new();
         let replaying = context.journal_only();
         for person in context.played_by_people().iter().filter_map(Person::at) {
-            by_people.push(self.live_with(&person, None, &replaying).await?);
+            let stay = self.stay(condition_of(&person)?, User::Person(None));
+            by_people.push(self.live_with(&person, stay, &replaying).await?);
         }
         Ok(Box::new(PlayedLives { lives, by_people, set_size: self.set_size }))
     }

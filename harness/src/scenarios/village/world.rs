@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use crate::config::{Checked, ConfigText, require, require_distinct, require_name};
@@ -42,6 +43,11 @@ pub struct Profile {
 }
 
 impl World {
+    /// For a prompt.
+    pub fn list_places(&self) -> String {
+        self.places.iter().map(|place| format!("- {}: {}", place.name, place.about)).join("\n")
+    }
+
     /// Reads the file at `path`, or else the built-in world.
     pub fn read(path: Option<PathBuf>, language: Language) -> Result<Self> {
         let text = match path {

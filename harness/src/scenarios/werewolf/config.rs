@@ -19,8 +19,8 @@ use crate::config::{
 use crate::error::{Error, Result, suggest};
 use crate::events::Events;
 use crate::models::prompts::{File, Set, Templates, prompt, prompt_set};
-use crate::run::CheckedConfig;
-use crate::scenarios::Language;
+use crate::run::{CheckedConfig, default_set};
+use crate::scenarios::{self, Language};
 use crate::text::is_label;
 
 const MAX_GAMES: usize = 100_000_000;
@@ -46,6 +46,13 @@ const PROMPTS: [File; 12] = [
 /// It adds the contest's rules of talk.
 const CONTEST: Set =
     prompt_set!("contest" in "werewolf/contest", "system-en.txt", "system-ja.txt", "talk-en.txt", "talk-ja.txt");
+
+/// It has the same rules, and tells each role what to talk for. Its grammar lets a player address another, or pass.
+const LIVELY: Set = Set {
+    name: scenarios::LIVELY,
+    files: &[CONTEST.files[0], CONTEST.files[1], LIVELY_TALK.files[0], LIVELY_TALK.files[1]],
+};
+const LIVELY_TALK: Set = prompt_set!("lively" in "werewolf/lively", "talk-en.txt", "talk-ja.txt");
 
 pub struct Werewolf {
     pub(super) tournament: Tournament,
@@ -151,7 +158,7 @@ pub fn for_import(logs: &Path, embedder: Option<&str>, events: &Events) -> Resul
 
 /// Writes the prompts to edit, and returns a config that names them.
 pub fn write_starter(folder: &Path) -> Result<String> {
-    Templates::built_in(&PROMPTS, CONTEST).store(folder)?;
+    Templates::built_in(&PROMPTS, LIVELY).store(folder)?;
     Ok(include_str!("../../../../configs/werewolf.toml").replacen("# path = ", "path = ", 1))
 }
 
@@ -196,6 +203,7 @@ fn check(text: &ConfigText) -> Checked<(Setup, Werewolf)> {
         games: file.judge.as_ref().and_then(|judge| judge.games),
     });
 
+    file.prompts.set.get_or_insert_with(|| default_set(text, &setup.name, LIVELY));
     let tournament = Tournament {
         seed: setup.seed,
         rules,
@@ -204,7 +212,7 @@ fn check(text: &ConfigText) -> Checked<(Setup, Werewolf)> {
         kept_games: *table.kept_games.get_or_insert(10),
         players,
         voting: voting.map_err(|problem| problem.within("voting"))?,
-        templates: Templates::chosen(&file.prompts, &PROMPTS, &[Set::CLASSIC, CONTEST], folder)?,
+        templates: Templates::chosen(&file.prompts, &PROMPTS, &[LIVELY, CONTEST, Set::CLASSIC], folder)?,
     };
     let import = table.import.as_ref().map(|logs| Import::read(&folder.join(logs))).transpose()?;
     Ok((setup, Werewolf { tournament, import, judge, set_size, serving: None, file }))

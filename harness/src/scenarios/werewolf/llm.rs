@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::tournament::{LlmPlayer, PlayerOptions, Tournament};
 use super::words;
 use crate::models::Models;
+use crate::models::schema::one_of;
 
 /// One request to one player.
 struct Turn<'a> {
@@ -50,7 +51,7 @@ impl Turn<'_> {
                     &address.with("before", "analysis"),
                     "analyse",
                     &[("game", &game)],
-                    self.player.speaker.sentence(),
+                    json!({"text": self.player.speaker.sentence()}),
                 )
                 .await?;
             notes = format!("{} {thoughts}", language.pick("Your private notes:", "あなたのメモ:"));
@@ -58,11 +59,16 @@ impl Turn<'_> {
 
         let names: Vec<String> = view.others().map(|seat| seat.to_string()).collect();
         let others = names.join(language.pick(", ", "、"));
+        let task = if self.tournament.is_lively() {
+            words::task_of(view, *language)
+        } else {
+            words::task(view.day, *language).to_owned()
+        };
         let values = [
             ("game", &*game),
             ("notes", &notes),
             ("others", &others),
-            ("task", words::task(view.day, *language)),
+            ("task", &task),
             ("choice", choice.map_or("", |choice| words::choice(choice, *language))),
         ];
         if choice.is_some() {
@@ -75,12 +81,15 @@ impl Turn<'_> {
             return self.models.ask(&address, &request, target).await.map(Action::Target);
         }
         let is_protocol = self.tournament.rules.is_protocol;
-        let form = if is_protocol {
-            json!({"type": "string", "enum": sentences(view)})
-        } else {
-            self.player.speaker.sentence()
+        let speaker = &self.player.speaker;
+        let fields = match (is_protocol, self.tournament.is_lively(), view.day) {
+            (true, ..) => json!({"text": one_of("string", sentences(view))}),
+            (_, false, _) => json!({"text": speaker.sentence()}),
+            (_, true, 0) => json!({"text": speaker.contest_talk()}),
+            // A small model that has not settled on a suspect says only that it will keep watching.
+            _ => json!({"suspect": one_of("string", names), "text": speaker.contest_talk()}),
         };
-        Ok(Action::Say(Speech::of(&self.text(&address, "talk", &values, form).await?, view.seat, is_protocol)))
+        Ok(Action::Say(Speech::of(&self.text(&address, "talk", &values, fields).await?, view.seat, is_protocol)))
     }
 
     /// What the seat knows, line by line.
@@ -95,8 +104,9 @@ impl Turn<'_> {
             let whole = lines(&mut events.iter());
             days.push(if summary && day < self.view.day {
                 let address = self.address.with("day", day).with("step", "summary");
-                let summary =
-                    self.text(&address, "summary", &[("game", &whole)], self.player.speaker.sentence()).await?;
+                let summary = self
+                    .text(&address, "summary", &[("game", &whole)], json!({"text": self.player.speaker.sentence()}))
+                    .await?;
                 let facts = lines(&mut events.iter().filter(|event| !matches!(event, Event::Talk(_))));
                 format!("{facts}\n{} {summary}", language.pick("Your summary of the talk:", "話し合いの要約:"))
             } else {
@@ -111,12 +121,12 @@ impl Turn<'_> {
         address: &Address,
         prompt: &str,
         values: &[(&str, &str)],
-        form: Value,
+        fields: Value,
     ) -> Result<String, AskError> {
         let request = self.player.speaker.request(
             "text",
             self.messages(prompt, values),
-            json!({"text": form}),
+            fields,
             if prompt == "talk" { 1 } else { 2 },
         );
         let text = |reply: &Value| {

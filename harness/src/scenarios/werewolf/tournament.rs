@@ -8,7 +8,8 @@ use serde_json::json;
 
 use crate::config::Speaker;
 use crate::models::prompts::Templates;
-use crate::scenarios::Language;
+use crate::run::SET_KEY;
+use crate::scenarios::{LIVELY, Language};
 
 /// The names of stages.
 pub const MIXED: &str = "tournament";
@@ -103,6 +104,10 @@ impl Player {
 }
 
 impl Tournament {
+    pub fn is_lively(&self) -> bool {
+        self.templates.set().name == LIVELY
+    }
+
     pub fn has_remote_players(&self) -> bool {
         self.players.iter().any(Player::is_remote)
     }
@@ -171,8 +176,9 @@ impl Tournament {
             .files()
             .filter(|(name, _)| !name.starts_with("judge"))
             .map(|(name, text)| (name, json!(text)));
+        let set = self.is_lively().then(|| (SET_KEY, json!(LIVELY)));
         // Without players there are only imported games, and the judge's replies rest on nothing of this.
-        let run = settings.into_iter().chain(prompts).filter(|_| !self.players.is_empty());
+        let run = settings.into_iter().chain(set).chain(prompts).filter(|_| !self.players.is_empty());
         Inputs { run: run.map(|(name, value)| (name.to_owned(), value)).collect(), ..Inputs::default() }
     }
 }

@@ -1,6 +1,6 @@
 //! A game's events as sentences, for players, judges and readers.
 
-use divlab_werewolf::{Choice, Event, Role, Seat, Side, Species};
+use divlab_werewolf::{Choice, Event, Role, Seat, Side, Species, View};
 
 use crate::scenarios::Language;
 
@@ -48,6 +48,48 @@ pub(super) fn task(day: usize, language: Language) -> &'static str {
     }
 }
 
+/// The same for one seat. Told only to help its side, a small model's seer never reports.
+pub(super) fn task_of(view: &View, language: Language) -> String {
+    let finding = |event: &Event| {
+        let Event::Divination { target, found, .. } = event else { return None };
+        let (english, japanese) = species(*found);
+        Some(language.pick(
+            format!(" You have found that {target} is {english}."),
+            format!("占いの結果、{target}は{japanese}でした。"),
+        ))
+    };
+    aim(view.role, view.day, language).to_owned() + &view.events.iter().filter_map(finding).collect::<String>()
+}
+
+fn species(species: Species) -> (&'static str, &'static str) {
+    if species == Species::Human { ("human", "人間") } else { ("the werewolf", "人狼") }
+}
+
+fn aim(role: Role, day: usize, language: Language) -> &'static str {
+    match (day, role) {
+        (0, _) => language.pick(
+            "Today is only for greetings, so greet the others in your own manner. Do not speak of the game or its roles.",
+            "今日は挨拶だけの日です。ゲームや役職には触れず、自分らしく挨拶をしてください。",
+        ),
+        (_, Role::Seer) => language.pick(
+            "Begin with \"I am the seer\" unless you have said so, and tell what you have found.",
+            "まだなら占い師だと名乗り、占いの結果を伝えてください。",
+        ),
+        (_, Role::Possessed) => language.pick(
+            "Mislead the village: begin with \"I am the seer\", and say that your suspect is the werewolf.",
+            "村を惑わせてください。占い師を騙り、誰かが人狼だとわかったと言います。",
+        ),
+        (_, Role::Werewolf) => language.pick(
+            "Pass for a villager, and cast doubt on one player's claim.",
+            "村人のふりをして、誰かの主張に疑いを投げかけてください。",
+        ),
+        _ => language.pick(
+            "Say whose claim you believe, or whom you will vote for, and why. Or ask a player for their reasons.",
+            "誰の主張を信じるか、誰に投票するかを理由とともに言うか、誰かに理由を尋ねてください。",
+        ),
+    }
+}
+
 /// `None` for what is not worth a line. `names` are the seats'.
 pub fn line(event: &Event, names: &[String], language: Language) -> Option<String> {
     let name = |seat: &Seat| &names[seat.number() - 1];
@@ -74,8 +116,7 @@ pub fn line(event: &Event, names: &[String], language: Language) -> Option<Strin
         }
         Event::Divination { seer, target, found } => {
             let (seer, target) = (name(seer), name(target));
-            let (english, japanese) =
-                if *found == Species::Human { ("human", "人間") } else { ("the werewolf", "人狼") };
+            let (english, japanese) = species(*found);
             (
                 format!("In secret, {seer} found that {target} is {english}."),
                 format!("{seer}は{target}をひそかに占い、{japanese}だと知りました。"),

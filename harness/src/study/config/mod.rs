@@ -11,7 +11,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
-use divlab_llm::journal::Journal;
 use file::QuestionsTable;
 pub use file::{ContrastTable, StudyFile};
 use itertools::Itertools;
@@ -20,7 +19,6 @@ pub use stored::write_starter;
 use super::calls_made::CallsMade;
 use super::condition::Condition;
 use super::grid::Grid;
-use super::inputs::set_in;
 use super::judge::Judge;
 use super::prompts::{MATCHED, MATCHED_MIN_WORDS, PROMPT_SETS, PROMPTS};
 use super::questions::Question;
@@ -36,8 +34,8 @@ use crate::config::{Edition, MULTILINGUAL_EMBEDDER};
 use crate::embedding::default_model_for;
 use crate::error::suggest;
 use crate::events::Events;
-use crate::models::prompts::{Set, Templates};
-use crate::run::{CheckedConfig, RunFolder};
+use crate::models::prompts::Templates;
+use crate::run::{CheckedConfig, default_set};
 
 /// Stands in the `model` column where only users' own systems answer.
 const NO_MODEL: &str = "own";
@@ -114,9 +112,7 @@ pub fn read(text: &ConfigText, events: &Events) -> Checked<CheckedConfig> {
         }
         setup = file.setup(text)?;
     }
-    if file.prompts.set.is_none() {
-        file.prompts.set = Some(default_set(text, &setup.name));
-    }
+    file.prompts.set.get_or_insert_with(|| default_set(text, &setup.name, MATCHED));
     let templates = Templates::chosen(&file.prompts, &PROMPTS, &PROMPT_SETS, folder)?;
     require_within("min_words", file.min_words, 0..=MAX_FLOOR)?;
     let judge = judge.zip(file.judge.as_ref()).map(|(speaker, table)| Judge::new(speaker, table, &templates));
@@ -177,15 +173,6 @@ fn lead(table: &ScoringTable, conditions: &[Condition], has_judge: bool) -> Chec
         ));
     }
     Ok(Lead { headline, baseline: table.baseline.clone() })
-}
-
-/// The set of a config that names none. A run that has replies keeps its own, or they would all be bought again.
-fn default_set(text: &ConfigText, run_name: &str) -> String {
-    // The runner says what is wrong with a journal that cannot be read.
-    let begun_with = Journal::first_inputs(&RunFolder::of(run_name, text.out.as_deref()).journal()).ok().flatten();
-    // A stored config names no set only if it is from before there were any.
-    let of_new_run = if text.is_stored() { Set::CLASSIC } else { MATCHED };
-    begun_with.as_ref().map_or(of_new_run.name, set_in).to_owned()
 }
 
 fn measures(table: &ScoringTable) -> Checked<Vec<Measure>> {

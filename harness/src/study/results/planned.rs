@@ -84,10 +84,8 @@ pub fn differences(headline: &Headline) -> Option<Forest> {
 /// A panel for each model and k.
 fn forest<'a>(rows: impl Iterator<Item = ((&'a str, usize), ForestRow)>, what: &str, measure: Measure) -> Forest {
     let panels = rows.chunk_by(|&(within, _)| within);
-    let panels = panels.into_iter().map(|((model, k), rows)| ForestPanel {
-        axis: format!("{what}, for {model} at k = {k}"),
-        is_differences: true,
-        rows: rows.map(|(_, row)| row).collect(),
+    let panels = panels.into_iter().map(|((model, k), rows)| {
+        ForestPanel::of_differences(format!("{what}, for {model} at k = {k}"), rows.map(|(_, row)| row).collect())
     });
     Forest::new(
         panels.collect(),

@@ -8,7 +8,7 @@ use super::comparison::{self, Pair};
 use super::ratings::{Comment, Occasion, Ratings, day_label};
 use super::scales::SCALES;
 use crate::analysis::figures::Chart;
-use crate::analysis::figures::forest::{Forest, ForestPanel, ForestRow};
+use crate::analysis::figures::forest::{Bracket, Forest, ForestPanel, ForestRow};
 use crate::analysis::figures::grouped::{Grouped, GroupedPanel};
 use crate::analysis::report::{Line, Report, Section, Transcript};
 use crate::analysis::stats::{ALPHA, Estimate};
@@ -100,7 +100,8 @@ fn differences(pairs: &[Pair]) -> String {
 fn overall(occasions: &[Occasion], pairs: &[Pair]) -> Forest {
     let panel = |Occasion { scale, systems, .. }: &Occasion| {
         let scale = &SCALES[*scale];
-        let p = pairs.iter().find(|pair| pair.scale == scale.name && pair.day.is_none()).and_then(|pair| pair.p);
+        let pairs = pairs.iter().filter(|pair| pair.scale == scale.name && pair.day.is_none()).collect_vec();
+        let p = pairs.first().and_then(|pair| pair.p);
         let test = p.map(|p| format!("; Kruskal–Wallis p: {}", p_value(Some(p)))).unwrap_or_default();
         let row = |(name, values): &(&str, Vec<f64>)| ForestRow {
             label: name.to_string(),
@@ -108,10 +109,19 @@ fn overall(occasions: &[Occasion], pairs: &[Pair]) -> Forest {
             values: values.clone(),
         };
         let axis = format!("{} (1 to {}){test}", scale.name, scale.highest);
-        ForestPanel { axis, is_differences: false, rows: systems.iter().map(row).collect() }
+        let bracket = |pair: &&Pair| {
+            let [a, b] = pair.systems.map(|(name, ..)| systems.iter().position(|(own, _)| *own == name));
+            Some(Bracket { rows: [a?, b?], label: p_value(Some(pair.p_dunn.filter(|&p| p < ALPHA)?)) })
+        };
+        ForestPanel {
+            range: Some((1.0, scale.highest)),
+            brackets: pairs.iter().filter_map(bracket).collect(),
+            ..ForestPanel::of_means(axis, systems.iter().map(row).collect())
+        }
     };
     let panels = occasions.iter().filter(|occasion| occasion.day.is_none()).map(panel).collect();
-    Forest::new(panels, "Means over all days, with 95% t intervals. A dot is one participant.".to_owned())
+    let caption = "Means with 95% t intervals. A dot is one participant. A bracket has a significant p of Dunn's test.";
+    Forest::new(panels, caption.to_owned())
 }
 
 /// As the paper's Figure 6.

@@ -143,11 +143,10 @@ pub fn figure(stages: &[&Stage]) -> Option<Forest> {
         let row = |(team, standing): (&String, &Standing)| {
             Some(ForestRow { label: team.clone(), estimate: estimate(standing.total)?, values: Vec::new() })
         };
-        ForestPanel {
-            axis: format!("Win rate in {}", stage.name),
-            is_differences: false,
-            rows: ranked(&stage.standings).into_iter().filter_map(row).collect(),
-        }
+        ForestPanel::of_means(
+            format!("Win rate in {}", stage.name),
+            ranked(&stage.standings).into_iter().filter_map(row).collect(),
+        )
     };
     let panels: Vec<ForestPanel> =
         stages.iter().filter(|stage| stage.finished > 0).take(MOST_PANELS).map(panel).collect();

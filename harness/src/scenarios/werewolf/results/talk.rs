@@ -247,7 +247,7 @@ pub fn figure(groups: &[TalkSet], size: usize) -> Option<Forest> {
         .collect();
     let axis = format!("Vendi Score of {size} of a player's utterances in a game");
     let caption = "Means with 95% t intervals. A dot is one game.".to_owned();
-    (!rows.is_empty()).then(|| Forest::new(vec![ForestPanel { axis, is_differences: false, rows }], caption))
+    (!rows.is_empty()).then(|| Forest::new(vec![ForestPanel::of_means(axis, rows)], caption))
 }
 
 fn of_first<'a>(groups: &'a [TalkSet<'a>], by: &'a str) -> impl Iterator<Item = &'a TalkSet<'a>> {
