@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs an experiment on Slurm: an array with one task per shard, then a job that merges them. See docs/clusters.md.
+# Runs an experiment on Slurm: an array with one task per shard, then a job that merges them. See docs/long-runs.md.
 set -euo pipefail
 
 usage="usage: $0 CONFIG OUT SHARDS [sbatch options...]

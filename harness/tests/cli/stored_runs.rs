@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::fs;
 
 use divlab_embed::{DEFAULT_MODEL, Embedder};
+use itertools::Itertools;
 
 use crate::lab::{Lab, Running, files_in, number, parse_csv, repository};
 
@@ -93,9 +94,11 @@ fn runs_stored_in_format_1_give_the_same_texts_and_tables() {
 
 #[test]
 fn the_published_studies_give_their_figures_and_their_answers_byte_for_byte() {
-    // Only the second is small enough to be scored again here, which replays its judge too.
+    // Only one is small enough to be scored again here, which replays its judge too.
     for (study, flags, figures, text_files, answers) in [
-        ("smollm3", &["--generate-only"][..], 9, 3, 8100),
+        ("matched", &["--generate-only"][..], 9, 3, 7200),
+        ("matched-by-k", &["--generate-only"], 9, 3, 4680),
+        ("smollm3", &["--generate-only"], 9, 3, 8100),
         ("smollm3-paper-layout", &[], 9, 4, 720),
         ("smollm2", &["--generate-only"], 6, 3, 2700),
     ] {
@@ -112,9 +115,13 @@ fn the_published_studies_give_their_figures_and_their_answers_byte_for_byte() {
 
 #[test]
 fn the_published_configs_ask_for_just_the_replies_that_are_stored() {
-    for (config, study) in
-        [("smollm3", "smollm3"), ("smollm3-paper-layout", "smollm3-paper-layout"), ("study", "smollm2")]
-    {
+    for (config, study) in [
+        ("matched", "matched"),
+        ("matched-by-k", "matched-by-k"),
+        ("smollm3", "smollm3"),
+        ("smollm3-paper-layout", "smollm3-paper-layout"),
+        ("study", "smollm2"),
+    ] {
         let (lab, stored) = open(&format!("results/{study}"));
         let config = repository(&format!("results/{config}.toml"));
         lab.divlab(&["experiment", config.to_str().unwrap(), "--out", "results/test", "--offline", "--generate-only"])
@@ -124,15 +131,17 @@ fn the_published_configs_ask_for_just_the_replies_that_are_stored() {
 }
 
 #[test]
-fn the_matched_study_finds_its_stored_replies_in_every_condition_and_round() {
-    let lab = Lab::empty();
-    lab.copy_in(&repository("results/matched/journal"), "results/test/journal");
-    let config = repository("results/matched.toml");
-    lab.divlab(&["experiment", config.to_str().unwrap(), "--out", "results/test", "--offline", "--generate-only"]);
-    let answers = lab.answers();
-    for condition in ["single", "sequential", "parallel"] {
-        assert!(answers.iter().any(|row| row["condition"] == condition && row["round"] == 2), "{condition}");
+fn the_matched_study_has_all_its_questions_and_lengths_within_a_fifth_of_each_other() {
+    let mut questions = BTreeMap::new();
+    for study in ["matched", "matched-by-k"] {
+        let rows = parse_csv(&fs::read_to_string(repository(&format!("results/{study}/summary.csv"))).unwrap());
+        for (_, rows) in rows.iter().into_group_map_by(|row| [&row["k"], &row["round"], &row["scope"]]) {
+            let (shortest, longest) = rows.iter().map(|row| number(row, "words")).minmax().into_option().unwrap();
+            assert!(longest <= 1.2 * shortest, "{rows:?}");
+        }
+        questions.extend(rows.iter().map(|row| (number(row, "k") as usize, number(row, "questions") as usize)));
     }
+    assert_eq!(Vec::from_iter(questions), [(2, 30), (4, 300), (8, 30), (16, 30)]);
 }
 
 #[test]
@@ -167,7 +176,9 @@ fn the_published_scenarios_give_the_utterances_of_their_transcripts() {
 #[test]
 fn a_sample_of_the_published_studies_scores_follows_from_their_answers() {
     let embedder = Embedder::load(DEFAULT_MODEL).unwrap();
-    for (study, sample_size) in [("smollm3", 22), ("smollm3-paper-layout", 4), ("smollm2", 18)] {
+    for (study, sample_size) in
+        [("matched", 36), ("matched-by-k", 11), ("smollm3", 22), ("smollm3-paper-layout", 4), ("smollm2", 18)]
+    {
         let lab = Lab::empty();
         lab.copy_in(&repository(&format!("results/{study}")), "results/test");
         let answers = lab.answers();
