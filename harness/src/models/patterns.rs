@@ -11,6 +11,12 @@ const HONORIFIC: &str = "(Mr|Mrs|Ms|Dr|St)[.] ";
 /// A full stop in a number, "e.g." or "i.e." ends no sentence.
 const IN_SENTENCE: &str = r#"([^.!?。！？"\\\x00-\x1F]|[0-9][.][0-9]|[ (]e[.]g[.]|[ (]i[.]e[.])"#;
 
+const END: &str = "[.!?。！？]";
+const NO_TEXT: &str = r#""\\\x00-\x1F"#;
+const WITH_STOP: &str = "[0-9][.][0-9]|(Mr|Mrs|Ms|Dr|St)[.]";
+/// A sentence's first character, which opens no quotation.
+const OPENING: &str = r"[^\x00-\x40\x5B-\x7F‘“「]";
+
 pub fn sentence() -> String {
     // The least length keeps an opening "Dr." from ending the answer.
     format!("^{CAPITAL_OR_NOT_ASCII}{IN_SENTENCE}{{8,}}[.!?。！？]$")
@@ -27,41 +33,30 @@ pub fn story_sentence() -> String {
 
 /// A sentence that may hold an honorific, and closes every quotation that it opens.
 pub fn closed_sentence() -> String {
-    format!("^{}$", closed(Quotations::Allowed))
+    format!("^{}$", closed())
 }
 
-/// The same with no quotation, so that a narrator cannot speak for a character.
+/// A sentence with no quotation, so that a narrator cannot speak for a character.
 pub fn narration() -> String {
-    format!("^{}$", closed(Quotations::Barred))
+    // An apostrophe must follow a letter. If it were barred only after a space, a model would use a no-break one.
+    let inside = format!("[^.!?。！？{NO_TEXT}'‘“「]|[A-Za-z]'|{WITH_STOP}");
+    format!("^({OPENING}|{WITH_STOP}|I')({inside}){{3,}}{END}$")
 }
 
 /// A player's talk under the werewolf contest's rules: one or two sentences, perhaps to one player, or a pass.
 pub fn contest_talk() -> String {
-    format!(r"^(Skip|Over|(>>Agent\[0[1-5]\] )?{sentence}( {sentence})?)$", sentence = closed(Quotations::Allowed))
+    format!(r"^(Skip|Over|(>>Agent\[0[1-5]\] )?{sentence}( {sentence})?)$", sentence = closed())
 }
 
-enum Quotations {
-    Allowed,
-    Barred,
-}
-
-fn closed(quotations: Quotations) -> String {
-    const END: &str = "[.!?。！？]";
-    const NO_TEXT: &str = r#""\\\x00-\x1F"#;
-    const WITH_STOP: &str = "[0-9][.][0-9]|(Mr|Mrs|Ms|Dr|St)[.]";
+fn closed() -> String {
     // An apostrophe opens a quotation only at the start of a word, and closes one unless a letter follows.
-    let clipped = if let Quotations::Allowed = quotations { "|'(em|tis|twas|bout|round|cause)" } else { "" };
-    let word_start = format!(" ([^.!?。！？{NO_TEXT} '‘“「]|{WITH_STOP}{clipped})");
+    let word_start = format!(" ([^.!?。！？{NO_TEXT} '‘“「]|{WITH_STOP}|'(em|tis|twas|bout|round|cause))");
     let plain = format!("[^.!?。！？{NO_TEXT} ‘“「]|{WITH_STOP}|{word_start}");
-    let start = format!(r"[^\x00-\x40\x5B-\x7F‘“「]|{WITH_STOP}");
-    // The least length keeps an opening "Mrs." from ending the sentence.
-    if let Quotations::Barred = quotations {
-        return format!("({start})({plain}){{3,}}{END}");
-    }
     let quoted = format!(" ['‘“]([^{NO_TEXT}'’”]|['’][a-z])+");
     let japanese = format!("「[^{NO_TEXT}」]+」");
     let inside = format!("{plain}|{japanese}|{quoted}['’”]([,;:)—]|{word_start})");
-    format!("({start}|{japanese})({inside}){{3,}}({END}|{quoted}(['’”]{END}|{END}['’”])|{japanese})")
+    // The least length keeps an opening "Mrs." from ending the sentence.
+    format!("({OPENING}|{WITH_STOP}|{japanese})({inside}){{3,}}({END}|{quoted}(['’”]{END}|{END}['’”])|{japanese})")
 }
 
 pub fn title(may_have_honorific: bool) -> String {
@@ -156,7 +151,7 @@ mod tests {
     #[test]
     fn a_narration_quotes_nobody() {
         assert!(fits(&narration(), "Mr. Finch's boat is gone.") && !fits(&narration(), "Hank says, 'It is gone.'"));
-        assert!(!fits(&narration(), "The note reads: 'tis gone."));
+        assert!(["It reads: 'tis gone.", "It reads:\u{a0}'Go'."].iter().all(|text| !fits(&narration(), text)));
     }
 
     #[test]

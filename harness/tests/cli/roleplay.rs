@@ -177,7 +177,7 @@ fn a_player_who_names_an_npc_is_handed_over_to_no_other_and_the_story_cannot_end
     assert!(choices.contains("talk Maggie") && !choices.contains("talk Hank"), "{choices}");
     let may_end = |turn: &Request| turn.body["response_format"].to_string().contains("\"end\"");
     let turns = chat_requests(&mock, "turn");
-    assert!(turns.iter().any(may_end));
+    assert!(turns.iter().any(may_end) && chat_requests(&mock, "ending").len() == 6);
     assert!(turns.iter().all(|turn| !may_end(turn) || turn.prompt().contains("Turns left")));
 }
 

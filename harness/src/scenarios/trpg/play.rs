@@ -161,8 +161,11 @@ impl<'a> GameInProgress<'a> {
                 self.scenario += &format!("\n{}: {learnt}", story.npcs[npc].name);
                 next = self.master_hears(&self.after_talk(&learnt), self.afterwards()).await?;
             }
-            if next == "end" {
-                return self.end();
+            match next.as_str() {
+                // A small model chooses the end without telling it, so it is asked for that apart.
+                "end" if self.context.is_lively() => break,
+                "end" => return self.end(),
+                _ => {}
             }
             self.review().await?;
             scene += 1;
